@@ -1,0 +1,55 @@
+"""Kernels that start as plain Python and are compiled once that pays.
+
+Loading numba costs about as much as auditing a hundred small dumps, and its first compile several
+seconds, so a small job never touches it. A kernel and its helpers must share one module, because
+numba's cache does not notice changes in other files.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Inner-loop steps that plain Python gets through in the time that numba needs to load.
+INTERPRETED_STEPS = 300_000
+
+_steps_taken = 0
+_unregistered_helpers: list[Callable[..., Any]] = []
+_lock = threading.Lock()
+
+
+def helper(function: Function) -> Function:
+    """Let kernels call this function."""
+    _unregistered_helpers.append(function)
+    return function
+
+
+class Kernel(Generic[Result]):
+    """Decorates a function of arrays and integers. Call it with an estimate of its inner-loop `steps`."""
+
+    def __init__(self, function: Callable[..., Result]) -> None:
+        self._function = function
+        self._compiled: Callable[..., Result] | None = None
+
+    def __call__(self, *arguments: Any, steps: int) -> Result:
+        global _steps_taken
+        _steps_taken += steps
+        if _steps_taken <= INTERPRETED_STEPS:
+            return self._function(*arguments)
+        with _lock:
+            self._compiled = self._compiled or _compile(self._function)
+        return self._compiled(*arguments)
+
+
+def _compile(function: Callable[..., Result]) -> Callable[..., Result]:
+    import numba
+    from numba.extending import register_jitable
+
+    while _unregistered_helpers:
+        register_jitable(_nrt=False)(_unregistered_helpers.pop())
+    try:
+        return numba.njit(function, nogil=True, cache=True)
+    except RuntimeError:  # no writable cache folder
+        return numba.njit(function, nogil=True)

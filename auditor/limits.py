@@ -1,0 +1,31 @@
+"""Input past these limits is refused. Each is set well above real use; `docs/inputs.md` lists them."""
+
+from dataclasses import dataclass
+
+from auditor.errors import UnreadableError
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    what: str
+
+    def __str__(self) -> str:
+        return f"past the limit of {self.most:,} {self.what}"
+
+    def check(self, amount: int, place: str = "") -> None:
+        if amount > self.most:
+            raise UnreadableError(f"{place}: {self}" if place else str(self))
+
+
+UNPACKED_BYTES = Limit(1 << 40, "unpacked bytes in one archive")
+ARCHIVE_MEMBERS = Limit(2_000_000, "members in one archive")
+ARCHIVE_DEPTH = Limit(3, "archives inside one another")
+JSON_BYTES = Limit(2 << 30, "bytes in one JSON file")
+LINE_BYTES = Limit(8 << 20, "bytes in one line")
+STATIC_BYTES = Limit(256 << 20, "bytes in one compile-time file")
+SEQUENCE_BYTES = Limit(1 << 30, "bytes in the rows of one sequence")
+SEQUENCE_LINES = Limit(16_000_000, "lines for one sequence in one file")
+BYTE_RUNS = Limit(8_000_000, "separate runs of bytes in buffers that share addresses in different layouts")
+TENSOR_RANK = Limit(8, "axes in one tensor")
+TENSOR_SIZE = Limit(1 << 48, "elements or bytes in one tensor")
