@@ -1,0 +1,1 @@
+"""Finding traces in folders, buckets and archives."""

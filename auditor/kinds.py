@@ -1,0 +1,15 @@
+"""Every kind of trace, and their rules."""
+
+from collections.abc import Collection
+
+from auditor.corpus.discovery import Finder
+from auditor.kind import Kind, Rule
+from auditor.runtime.kind import RuntimeKind
+
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (RuntimeKind(),)}
+RULES: dict[str, Rule] = {rule.name: rule for kind in KINDS.values() for rule in kind.rules}
+
+
+def finder_for(rules: Collection[str]) -> Finder:
+    """Finds the kinds for which one of these rules is enabled."""
+    return Finder([kind for kind in KINDS.values() if any(rule.name in rules for rule in kind.rules)])

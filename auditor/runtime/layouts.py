@@ -1,0 +1,143 @@
+"""The files of a runtime dump, and the columns that are read from each."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+DUMP_FOLDER = "dep_verify_dump"
+OVERVIEW = "mem_overview.txt"
+PROGRAM = "program.json"
+
+# A task's `key` within its sequence is `instance << OP_BITS | op`, whatever shift the dump's ids use.
+OP_BITS = 20
+KEY_BITS = 36
+
+
+@dataclass(frozen=True)
+class Column:
+    """`name` is ours. An Int64 must lie within `low` and `high`."""
+
+    name: str
+    dtype: pl.DataType
+    low: int = 0
+    high: int = (1 << 32) - 1
+    default: int | str | None = None  # where the header or the field is missing
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """`columns` are keyed by their header. `tail` heads the last column if it has any number of fields."""
+
+    file: str
+    columns: dict[str, Column]
+    tail: str | None = None
+
+
+def _number(name: str, low: int = 0, high: int = (1 << 32) - 1, default: int | None = None) -> Column:
+    return Column(name, pl.Int64(), low, high, default)
+
+
+def _short(name: str) -> Column:
+    return _number(name, high=(1 << 16) - 1)
+
+
+def _unsigned(name: str) -> Column:
+    return Column(name, pl.UInt64())
+
+
+def _text(name: str, default: str | None = None) -> Column:
+    return Column(name, pl.String(), default=default)
+
+
+_ACCESS_TYPE = Column("access", pl.Enum(["R", "W"]))
+
+TOPO = Layout(
+    "dyn_topo.txt",
+    {
+        "seqNo": _number("seq"),
+        "taskId": _number("task"),
+        "rootIndex": _short("root"),
+        "rootHash": _unsigned("root_hash"),
+        "opmagic": _number("opmagic", low=-1),
+        "leafHash": _unsigned("leaf_hash"),
+        "coreType": _number("core", low=-1),
+        "wrapId": _number("wrap", low=-1, default=-1),
+        "staticSuccCount": _number("static_count", low=-1, default=-1),
+    },
+    tail="successors",
+)
+STATIC = Layout(
+    "static_topo.csv",
+    {
+        "funcKey": _short("root"),
+        "rootHash": _unsigned("root_hash"),
+        "rawName": _text("name", default=""),
+        "opIdx": _short("op"),
+        "incastSlots": _text("incasts"),
+        "outcastSlots": _text("outcasts"),
+    },
+    tail="staticSuccessors",
+)
+SLOT_NAMES = Layout(
+    "slot_mapping.csv",
+    {
+        "frontendSlotIdx": _number("frontend_slot", low=-1),
+        "runtimeSlotIdx": _number("slot", low=-1),
+        "slotRole": _text("role"),
+        "tensorName": _text("tensor", default=""),
+        "funcRawName": _text("function", default=""),
+    },
+)
+CELL_TABLE = Layout("slot_cell_table.csv", {"slotIdx": _number("slot"), "stitchPolicy": _text("policy")})
+STITCHES = Layout(
+    "dyn_stitch_edges.csv",
+    {
+        "stitchKind": _text("kind"),
+        "slotIdx": _number("slot", low=-1),
+        "producerFuncKey": _short("producer_root"),
+        "producerFuncIdx": _number("stale_instance", low=-1),
+        "producerOpIdx": _short("producer_op"),
+        "consumerFuncKey": _short("consumer_root"),
+        "consumerFuncIdx": _short("instance"),
+        "consumerOpIdx": _short("op"),
+        "consumerTaskId": _number("task"),
+    },
+)
+SLOT_ACCESSES = Layout(
+    "dyn_slot_access.csv",
+    {
+        "seqNo": _number("seq"),
+        "slotIdx": _number("slot"),
+        "funcIdx": _short("instance"),
+        "opIdx": _short("op"),
+        "taskId": _number("task"),
+        "accessType": _ACCESS_TYPE,
+        "cellIdxList": _text("cells"),
+        "allConcrete": _number("concrete", high=1),
+    },
+)
+MEMORY = Layout(
+    "mem_rawtensor_access.csv",
+    {
+        "seqNo": _number("seq"),
+        "funcIdx": _short("instance"),
+        "opIdx": _short("op"),
+        "taskId": _number("task"),
+        "rootIndex": _short("root"),
+        "accessType": _ACCESS_TYPE,
+        "base": _unsigned("base"),
+        "end": _unsigned("end"),
+        "offset": _text("offset"),
+        "shape": _text("shape"),
+        "rawShape": _text("extent"),
+        "location": Column("location", pl.Enum(["INCAST", "OUTCAST", "LOCAL"])),
+        "allConcrete": _number("concrete", high=1),
+        "rawMagic": _number("magic", low=-1),
+    },
+)
+WORKSPACE = Layout(
+    "mem_workspace_range.csv", {"seqNo": _number("seq"), "funcIdx": _short("instance"), "rootIndex": _short("root")}
+)
+
+COMPILE_TIME = (STATIC, SLOT_NAMES, CELL_TABLE)
+RUN_TIME = (TOPO, STITCHES, SLOT_ACCESSES, MEMORY, WORKSPACE)

@@ -1,0 +1,125 @@
+"""The search for unordered tasks that touch a common byte, which several rules share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from auditor.arrays import Bools, Ints, marks
+from auditor.dag import SWEEP_WIDTH, Graph
+from auditor.geometry import BoxIndex, shared_nibbles
+from auditor.runtime.batch import Batch, per_batch
+from auditor.runtime.dump import Dump
+from auditor.runtime.operands import Operands, live_operands, with_tasks, with_uses
+from auditor.runtime.program import Use
+
+# Pairs are never all listed: n unordered writers give about this many times n, not n squared.
+PARTNERS_PER_ACCESS = 16
+
+DOUBTS = {
+    "indexed": "a gather or scatter touches only the rows that its indices select, and the dump has no indices",
+    "width": "whether they meet depends on an element size that the dump leaves open",
+    "wrap": "a wrap member also lists its partners' operands, and only program.json tells which it touches",
+}
+
+
+@dataclass(frozen=True)
+class Races:
+    """`pairs` has rows `a` and `b` of `operands`, with `a` of the earlier task, and a key of `DOUBTS` or null."""
+
+    operands: Operands
+    pairs: pl.DataFrame
+
+
+@per_batch
+def races_within_sequences(batch: Batch) -> Races:
+    return find_races(live_operands(batch), batch.graph, batch.teams, batch.dumps, partial(with_tasks, batch))
+
+
+def find_races(
+    operands: Operands, graph: Graph, teams: Ints, dumps: Sequence[Dump], detail: Callable[[Operands], Operands]
+) -> Races:
+    """Operands have a `region`, and a `node` of the graph. `detail` brings some to the state of `with_tasks`.
+
+    Nodes of one team are never a pair. A first search takes every row at face value.
+    Only where it finds something is the program opened.
+    """
+    writes = operands.rows["write"].to_numpy()
+    _, suspects = _search(operands, graph, teams, writes, operands.regions_with(writes), limit=1)
+    if not len(suspects):
+        return Races(operands, pl.DataFrame(schema={"a": pl.Int64, "b": pl.Int64, "doubt": pl.String}))
+    operands = with_uses(detail(operands.where(operands.regions_with(marks(len(operands), suspects)))), dumps)
+
+    writes, use = operands.rows["write"].to_numpy(), operands["use"]
+    atomic, indexed = use == Use.ATOMIC, use == Use.INDEXED
+    plain = ~atomic & ~indexed
+    # Each class is searched by itself, so that exempt or doubtful partners never crowd out a certain one.
+    classes = (
+        (plain & writes, ~indexed),
+        (atomic, plain),
+        (indexed & writes, np.ones_like(writes)),
+        (~indexed & writes, indexed),
+    )
+    found = [_search(operands, graph, teams, sources, targets, PARTNERS_PER_ACCESS) for sources, targets in classes]
+    first, second = (np.concatenate(side) for side in zip(*found, strict=True))
+    pairs = pl.DataFrame({"a": np.minimum(first, second), "b": np.maximum(first, second)}).unique().sort("a", "b")
+    a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
+    doubt = (
+        pl.when(pl.Series(indexed[a] | indexed[b])).then(pl.lit("indexed"))
+        .when(pl.Series(_depends_on_width(operands, a, b))).then(pl.lit("width"))
+        .when(pl.Series(_may_be_partners_operand(operands, teams, a, b))).then(pl.lit("wrap"))
+    )  # fmt: skip
+    return Races(operands, pairs.with_columns(doubt=doubt))
+
+
+def _search(
+    operands: Operands, graph: Graph, teams: Ints, sources: Bools, targets: Bools, limit: int
+) -> tuple[Ints, Ints]:
+    """Unordered, overlapping pairs of a source and a target, at most `limit` for each box of a target."""
+    if not (sources.any() and targets.any()):
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    placed = operands.placement
+    node = operands["node"][placed.owner]
+    tags = np.stack([teams[node], placed.family, placed.width], axis=1)
+    source, target = np.flatnonzero(sources[placed.owner]), np.flatnonzero(targets[placed.owner])
+    source_node, target_node = node[source], node[target]
+    left, right = BoxIndex(placed.boxes.take(source, axis=0)).pairs(
+        placed.boxes.take(target, axis=0),
+        (tags.take(source, axis=0), tags.take(target, axis=0)),
+        lambda some, others: graph.unordered(source_node[some], target_node[others]),
+        SWEEP_WIDTH,
+        limit,
+    )
+    return placed.owner[source[left]], placed.owner[target[right]]
+
+
+def _depends_on_width(operands: Operands, a: Ints, b: Ints) -> Bools:
+    views, result = operands.views, np.zeros(len(a), np.bool_)
+    is_open = np.bitwise_count(views.widths) > 1
+    differs = (views.base[a] != views.base[b]) | (operands["extent"][a] != operands["extent"][b])
+    unsure = np.flatnonzero((is_open[a] | is_open[b]) & differs)
+    for start in range(0, len(unsure), 20_000):  # each pair is placed once for each pair of sizes
+        some = unsure[start : start + 20_000]
+        result[some] = shared_nibbles(views.take(a[some]), views.take(b[some]))[0] == 0
+    return result
+
+
+def _may_be_partners_operand(operands: Operands, teams: Ints, a: Ints, b: Ints) -> Bools:
+    """With no program, a box that several members list is raced for certain only if it is for each of them."""
+    is_listed = (pl.col("use") == int(Use.UNKNOWN)) & (pl.col("wrap") >= 0)
+    if not operands.rows.select(is_listed.any()).item():
+        return np.zeros(len(a), np.bool_)
+    team = pl.when(is_listed).then(pl.Series(teams[operands["node"]])).otherwise(pl.col("node"))
+    box = team, "write", "base", "offset", "shape", "extent"
+    listings = operands.rows.select(
+        "node", box=pl.int_range(pl.len()).first().over(box), listers=pl.col("node").n_unique().over(box)
+    )
+    pairs = listings[a].hstack(listings[b].select(pl.all().name.suffix("_b")))
+    raced = (
+        pl.struct("node", "node_b")
+        .n_unique()
+        .over(pl.min_horizontal("box", "box_b"), pl.max_horizontal("box", "box_b"))
+    )
+    return pairs.select(raced < pl.col("listers") * pl.col("listers_b")).to_series().to_numpy()

@@ -1,0 +1,29 @@
+"""A task reads a byte that an unordered task of its sequence writes.
+
+**Proves:** no path of edges joins the reader and the writer, and their boxes share bytes, so the reader
+can see the old value or the new one. Bytes are compared as for `write-write-race`. An atomic add races
+with a plain read, but the accumulator that a split-K multiply lists as an input is not read.
+
+It is a warning where one access is a gather or a scatter, and in the other cases in which
+`write-write-race` is one.
+
+**Can miss:** what `write-write-race` can, and an order that exists but is not the intended one.
+
+**Remedy:** add the edge that the finding names. If one loop refills a buffer that another drains, use a
+new buffer for each round or set `submit_before_loop=True`.
+"""
+
+from auditor.runtime.batch import Batch
+from auditor.runtime.layouts import MEMORY
+from auditor.runtime.race_findings import missing_edge, race_findings
+from auditor.runtime.races import races_within_sequences
+from auditor.runtime.rule import Findings, RuntimeRule, has_memory_files
+
+
+def check(batch: Batch) -> Findings:
+    return race_findings(RULE, races_within_sequences(batch), batch.dumps, writers=1, explain=missing_edge)
+
+
+RULE = RuntimeRule(
+    name="read-write-race", severity="error", text=__doc__, reads=(MEMORY,), applies=has_memory_files, check=check
+)

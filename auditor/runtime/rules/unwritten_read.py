@@ -1,0 +1,117 @@
+"""A task reads bytes of scratch or of an internal tensor that nothing wrote before it.
+
+**Proves:** part of the box that the task declares was written neither by an earlier task of its sequence
+nor, for a tensor passed between loop bodies, in an earlier sequence of the launch. It is a warning,
+because the task may mask or discard what it loads. Gathers and accumulators are exempt.
+
+**Can miss:** stale data, where the bytes were written for another tensor that had the same addresses;
+buffers that the dump does not show to be internal; and tensors from before a repeated sequence, where
+all addresses change. It says nothing about a dump whose tasks or accesses are damaged.
+
+**Remedy:** write the whole box before it is read, or read only the valid part.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from auditor.arrays import Bools, Ints
+from auditor.geometry import BoxIndex
+from auditor.runtime.batch import Batch
+from auditor.runtime.dump import Dump
+from auditor.runtime.layouts import MEMORY, SLOT_NAMES, TOPO
+from auditor.runtime.operands import Operands, live_operands, with_tasks, with_uses
+from auditor.runtime.program import Use
+from auditor.runtime.rule import Findings, RuntimeRule, finding_about, has_memory_files
+from auditor.runtime.witness import access_evidence, sites_of
+
+_BOX = ("base", "end", "offset", "shape", "extent")
+_IS_PASSED = pl.col("location") != "LOCAL"
+_NEVER = np.iinfo(np.int64).max
+
+
+def collect(batch: Batch) -> Operands | None:
+    """The reads that their own sequence does not explain, and the writes that may explain later ones."""
+    operands = live_operands(batch)
+    rows, node = operands.rows, operands["node"]
+    # Unordered accesses are the race rules' business, so any topological order will do.
+    time, team = batch.graph.position, batch.teams
+    earliest = time.copy()
+    np.minimum.at(earliest, team, time)
+    writes = rows["write"].to_numpy()
+    time = np.where(writes, earliest[team][node], time[node])
+    is_open = _unwritten(operands, rows["is_internal"].to_numpy() & ~writes, time)
+    is_useful = pl.col("write") & _IS_PASSED & ~pl.col("is_argument")
+    if not batch.is_piece:
+        is_useful &= pl.col("part").is_in(rows["part"].filter(is_open).unique().implode())
+    useful = rows.select(is_useful).to_series().to_numpy()
+    if not (is_open.any() or useful.any()):
+        return None
+    kept = operands.with_columns(is_open=is_open).where(is_open | useful)
+    launch = pl.lit(batch.sequences["launch"]).gather(pl.col("sequence"))
+    is_new = pl.struct("part", launch, pl.when(pl.col("is_open")).then("node"), *_BOX).is_first_distinct()
+    return with_tasks(batch, kept.where(is_new))
+
+
+def conclude(operands: Operands, dumps: Sequence[Dump]) -> Findings:
+    sound = [part for part, dump in enumerate(dumps) if dump.is_intact(TOPO) and dump.is_intact(MEMORY)]
+    operands = operands.where(pl.col("part").is_in(sound) & ~(_IS_PASSED & (pl.col("epoch") > 0)))
+    if not operands.rows["is_open"].any():
+        return
+    passed = operands.where(_IS_PASSED).in_launch_regions()
+    is_open = passed.rows["is_open"].to_numpy()
+    unwritten = passed.where(_unwritten(passed, is_open, passed["seq"] + ~is_open))
+    reads = replace(operands, rows=pl.concat([operands.rows.filter(~_IS_PASSED), unwritten.rows]))
+    reads = with_uses(reads, dumps).where(pl.col("use") != int(Use.INDEXED))
+    site_of, sites = sites_of(reads, dumps)
+    site = "part", "launch", "seq", "site"
+    rows = reads.rows.with_columns(site=site_of).with_columns(count=pl.col("task").n_unique().over(site))
+    for row in rows.unique(site, keep="first", maintain_order=True).iter_rows(named=True):
+        own = sites[row["site"]]
+        evidence = {
+            "tasks": [access_evidence(dumps[row["part"]], reads, row, own)],
+            "problem": "Nothing wrote some of these bytes before it.",
+            "doubt": "the task may mask or discard what it loads",
+            "remedy": "write the whole box first, or read only the valid part",
+        }
+        columns = {"occurrences": row["count"], "slot": own.slot, "tensor": own.tensor}
+        yield finding_about(RULE.name, "warning", row, (own.code, own.subject), evidence, **columns)
+
+
+def _unwritten(operands: Operands, is_judged: Bools, time: Ints) -> Bools:
+    """Mark the judged reads that writes of the same `time` or before leave uncovered, whatever the sizes."""
+    if not is_judged.any():
+        return is_judged
+    placed = operands.placement
+    is_write = operands.rows["write"].to_numpy() & operands.regions_with(is_judged)
+    writes, reads = (
+        placed.take(np.flatnonzero(is_write[placed.owner])),
+        placed.take(np.flatnonzero(is_judged[placed.owner])),
+    )
+    # Time is one more axis: a write covers all that follows, and a read takes a moment.
+    axes = placed.boxes.shape[1] // 2
+    covers = np.insert(
+        writes.boxes,
+        [axes, 2 * axes],
+        np.stack([time[writes.owner], np.full(len(writes.owner), _NEVER)], axis=1),
+        axis=1,
+    )
+    wanted = np.insert(reads.boxes, [axes, 2 * axes], time[reads.owner][:, None] + [0, 1], axis=1)
+    has_hole = BoxIndex(covers).holes(wanted).any(axis=1)
+    possible, holed = np.zeros((2, len(operands)), np.int64)
+    np.bitwise_or.at(possible, reads.owner, 1 << reads.width)
+    np.bitwise_or.at(holed, reads.owner[has_hole], 1 << reads.width[has_hole])
+    return is_judged & (possible == holed)
+
+
+RULE = RuntimeRule(
+    name="unwritten-read",
+    severity="warning",
+    text=__doc__,
+    reads=(MEMORY, SLOT_NAMES),
+    applies=has_memory_files,
+    collect=collect,
+    conclude=conclude,
+)

@@ -1,0 +1,211 @@
+"""Which rows of each run-time file belong to which sequence of which launch.
+
+Only `dyn_topo.txt` shows every sequence. A relaunch restarts `seqNo`, a sequence can be written
+twice, the other files skip sequences that have no rows, and the stitch log has no `seqNo` at all.
+So each file is boiled down to runs of rows, and the runs are matched in order.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from auditor.arrays import changes
+from auditor.runtime.layouts import MEMORY, OP_BITS, SLOT_ACCESSES, STITCHES, TOPO, WORKSPACE, Layout
+
+_KEY = pl.col("instance") * (1 << OP_BITS) + pl.col("op")
+_WRITES = pl.col("access").to_physical().cast(pl.Int64)
+_FIRST_INSTANCE_END = 1 << OP_BITS
+
+
+@dataclass(frozen=True)
+class _Order:
+    """`rank` never falls within a sequence, and rises if `is_strict`. `mark` tells rows of a task apart."""
+
+    columns: tuple[str, ...]
+    key: pl.Expr
+    rank: pl.Expr
+    mark: pl.Expr
+    is_strict: bool = False
+
+
+_ORDERS = {
+    TOPO: _Order(("task", "root", "static_count"), _KEY, _KEY, pl.col("root"), is_strict=True),
+    WORKSPACE: _Order(("instance",), pl.col("instance") * (1 << OP_BITS), pl.col("instance"), pl.col("seq"), True),
+    MEMORY: _Order(("instance", "op", "access", "magic"), _KEY, _KEY * 2 + _WRITES, pl.col("magic") * 2 + _WRITES),
+    SLOT_ACCESSES: _Order(
+        ("instance", "op", "access", "slot"), _KEY, pl.col("instance") * 2 + _WRITES, pl.col("slot") * 2 + _WRITES
+    ),
+}
+SEQUENCED = tuple(_ORDERS)
+
+
+def columns_for_runs(layout: Layout) -> tuple[str, ...]:
+    return ("seq", *_ORDERS[layout].columns) if layout in _ORDERS else ("slot",)
+
+
+@dataclass(slots=True)
+class Run:
+    """Consecutive rows with one `seqNo`. `head` of them belong to instance 0."""
+
+    seq: int
+    start: int
+    rows: int
+    head: int
+    stitches: int
+    first_key: int
+    top_key: int
+    first_rank: int
+    last_rank: int
+    mark: int
+
+
+@dataclass(slots=True)
+class Sequence:
+    """`rows` has the range that each file gives it.
+
+    `epoch` counts the repeated sequences of the launch so far, at each of which all addresses change.
+    """
+
+    launch: int
+    seq: int
+    epoch: int
+    rows: dict[Layout, tuple[int, int]]
+    is_last: bool = False
+    shares_slot_rows: bool = False
+
+
+@dataclass(slots=True)
+class Survey:
+    """`surplus` lists the files with rows for which `dyn_topo.txt` has no sequence."""
+
+    sequences: list[Sequence]
+    tasks: int
+    stitches_listed: int
+    stitches_logged: int
+    stitched_sequences: int
+    surplus: list[Layout] = field(default_factory=list)
+
+
+def find_runs(layout: Layout, rows: pl.DataFrame) -> Iterable[tuple[int, Run]]:
+    """Each run with its part. A run ends wherever a new sequence might begin."""
+    if rows.is_empty():
+        return ()
+    order = _ORDERS[layout]
+    chosen = rows.select("part", "seq", "row", key=order.key, rank=order.rank, mark=order.mark)
+    part, seq, row, key, rank, mark = (column.to_numpy() for column in chosen)
+    in_head = key < _FIRST_INSTANCE_END
+    is_first = changes(part, seq)
+    is_first[1:] |= in_head[1:] & (rank[1:] - order.is_strict < rank[:-1])
+    first = np.flatnonzero(is_first)
+    end = np.append(first[1:], len(rows))
+    stitches = np.add.reduceat(rows["stitch_count"].to_numpy(), first) if layout is TOPO else 0 * first
+    head = np.add.reduceat(in_head, first, dtype=np.int64)
+    table = seq[first], row[first], end - first, head, stitches
+    table += key[first], np.maximum.reduceat(key, first), rank[first], rank[end - 1], mark[first]  # type: ignore[assignment]
+    return zip(part[first].tolist(), map(Run, *(column.tolist() for column in table)), strict=True)
+
+
+def survey(runs: Mapping[Layout, list[Run]], stitches_logged: int) -> Survey:
+    topo = _join(TOPO, runs.get(TOPO, []), expect_restarts=True)
+    sequences = _number(topo)
+    listed, stitches = sum(run.stitches for run in topo), 0
+    for sequence, run in zip(sequences, topo, strict=True):
+        start, stitches = stitches, stitches + run.stitches
+        takes_the_rest = stitches == listed and (run.stitches or (not listed and sequence.is_last))
+        stop = stitches_logged if takes_the_rest else min(stitches, stitches_logged)
+        if start < stop:
+            sequence.rows[STITCHES] = start, stop
+
+    # The first copy of a repeated sequence never runs.
+    repeated = {index - 1 for index in range(1, len(topo)) if topo[index].seq == topo[index - 1].seq > 0}
+    kept = [sequence for index, sequence in enumerate(sequences) if index not in repeated]
+    stitched = sum(1 for run in topo if run.stitches)
+    result = Survey(kept, sum(run.rows for run in topo), listed, stitches_logged, stitched)
+
+    places: dict[int, list[int]] = {}
+    for index, run in enumerate(topo):
+        places.setdefault(run.seq, []).append(index)
+    for layout in (WORKSPACE, MEMORY, SLOT_ACCESSES):
+        expect_restarts = len(places) < len(topo) or bool(result.surplus)
+        if not _match(layout, _join(layout, runs.get(layout, []), expect_restarts), topo, sequences, places):
+            result.surplus.append(layout)
+    return result
+
+
+def _join(layout: Layout, runs: list[Run], expect_restarts: bool) -> list[Run]:
+    """Mend runs that were split by the end of a chunk, or by a row that is merely out of order."""
+    is_strict = _ORDERS[layout].is_strict
+    joined = runs[:1]
+    for run in runs[1:]:
+        last = joined[-1]
+        falls = run.first_key < _FIRST_INSTANCE_END and run.first_rank - is_strict < last.last_rank
+        echoes = (run.first_key, run.mark) == (last.first_key, last.mark)
+        if run.seq != last.seq or (falls and (expect_restarts or echoes)):
+            joined.append(run)
+            continue
+        last.rows += run.rows
+        last.head += run.head
+        last.stitches += run.stitches
+        last.top_key, last.last_rank = max(last.top_key, run.top_key), run.last_rank
+    return joined
+
+
+def _number(topo: list[Run]) -> list[Sequence]:
+    sequences: list[Sequence] = []
+    launch = epoch = 0
+    for run in topo:
+        if sequences and (run.seq == 0 or run.seq < sequences[-1].seq):
+            launch, epoch = launch + 1, 0
+        elif sequences and run.seq == sequences[-1].seq:
+            epoch += 1
+        rows = {TOPO: (run.start, run.start + run.rows)}
+        sequences.append(Sequence(launch, run.seq, epoch, rows, is_last=run is topo[-1]))
+    return sequences
+
+
+def _match(
+    layout: Layout, runs: list[Run], topo: list[Run], sequences: list[Sequence], places: dict[int, list[int]]
+) -> bool:
+    """Give each run to the next sequence of its number. False if some are left over."""
+    index = 0
+    for run in runs:
+        alike = places.get(run.seq, [])
+        first = bisect_left(alike, index)
+        if first == len(alike):
+            return False
+        index = alike[first]
+        if layout is not SLOT_ACCESSES:
+            sequences[index].rows[layout] = run.start, run.start + run.rows
+            index += 1
+            continue
+        # The slot log can skip a launch, so prefer a sequence that has all the tasks of the run.
+        roomy = (alike[at] for at in range(first, len(alike)) if topo[alike[at]].top_key >= run.top_key)
+        index = _share_slot_rows(run, next(roomy, index), index, topo, sequences)
+    return True
+
+
+def _share_slot_rows(run: Run, index: int, earliest: int, topo: list[Run], sequences: list[Sequence]) -> int:
+    """Divide a run among the sequences that it covers, and return the index after them.
+
+    Nothing in the slot log marks the end of a sequence that has one instance, if the next has the
+    same number. But each instance of a root logs as many writes as the others.
+    """
+
+    def runs_on(at: int) -> bool:
+        return topo[at].top_key < _FIRST_INSTANCE_END and at + 1 < len(topo) and topo[at + 1].seq == run.seq
+
+    first = last = index
+    while run.head and first > earliest and topo[first - 1].seq == run.seq and runs_on(first - 1):
+        first -= 1
+    while run.head and runs_on(last):
+        last += 1
+    share = run.head // (last + 1 - first)
+    is_unsure = len({topo[at].mark for at in range(first, last + 1)}) > 1
+    for at in range(first, last + 1):
+        start = run.start + share * (at - first)
+        sequences[at].rows[SLOT_ACCESSES] = start, run.start + run.rows if at == last else start + share
+        sequences[at].shares_slot_rows = is_unsure
+    return last + 1

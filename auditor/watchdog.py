@@ -1,0 +1,58 @@
+"""Telling slow work from work that hangs: the first keeps calling `beat`."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+Result = TypeVar("Result")
+Pulse = Callable[[], None]
+
+_local = threading.local()
+
+
+class LostWorkError(Exception):
+    """The work hung, or the process that did it died."""
+
+
+def beat() -> None:
+    current()()
+
+
+def current() -> Pulse:
+    return getattr(_local, "pulse", lambda: None)
+
+
+def follow(pulse: Pulse) -> None:
+    """Send this thread's beats to `pulse`."""
+    _local.pulse = pulse
+
+
+def watched(action: Callable[[], Result], timeout: float | None) -> Result:
+    """Run the action in a thread of its own, which is abandoned if it goes that long without a beat."""
+    outcome: Future[Result] = Future()
+    last_beat = time.monotonic()
+
+    def pulse() -> None:
+        nonlocal last_beat
+        if outcome.cancelled():
+            raise SystemExit  # work that wakes up after it was given up must not write results
+        last_beat = time.monotonic()
+
+    def work() -> None:
+        follow(pulse)
+        try:
+            result = action()
+            outcome.set_result(result)
+        except BaseException as error:
+            if not outcome.done():
+                outcome.set_exception(error)
+
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    while timeout and thread.is_alive():
+        thread.join(last_beat + timeout - time.monotonic())
+        if time.monotonic() - last_beat >= timeout and outcome.cancel():
+            raise LostWorkError
+    return outcome.result()
