@@ -1,0 +1,111 @@
+"""Settings, from a TOML file and from flags. `configs/default.toml` describes each."""
+
+import difflib
+import os
+import re
+import time
+import tomllib
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from auditor.errors import AuditorError
+from auditor.kinds import RULES
+from auditor.storage import describe
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    select: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    fail_on: Literal["error", "warning", "advice", "never"] = "error"
+    case_pattern: str | None = None
+    since: str | None = None
+    full: bool = False
+    workers: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    scheduler: str | None = None
+    scheduler_file: str | None = None
+    trace_timeout: Annotated[float, msgspec.Meta(gt=0)] = 600
+    outage_timeout: Annotated[float, msgspec.Meta(ge=0)] = 300
+
+    @property
+    def rules(self) -> list[str]:
+        return [name for name in RULES if name in (self.select or RULES) and name not in self.ignore]
+
+    def earliest(self) -> float | None:
+        """`since` as a Unix time."""
+        if self.since is None:
+            return None
+        if age := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", self.since.strip().lower()):
+            return time.time() - float(age[1]) * _SECONDS[age[2]]
+        try:
+            moment = datetime.fromisoformat(self.since.strip())
+        except ValueError:
+            raise AuditorError(
+                f"since is {self.since!r}; give an age such as 36h or 7d, or a time such as 2027-01-31T22:00"
+            ) from None
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+    def for_record(self) -> dict[str, Any]:
+        record: dict[str, Any] = msgspec.to_builtins(self)
+        return record | {"scheduler": self.scheduler and describe(self.scheduler)}
+
+
+def load_settings(config: str | os.PathLike[str] | None = None, **flags: Any) -> Settings:
+    """Flags that are not None override the file."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    written = _read(Path(config)) if config else {}
+    _validate(written, f"{config}: ")
+    if given.keys() & {"scheduler", "scheduler_file"}:
+        written = {name: value for name, value in written.items() if name not in ("scheduler", "scheduler_file")}
+    settings = _validate(written | given, "")
+    if not settings.rules:
+        raise AuditorError("select and ignore leave no rule to run")
+    return settings
+
+
+def require_rule(name: str, place: str = "") -> None:
+    if name not in RULES:
+        raise AuditorError(f"{place}there is no rule {name!r}{_suggest(name, list(RULES))}; `auditor rules` lists them")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise AuditorError(f"{path}: {describe(error)}") from error
+
+
+def _validate(values: dict[str, Any], place: str) -> Settings:
+    keys = list(Settings.__struct_fields__)
+    for key in values.keys() - keys:
+        raise AuditorError(f"{place}unknown setting {key!r}{_suggest(key, keys)}")
+    try:
+        settings = msgspec.convert({key: _plain(key, value) for key, value in values.items()}, Settings)
+        re.compile(settings.case_pattern or "")
+    except msgspec.ValidationError as error:
+        raise AuditorError(f"{place}{str(error).replace('`$.', '`')}") from error
+    except re.error as error:
+        raise AuditorError(f"{place}case_pattern is no regular expression: {error}") from error
+    for name in settings.select + settings.ignore:
+        require_rule(name, place)
+    if settings.scheduler and settings.scheduler_file:
+        raise AuditorError(f"{place}give scheduler or scheduler_file, not both")
+    settings.earliest()
+    return settings
+
+
+def _plain(key: str, value: Any) -> Any:
+    if key in ("select", "ignore") and isinstance(value, str | list | tuple | set):
+        names = ",".join(map(str, [value] if isinstance(value, str) else value)).split(",")
+        return [name.strip() for name in names if name.strip()]
+    if isinstance(value, date):
+        return value.isoformat()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _suggest(word: str, known: list[str]) -> str:
+    return "".join(f" (did you mean {close!r}?)" for close in difflib.get_close_matches(word, known, n=1))

@@ -1,0 +1,204 @@
+"""Writing a run: what earlier scans left is reused, shard results are merged, and the manifest comes last."""
+
+import contextlib
+import io
+import json
+import secrets
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import polars as pl
+
+from auditor.errors import AuditorError, OutageError, StorageError
+from auditor.store.folder import Folder
+from auditor.store.lease import Lease, is_abandoned
+from auditor.store.parts import finished_parts, part_path, write_part
+from auditor.store.reader import RUN_ID, finished_runs, read_manifest, results_of
+from auditor.store.results import Results, totals
+from auditor.store.schema import FORMAT_VERSION, SCHEMAS, Tables, manifest_path, table_path
+
+# Violations are sorted this many at a time, which bounds the memory of a merge.
+MERGE_ROWS = 100_000
+_TIME = "%Y%m%dT%H%M%SZ"
+
+
+class RunWriter:
+    """Use as a context manager. If the block fails, the finished shards stay for the next scan."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self._earlier = finished_runs(folder)
+        if self._earlier:
+            read_manifest(folder, self._earlier[-1])  # refuses a newer format
+        self.unfinished = [run for run in folder.names("_work") if RUN_ID.fullmatch(run)]
+        self.run = _new_run_id(self._earlier + self.unfinished)
+        self.work = f"_work/{self.run}"
+        self._parts: list[str] = []
+        self._reused: dict[str, pl.LazyFrame] = {}
+
+    def __enter__(self) -> "RunWriter":
+        self._lease = Lease(self.folder, self.work)
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is None:
+            return
+        self._lease.give_up()
+        if not issubclass(error_type, OutageError):
+            with contextlib.suppress(StorageError):
+                if not finished_parts(self.folder, self.work):
+                    self.folder.remove(self.work)
+
+    def reuse(self, stamps: Iterable[str], from_finished: bool) -> set[str]:
+        """Take over the rows for these stamps from the last run and from unfinished ones. Returns those found."""
+        wanted, found = set(stamps), set[str]()
+        if from_finished and self._earlier:
+            with contextlib.suppress(_Unusable):
+                paths = {table: [table_path(table, self._earlier[-1])] for table in SCHEMAS}
+                self._reused, found = self._rows_for(wanted, paths)
+        for run in reversed(self.unfinished):
+            parts = finished_parts(self.folder, f"_work/{run}")
+            # Its owner may be alive and about to remove them, so the rows are copied at once.
+            with contextlib.suppress(_Unusable):
+                rows, own = self._rows_for(
+                    wanted - found, {table: [part_path(part, table) for part in parts] for table in SCHEMAS}
+                )
+                with _unusable_if_damaged():
+                    tables = Tables(**{table: frame.collect() for table, frame in rows.items()})
+                if own:
+                    self.add(write_part(self.folder, self.work, tables))
+                    found |= own
+        return found
+
+    def add(self, part: str) -> None:
+        self._parts.append(part)
+
+    def finish(self, record: dict[str, Any]) -> Results | None:
+        """Publish the run, with `record` in its manifest. A run without traces is dropped."""
+        rows = {table: self._all_rows(table) for table in SCHEMAS}
+        traces = rows["traces"].sort("trace").collect()
+        manifest = None
+        self._remove_abandoned_runs()
+        if len(traces):
+            severities = rows["violations"].select("severity", "suppressed").collect()
+            manifest = {
+                "format_version": FORMAT_VERSION,
+                "run": self.run,
+                **record,
+                "totals": totals(traces, severities),
+            }
+            self._publish(
+                rows["violations"], traces, rows["inputs"].sort("trace", "stamp", "share").collect(), manifest
+            )
+        self._lease.end()
+        with contextlib.suppress(StorageError):  # the run stands, and the next scan tidies up
+            self.folder.remove(self.work)
+        return results_of(self.folder, manifest) if manifest else None
+
+    def _rows_for(self, wanted: set[str], paths: dict[str, list[str]]) -> tuple[dict[str, pl.LazyFrame], set[str]]:
+        with _unusable_if_damaged():
+            inputs = self.folder.scan(paths["inputs"], SCHEMAS["inputs"]).collect()
+            inputs = inputs.filter(pl.col("stamp").is_in(pl.Series(list(wanted), dtype=pl.String).implode()))
+            inputs = inputs.filter(pl.col("share").n_unique().over("stamp", "shares") == pl.col("shares"))
+            if inputs.is_empty():
+                raise _Unusable
+            # A shard whose worker was lost at the last moment has been written twice.
+            is_wanted = pl.col("trace").is_in(inputs["trace"].drop_nulls().implode())
+            rows = {
+                table: self.folder.scan(paths[table], SCHEMAS[table]).filter(is_wanted)
+                for table in ("violations", "traces")
+            }
+            for frame in rows.values():
+                frame.select(pl.len()).collect()
+        return rows | {"inputs": inputs.lazy()}, set(inputs["stamp"])
+
+    def _all_rows(self, table: str) -> pl.LazyFrame:
+        own = self.folder.scan([part_path(part, table) for part in self._parts], SCHEMAS[table])
+        return pl.concat([own, self._reused[table]]) if self._reused else own
+
+    def _publish(
+        self, violations: pl.LazyFrame, traces: pl.DataFrame, inputs: pl.DataFrame, manifest: dict[str, Any]
+    ) -> None:
+        files = {
+            table_path(table, self.run): _to_parquet(frames, SCHEMAS[table])
+            for table, frames in (
+                ("violations", _sorted_batches(violations)),
+                ("traces", [traces]),
+                ("inputs", [inputs]),
+            )
+        }
+        try:
+            for path, data in files.items():
+                self.folder.write(path, data, aside=self.work)
+            if self.folder.read(f"{self.work}/lease.json") is None:
+                raise AuditorError("this scan stalled for so long that another took it for dead; run it again")
+        except BaseException:
+            with contextlib.suppress(StorageError):
+                _remove_tables(Folder(self.folder.fs, self.folder.root, patience=0), self.run)
+            raise
+        self.folder.write(manifest_path(self.run), json.dumps(manifest, indent=2).encode() + b"\n", aside=self.work)
+
+    def _remove_abandoned_runs(self) -> None:
+        for run in self.unfinished:
+            if is_abandoned(self.folder, f"_work/{run}", _start_of(run).timestamp()):
+                if self.folder.read(manifest_path(run)) is None:
+                    _remove_tables(self.folder, run)
+                self.folder.remove(f"_work/{run}")
+
+
+class _Unusable(Exception):
+    """Earlier results that are gone or damaged are simply not reused."""
+
+
+@contextlib.contextmanager
+def _unusable_if_damaged() -> Iterator[None]:
+    try:
+        yield
+    except OutageError:
+        raise
+    except (AuditorError, OSError, pl.exceptions.PolarsError) as error:
+        raise _Unusable from error
+
+
+def _remove_tables(folder: Folder, run: str) -> None:
+    for table in SCHEMAS:
+        folder.remove(table_path(table, run).rpartition("/")[0])
+
+
+def _start_of(run: str) -> datetime:
+    return datetime.strptime(run[:16], _TIME).replace(tzinfo=UTC)
+
+
+def _new_run_id(known: list[str]) -> str:
+    """Later than every known id, even if another machine's clock runs ahead."""
+    now, last = datetime.now(UTC), max(known, default="")
+    if f"{now:{_TIME}-%f}" <= last:
+        now = _start_of(last) + timedelta(seconds=1)
+    return f"{now:{_TIME}-%f}{secrets.token_hex(3)}"
+
+
+def _sorted_batches(violations: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    counts = violations.group_by("trace").len().sort("trace").collect()
+    spans = counts.group_by(pl.col("len").cum_sum() // MERGE_ROWS, maintain_order=True)
+    for _, first, last in spans.agg(first=pl.col("trace").first(), last=pl.col("trace").last()).iter_rows():
+        batch = violations.filter(pl.col("trace").is_between(pl.lit(first), pl.lit(last))).collect()
+        yield batch.sort("trace", maintain_order=True)
+
+
+def _to_parquet(frames: Iterable[pl.DataFrame], schema: pl.Schema) -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def arrow_type(dtype: Any) -> Any:
+        if isinstance(dtype, pl.List):
+            return pa.list_(arrow_type(dtype.inner))
+        return {pl.String: pa.string, pl.Int64: pa.int64, pl.Float64: pa.float64}[dtype.base_type()]()
+
+    arrow_schema = pa.schema({name: arrow_type(dtype) for name, dtype in schema.items()})
+    buffer = io.BytesIO()
+    with pq.ParquetWriter(buffer, arrow_schema, compression="zstd") as writer:
+        for frame in frames:
+            for some in frame.iter_slices(MERGE_ROWS):
+                writer.write_table(some.to_arrow().cast(arrow_schema))
+    return buffer.getvalue()

@@ -1,0 +1,1 @@
+"""The commands, one to a file. Each imports the library only when it runs, so that `--help` is instant."""

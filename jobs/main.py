@@ -1,0 +1,71 @@
+"""The `auditor` command."""
+
+import contextlib
+import os
+import signal
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+import auditor
+from auditor.report.text import printable
+from auditor.storage import describe
+from jobs.check import check
+from jobs.rules import rules
+from jobs.scan import scan
+from jobs.summary import summary
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (scan, check, summary, rules):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"auditor {auditor.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Audit corpora of PyPTO task-graph dumps for races, lost edges and hangs."""
+
+
+def _exit_code() -> int:
+    """Exit 1 means violations, so no failure may end with it."""
+    try:
+        app(prog_name="auditor")
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    except auditor.AuditorError as error:
+        print(f"ERROR: {printable(error)}", file=sys.stderr)
+    except OSError as error:
+        print(
+            f"ERROR: {printable(describe(error.filename or 'output'))}: {printable(describe(error))}", file=sys.stderr
+        )
+    except BaseException:
+        print(describe(traceback.format_exc()), "ERROR: the auditor crashed, which is a bug.", sep="", file=sys.stderr)
+    return 2
+
+
+def main() -> None:
+    # A job scheduler stops a job with SIGTERM. Treated as Ctrl-C, it leaves the work ready to resume.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    code = _exit_code()
+    if code not in (0, 1, 3):
+        # Do not wait for threads that are still busy with the abandoned job.
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        os._exit(code)
+    sys.exit(code)
+
+
+if __name__ == "__main__":
+    main()

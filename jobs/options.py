@@ -1,0 +1,44 @@
+"""What several commands share."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Sources = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="SOURCE...", help="Paths, globs or URLs of dumps, archives, or trees of them.", show_default=False
+    ),
+]
+StoreArgument = Annotated[
+    str, typer.Argument(metavar="STORE", help="The folder or URL of a store.", show_default=False)
+]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings. Flags override it.")]
+Select = Annotated[
+    list[str] | None, typer.Option(metavar="RULES", help="Run only these rules. Repeat it or use commas.")
+]
+Ignore = Annotated[
+    list[str] | None, typer.Option(metavar="RULES", help="Leave out these rules. Repeat it or use commas.")
+]
+FailOn = Annotated[
+    str | None,
+    typer.Option(metavar="LEVEL", help="The mildest severity that exits 1: error (default), warning, advice or never."),
+]
+Top = Annotated[int, typer.Option(min=0, metavar="N", help="Show this many causes and unchecked traces. 0 shows all.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    try:
+        typer.echo("\n".join(lines).lstrip("\n"), color=False if os.environ.get("NO_COLOR") else None)
+    except BrokenPipeError:  # as after `| head`, which must not change the exit code
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def print_json(document: object) -> None:
+    print_lines([json.dumps(document, indent=2)])

@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jobs.options import AsJson, Config, FailOn, Ignore, Select, Sources, Top
+from jobs.summary import print_summary
+
+
+def scan(
+    sources: Sources,
+    out: Annotated[str, typer.Option(metavar="STORE", help="The folder or URL that collects the runs.")],
+    workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Local workers. Default: all cores.")] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Use this dask cluster. Default: DASK_SCHEDULER_ADDRESS, if set."),
+    ] = None,
+    scheduler_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Use the dask cluster that this file names.")
+    ] = None,
+    config: Config = None,
+    select: Select = None,
+    ignore: Ignore = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="WHEN", help="Leave out older files: an age (36h, 7d), or a date or time in UTC."),
+    ] = None,
+    full: Annotated[bool, typer.Option("--full", help="Audit unchanged traces again too.")] = False,
+    fail_on: FailOn = None,
+    top: Top = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Audit a corpus and add the results to a store.
+
+    Exits 0 if all is clean, 1 on violations, 2 on failure, and 3 if something could not be checked.
+    """
+    from auditor.pipeline.run import scan_sources
+    from auditor.report.progress import shown_progress
+    from auditor.settings import load_settings
+
+    settings = load_settings(
+        config,
+        workers=workers,
+        scheduler=scheduler,
+        scheduler_file=scheduler_file,
+        select=select or None,
+        ignore=ignore or None,
+        since=since,
+        full=full or None,
+        fail_on=fail_on,
+    )
+    with shown_progress() as progress:
+        results = scan_sources(sources, out, settings, progress)
+    print_summary(results, out, top, as_json)
+    raise typer.Exit(results.exit_code)

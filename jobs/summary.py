@@ -1,0 +1,34 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from jobs.options import AsJson, StoreArgument, Top, print_json, print_lines
+
+if TYPE_CHECKING:
+    from auditor.store.results import Results
+
+
+def summary(
+    store: StoreArgument,
+    run: Annotated[str | None, typer.Option(metavar="ID", help="The run to show. Default: the last.")] = None,
+    top: Top = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Show a run's verdicts and top causes. Exits as that run's scan did."""
+    from auditor.store.reader import Store
+
+    results = Store(store).run(run)
+    print_summary(results, store, top, as_json)
+    raise typer.Exit(results.exit_code)
+
+
+def print_summary(results: "Results", store: str, top: int, as_json: bool) -> None:
+    from auditor.report.summary import summarise
+    from auditor.report.terminal import run_lines
+    from auditor.storage import describe
+
+    document = summarise(results, top or None)
+    if as_json:
+        print_json(document)
+    else:
+        print_lines(run_lines(document, describe(store)))

@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import REPOSITORY, require
+
+# No test may reach a real account, a metadata service or somebody's cluster.
+for name in [name for name in os.environ if name.startswith(("AWS_", "DASK_", "FSSPEC_"))]:
+    del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="test-key",
+    AWS_SECRET_ACCESS_KEY="test-secret",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+)
+# Kernels are compiled with bounds checks here, so they get a cache of their own.
+os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(REPOSITORY / ".pytest_cache" / "numba"))
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """The labelled samples, which are too large for the repository or not ours to ship."""
+    folder = Path(os.environ.get("AUDITOR_SAMPLES", REPOSITORY.parent / "shared" / "samples"))
+    require(folder.is_dir(), f"no samples at {folder}; set AUDITOR_SAMPLES")
+    return folder
