@@ -9,6 +9,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,7 +42,13 @@ class Kernel(Generic[Result]):
             return self._function(*arguments)
         with _lock:
             self._compiled = self._compiled or _compile(self._function)
-        return self._compiled(*arguments)
+        return self._compiled(*map(_plain, arguments))
+
+
+def _plain(argument: Any) -> Any:
+    """numba compiles a kernel anew for each mix of read-only and strided arrays, so it is given neither."""
+    is_odd = isinstance(argument, np.ndarray) and not (argument.flags.writeable and argument.flags.c_contiguous)
+    return argument.copy() if is_odd else argument
 
 
 def _compile(function: Callable[..., Result]) -> Callable[..., Result]:

@@ -5,12 +5,13 @@ a group number, one unit wide, so unrelated sets of boxes are searched in one ca
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from auditor.arrays import Ints
+from auditor.arrays import Bools, Ints, offsets
 from auditor.geometry import kernels
 
 Boxes = Ints
@@ -20,87 +21,76 @@ _FAN_OUT = 8
 _STEPS_PER_SEARCH = 30
 
 
-class BoxIndex:
-    """Boxes sorted by their low corner, under a tree of bounds. Ties keep the order given."""
+def spatial_order(boxes: Boxes) -> Ints:
+    """An order by group in which neighbours lie close. It does not depend on the boxes of other groups."""
+    sizes = np.ones((boxes[:, 0].max(initial=0) + 1, boxes.shape[1] // 2), np.int64)
+    keys = np.empty(len(boxes), np.int64)
+    kernels.sort_keys(boxes, sizes, keys, steps=boxes.size)
+    return pl.Series(keys).arg_sort().to_numpy().astype(np.int64)
 
-    def __init__(self, boxes: Boxes) -> None:
-        axes = boxes.shape[1] // 2
-        self._size = len(boxes)
-        corners = pl.DataFrame({str(axis): boxes[:, axis] for axis in range(axes)})
-        order = corners.select(pl.arg_sort_by(corners.columns, maintain_order=True)).to_series()
-        self._order = order.cast(pl.Int64).to_numpy(writable=True)
-        layers = [boxes.take(self._order, axis=0)]
-        while len(layers[-1]) > 1:
-            layers.append(_bounds(layers[-1]))
-        self._tree = np.concatenate(layers)
-        self._levels = np.cumsum([0] + [len(layer) for layer in layers[:-1]])
+
+class BoxIndex:
+    """Boxes in spatial order, under a tree of bounds. Say `is_sorted` if they are in that order already."""
+
+    def __init__(self, boxes: Boxes, is_sorted: bool = False) -> None:
+        self._order = np.arange(len(boxes)) if is_sorted else spatial_order(boxes)
+        self._boxes = boxes if is_sorted else boxes.take(self._order, axis=0)
+        sizes = [len(boxes)]
+        while sizes[-1] > 1:
+            sizes.append(-(-sizes[-1] // _FAN_OUT))
+        levels = np.append(0, offsets(np.array(sizes[1:], np.int64)))
+        tree = np.empty((levels[-1], boxes.shape[1]), np.int64)
+        below = self._boxes
+        for start, stop in pairwise(levels[1:]):
+            kernels.bound_runs(below, tree[start:stop], steps=below.size)
+            below = tree[start:stop]
+        self._tree = self._boxes, tree, levels[:-1]
 
     def shared_volume(self, boxes: Boxes) -> Ints:
         """For each box, the summed volume of its intersections with the indexed boxes."""
         volumes = np.zeros(len(boxes), np.int64)
-        steps = _STEPS_PER_SEARCH * len(boxes)
-        kernels.sum_overlaps(self._tree, self._levels, boxes, self._spans(boxes), volumes, steps=steps)
+        kernels.sum_overlaps(*self._tree, boxes, self._starts(boxes), volumes, steps=_STEPS_PER_SEARCH * len(boxes))
         return volumes
 
     def holes(self, boxes: Boxes) -> Boxes:
         """For each box, one part that no indexed box covers, or a row of zeros."""
-        holes, spans = np.zeros_like(boxes), self._spans(boxes)
+        holes, starts = np.zeros(boxes.shape, np.int64), self._starts(boxes)
         done, depth = 0, 256
         while done < len(boxes):
             stack, resume = np.empty((depth, boxes.shape[1]), np.int64), np.empty(depth, np.int64)
-            rest = boxes[done:], spans[done:], stack, resume, holes[done:]
-            done += kernels.find_holes(self._tree, self._levels, *rest, steps=_STEPS_PER_SEARCH * len(boxes))
+            rest = boxes[done:], starts, stack, resume, holes[done:]
+            done += kernels.find_holes(*self._tree, *rest, steps=_STEPS_PER_SEARCH * len(boxes))
             depth *= 8
         return holes
 
-    def pairs(
-        self, boxes: Boxes, tags: tuple[Ints, Ints], allowed: Allowed, stride: int, limit: int
-    ) -> tuple[Ints, Ints]:
-        """Overlapping pairs of an indexed box and one of `boxes`, at most `limit` for each of the latter.
+    def pairs(self, sources: Bools, limits: Ints, tags: Ints, allowed: Allowed, stride: int) -> tuple[Ints, Ints]:
+        """Overlapping pairs of one of the `sources` and a target, at most `limits[target]` for each target.
 
-        `allowed(indexed, others)` is asked about `stride` indexed boxes at a time, a multiple of 8, and
-        answers with a bit for each pair, a row for each of `others`. So pairs that it rules out cost a
-        bit each and are never listed.
+        `allowed(sources, targets)` is asked about `stride` sources at a time, a multiple of 8, and answers
+        with a row of bits for each target. So the pairs that it rules out cost a bit each and are never listed.
 
-        `tags` holds a row (team, family, variant) for each box of the two sets. Boxes of one team are
-        no pair, and neither are different variants of one family.
+        `tags` has a row (team, family, variant) for each box. Boxes of one team are no pair, and neither
+        are different variants of one family. Boxes are named by their place in the array that was indexed.
         """
-        own_tags, spans = tags[0].take(self._order, axis=0), self._spans(boxes)
-        room = np.where(spans[:, 0] < spans[:, 1], limit, 0)
-        others = BoxIndex(boxes) if self._size > stride else None
+        chosen = np.flatnonzero(sources[self._order])
+        index = BoxIndex(self._boxes.take(chosen, axis=0), is_sorted=True)
+        chosen, starts = self._order[chosen], index._starts(self._boxes)
+        room = np.where(np.diff(starts)[self._boxes[:, 0]] > 0, limits[self._order], 0)
+        most, near = room.max(initial=0), np.empty(len(room), np.int64)
         found = [np.empty((0, 2), np.int64)]
-        for first in range(0, self._size, stride):
-            stop = min(first + stride, self._size)
-            rows = others._overlapping(self._tree[first:stop]) if others else np.arange(len(boxes))
-            rows = rows[room[rows] > 0]
-            if not len(rows):
+        for first in range(0, len(chosen), stride):
+            stop = min(first + stride, len(chosen))
+            count = kernels.list_near(*self._tree, index._boxes[first:stop], room, near, steps=4 * (stop - first))
+            if not count:
                 continue
-            pairs = np.empty((len(rows) * limit, 2), np.int64)
-            indexed = self._tree, self._levels, own_tags, first, stop
-            candidates = boxes, tags[1], spans, rows, allowed(self._order[first:stop], rows)
-            count = kernels.match_allowed(*indexed, *candidates, room, pairs, steps=_STEPS_PER_SEARCH * len(rows))
+            rows, pairs = near[:count], np.empty((count * most, 2), np.int64)
+            targets = self._boxes, self._order, rows, allowed(chosen[first:stop], self._order[rows]), room
+            steps = _STEPS_PER_SEARCH * count
+            count = kernels.match_allowed(*index._tree, chosen, starts, first, stop, *targets, tags, pairs, steps=steps)
             found.append(pairs[:count].copy())
         pairs = np.concatenate(found)
-        return self._order[pairs[:, 0]], pairs[:, 1]
+        return pairs[:, 0], pairs[:, 1]
 
-    def _overlapping(self, boxes: Boxes) -> Ints:
-        """The indexed boxes that overlap the bounds of `boxes`."""
-        axes = boxes.shape[1] // 2
-        bounds = np.concatenate([boxes[:, :axes].min(axis=0), boxes[:, axes:].max(axis=0)])[None]
-        found = np.empty(self._size, np.int64)
-        count = kernels.list_overlaps(self._tree, self._levels, self._size, bounds, found, steps=4 * len(boxes))
-        return self._order[found[:count]]
-
-    def _spans(self, boxes: Boxes) -> Ints:
-        """For each box, the first and the end of the indexed boxes of its group."""
-        counts = np.bincount(self._tree[: self._size, 0], minlength=boxes[:, 0].max(initial=0) + 1)
-        ends = np.cumsum(counts)
-        return np.stack([ends - counts, ends], axis=1).take(boxes[:, 0], axis=0)
-
-
-def _bounds(boxes: Boxes) -> Boxes:
-    """The bounding box of each run of `_FAN_OUT` boxes."""
-    axes = boxes.shape[1] // 2
-    starts = np.arange(0, len(boxes), _FAN_OUT)
-    low, high = np.minimum.reduceat(boxes[:, :axes], starts), np.maximum.reduceat(boxes[:, axes:], starts)
-    return np.concatenate([low, high], axis=1)
+    def _starts(self, others: Boxes) -> Ints:
+        """Where each group starts among the indexed boxes, up to the last group of `others`."""
+        return offsets(np.bincount(self._boxes[:, 0], minlength=others[:, 0].max(initial=0) + 1))

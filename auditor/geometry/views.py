@@ -10,7 +10,8 @@ import polars as pl
 
 from auditor import limits
 from auditor.arrays import Bools, Ints, changes, marks, unroll
-from auditor.geometry.boxes import Boxes, BoxIndex
+from auditor.geometry import kernels
+from auditor.geometry.boxes import Boxes, BoxIndex, spatial_order
 
 WIDTHS = np.array([1, 2, 4, 8, 16])
 _NO_PITCH = 1 << 61
@@ -20,10 +21,11 @@ _NO_PITCH = 1 << 61
 class Views:
     """Boxes of `shape` elements at `offset`, in buffers of `extent` elements at the byte address `base`.
 
-    The three are matrices, filled up to one rank with axes of size 1. `widths` is the sum of the
-    element sizes, out of `WIDTHS`, that the buffer might have.
+    Those three are rows of `table`, in which a vector of lower rank is filled up with zeros. `widths` is
+    the sum of the element sizes, out of `WIDTHS`, that the buffer might have.
     """
 
+    table: Ints
     base: Ints
     widths: Ints
     offset: Ints
@@ -31,15 +33,15 @@ class Views:
     extent: Ints
 
     def take(self, rows: Ints) -> "Views":
-        return Views(*(getattr(self, field.name).take(rows, axis=0) for field in fields(self)))
+        return Views(self.table, *(getattr(self, field.name)[rows] for field in fields(self)[1:]))
 
-    def overruns(self) -> Bools:
-        return np.asarray((self.offset + self.shape > self.extent).any(axis=1))
+    def sizes(self, vectors: Ints) -> Ints:
+        return np.maximum(self.table.take(vectors, axis=0), 1)
 
 
 @dataclass(frozen=True)
 class Placement:
-    """Boxes in a space that is common to a region, each with the view that owns it.
+    """Boxes in a space that is common to a region, each with the view that owns it, in spatial order.
 
     A view whose element size is open is placed once per size: `width` tells those variants apart.
     Views of one `family` are reshapes of one another, so they have the same size, whichever it is.
@@ -60,7 +62,7 @@ def regions(space: pl.Series, start: pl.Series, end: pl.Series) -> Ints:
     reach = pl.col("end").cum_max().shift().over("space")
     is_first = (pl.col("start") >= reach).fill_null(True)
     distinct = ranges.unique().sort(ranges.columns).with_columns(region=is_first.cum_sum().cast(pl.Int64) - 1)
-    return ranges.join(distinct, on=ranges.columns, how="left", maintain_order="left")["region"].to_numpy()
+    return ranges.join(distinct, on=ranges.columns, how="left", maintain_order="left")["region"].to_numpy(writable=True)
 
 
 def place(views: Views, region: Ints) -> Placement:
@@ -69,36 +71,47 @@ def place(views: Views, region: Ints) -> Placement:
     model = np.zeros(count, np.int64)
     model[region] = np.arange(len(region))
     model = model[region]
-    differs = (views.base != views.base[model]) | (views.extent != views.extent.take(model, axis=0)).any(axis=1)
-    is_mixed = marks(count, region[differs | views.overruns()])[region]
+    axes = 1 + max(views.table.shape[1], 2)
+    table = np.pad(views.table, ((0, 0), (0, axes - 1 - views.table.shape[1])))
+    boxes = np.empty((len(region), 2 * axes), np.int64)
+    is_odd = (views.base != views.base[model]) | (views.extent != views.extent[model])
+    kernels.lay_out(table, views.offset, views.shape, views.extent, region, boxes, is_odd, steps=boxes.size)
+    mixed = np.flatnonzero(marks(count, region[is_odd])[region])
 
-    plain, mixed = np.flatnonzero(~is_mixed), np.flatnonzero(is_mixed)
-    flat = _place_by_address(views.take(mixed), region[mixed])
-    rank = views.offset.shape[1]
-    axes = 1 + max(rank, 2)
-    boxes = np.zeros((len(plain) + len(flat.owner), 2 * axes), np.int64)
-    boxes[:, axes:] = 1
-    own, rest = boxes[: len(plain)], boxes[len(plain) :]
-    offset = views.offset.take(plain, axis=0)
-    own[:, 0], own[:, 1 : 1 + rank] = region[plain], offset
-    own[:, axes + 1 : axes + 1 + rank] = offset + views.shape.take(plain, axis=0)
-    rest[:, :3], rest[:, axes : axes + 3] = flat.boxes[:, :3], flat.boxes[:, 3:]
-    boxes[:, axes] = boxes[:, 0] + 1
-    zeros = np.zeros(len(plain), np.int64)
-    columns = (plain, mixed[flat.owner]), (zeros, flat.family), (zeros, flat.width)
-    return Placement(boxes, *(np.concatenate(column) for column in columns))
+    owner, zeros = np.arange(len(region)), np.zeros(len(region), np.int64)
+    placed = Placement(boxes, owner, zeros, zeros.copy())
+    if len(mixed):
+        flat = _place_by_address(views.take(mixed), region[mixed])
+        wide = np.tile(np.repeat([0, 1], axes), (len(flat.owner), 1))
+        wide[:, :3], wide[:, axes : axes + 3] = flat.boxes[:, :3], flat.boxes[:, 3:]
+        placed = _replace_rows(placed, mixed, replace(flat, boxes=wide, owner=mixed[flat.owner]))
+    return placed.take(spatial_order(placed.boxes))
+
+
+def _replace_rows(placed: Placement, rows: Ints, new: Placement) -> Placement:
+    """There are at least as many new rows. Mostly there are no more, and then nothing is copied."""
+    columns = []
+    for field in fields(placed):
+        old, values = getattr(placed, field.name), getattr(new, field.name)
+        old[rows] = values[: len(rows)]
+        columns.append(np.concatenate([old, values[len(rows) :]]) if len(values) > len(rows) else old)
+    return Placement(*columns)
 
 
 def shared_nibbles(first: Views, second: Views) -> tuple[Ints, Ints]:
-    """The least and the most that each view shares with the one beside it, over their possible sizes."""
+    """The least and the most that each view shares with the one beside it, over their possible sizes.
+
+    Both sets must have the same `table`.
+    """
     pair, left, right = np.nonzero(_fits(first)[:, :, None] & _fits(second)[:, None, :])
-    is_family = (first.base == second.base) & (first.extent.prod(axis=1) == second.extent.prod(axis=1))
+    is_family = (first.base == second.base) & (_elements(first) == _elements(second))
     is_family &= first.widths == second.widths
     possible = (left == right) | ~is_family[pair]
     pair, left, right = pair[possible], left[possible], right[possible]
 
     sides = replace(first.take(pair), widths=WIDTHS[left]), replace(second.take(pair), widths=WIDTHS[right])
-    both = Views(*(np.concatenate([getattr(side, field.name) for side in sides]) for field in fields(Views)))
+    columns = (np.concatenate([getattr(side, field.name) for side in sides]) for field in fields(Views)[1:])
+    both = Views(first.table, *columns)
     placed = _place_by_address(both, np.tile(np.arange(len(pair)), 2))
     is_first = placed.owner < len(pair)
     shared = np.zeros(len(pair), np.int64)
@@ -108,23 +121,28 @@ def shared_nibbles(first: Views, second: Views) -> tuple[Ints, Ints]:
     return np.minimum.reduceat(shared, starts), np.maximum.reduceat(shared, starts)
 
 
+def _elements(views: Views) -> Ints:
+    return views.sizes(views.extent).prod(axis=1)
+
+
 def _fits(views: Views) -> Bools:
     return (views.widths[:, None] & WIDTHS) != 0
 
 
 def _place_by_address(views: Views, region: Ints) -> Placement:
     """Fold each region's addresses into rows of one pitch, so that most strided views stay one rectangle."""
-    layouts = pl.DataFrame({"base": views.base, "size": views.extent.prod(axis=1), "widths": views.widths})
+    layouts = pl.DataFrame({"base": views.base, "size": _elements(views), "widths": views.widths})
     family = layouts.select(pl.int_range(pl.len()).first().over(layouts.columns)).to_series().to_numpy()
     owner, choice = np.nonzero(_fits(views))
     views, region, width = views.take(owner), region[owner], WIDTHS[choice]
 
-    start, length, counts, strides = _runs(views, width)
+    offset, shape, extent = views.table.take(views.offset, axis=0), views.sizes(views.shape), views.sizes(views.extent)
+    start, length, counts, strides = _runs(offset, shape, extent, width)
     origin = np.full(region.max(initial=0) + 1, np.iinfo(np.int64).max)
     np.minimum.at(origin, region, views.base)
     start += 2 * (views.base - origin[region])
     pitch = _pitches(region, counts, strides)[region]
-    on_pitch = (strides == pitch[:, None]) & (counts > 1) & ~views.overruns()[:, None]
+    on_pitch = (strides == pitch[:, None]) & (counts > 1) & (offset + shape <= extent).all(axis=1)[:, None]
     height = np.where(on_pitch, counts, 1).prod(axis=1)
     counts[on_pitch] = 1
 
@@ -142,17 +160,17 @@ def _place_by_address(views: Views, region: Ints) -> Placement:
     return Placement(boxes, owner[view], family[owner[view]], width[view])
 
 
-def _runs(views: Views, width: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+def _runs(offset: Ints, shape: Ints, extent: Ints, width: Ints) -> tuple[Ints, Ints, Ints, Ints]:
     """Each view as unbroken runs: where the first starts, their length, and counts and strides per axis."""
-    counts, strides = views.shape.copy(), np.empty_like(views.shape)
+    counts, strides = shape.copy(), np.empty_like(shape)
     stride, length = width.copy(), width.copy()
     for axis in reversed(range(counts.shape[1])):
         strides[:, axis] = stride
         is_unbroken = length == stride
         length[is_unbroken] *= counts[is_unbroken, axis]
         counts[is_unbroken, axis] = 1
-        stride = stride * views.extent[:, axis]
-    return (views.offset * strides).sum(axis=1), length, counts, strides
+        stride = stride * extent[:, axis]
+    return (offset * strides).sum(axis=1), length, counts, strides
 
 
 def _pitches(region: Ints, counts: Ints, strides: Ints) -> Ints:

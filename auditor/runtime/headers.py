@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
 from auditor.errors import UnreadableError
 from auditor.runtime.layouts import Layout
 
@@ -22,14 +24,15 @@ class Header:
 
 @dataclass(slots=True)
 class Excerpt:
-    """Whole lines of one file. `line` and `row` number the first, counting from the file's start.
+    """`count` whole lines of one file. `line` and `row` number the first, counting from the file's start.
 
     Rows count from 0 and leave out the header and blank lines. `part` says whose file it is.
     """
 
     part: int
     header: Header
-    body: bytes
+    body: bytes | memoryview
+    count: int
     line: int
     row: int = 0
 
@@ -52,6 +55,13 @@ def find_header(layout: Layout, data: bytes) -> tuple[Header, int, int] | None:
         start = end + 1
     hint = "; the file is UTF-16, so save it as UTF-8" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else ""
     raise UnreadableError(f"{layout.file} line 1: no header with the columns {', '.join(layout.columns)}{hint}")
+
+
+def count_lines(data: bytes, start: int, end: int) -> int:
+    # NumPy is several times as fast, but slower to start.
+    if end - start < 16384:
+        return data.count(10, start, end)
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8)[start:end] == 10))
 
 
 def whole_lines_end(data: bytes) -> tuple[int, bool]:

@@ -40,21 +40,21 @@ class Lists:
         """For each list, whether it has one of the marked items."""
         return np.diff(offsets(is_item.astype(np.int64))[self.starts]) > 0
 
-    def matrix(self, width: int, fill: int) -> Ints:
-        """A row per list, cut or filled up to `width`."""
-        code, index = unroll(self.lengths)
-        table = np.full((len(self.starts) - 1, max(width, index.max(initial=0) + 1)), fill, np.int64)
-        table[code, index] = self.values
-        return np.ascontiguousarray(table[:, :width])
+    def matrix(self, width: int) -> Ints:
+        """A row per list, cut to `width` or filled up with zeros."""
+        index = self.starts[:-1, None] + np.arange(width)
+        return np.where(index < self.starts[1:, None], np.append(self.values, 0).take(index, mode="clip"), 0)
 
 
 def encode_lists(layout: Layout, rows: pl.DataFrame, titles: tuple[str, ...]) -> tuple[pl.DataFrame, Lists]:
     """Replace the text of the given columns by codes into one `Lists`."""
     names = [layout.columns[title].name for title in titles]
-    dtype = pl.Categorical(pl.Categories.random())
-    coded = rows.select(pl.col(names).cast(dtype))
-    texts = dtype.categories.to_series().fill_null("[]")
-    coded = coded.select(pl.all().to_physical().cast(pl.Int64))
+    coded = rows.select(pl.col(names).cast(pl.Categorical(pl.Categories.random())))
+    coded = coded.select(pl.all().to_physical().cast(pl.Int64)).rechunk()
+    codes = np.concatenate([column.to_numpy() for column in coded])
+    example = np.zeros(codes.max(initial=-1) + 1, np.int64)
+    example[codes] = np.arange(len(codes))
+    texts = pl.concat([rows[name] for name in names]).gather(example)
 
     def refuse_lists(is_bad: Bools, cause: str) -> None:
         for title, name in zip(titles, names, strict=True) if is_bad.any() else ():

@@ -56,13 +56,11 @@ class Operands:
     @cached_property
     def views(self) -> Views:
         rank = self.vectors.lengths[self["shape"]].max(initial=1)
-        offset, sizes = self.vectors.matrix(rank, 0), self.vectors.matrix(rank, 1)
-        size = (self["end"] - self["base"]).astype(np.int64)
-        widths = _possible_widths(size, sizes.prod(axis=1)[self["extent"]])
+        table, size = self.vectors.matrix(rank), (self["end"] - self["base"]).astype(np.int64)
+        widths = _possible_widths(size, np.maximum(table, 1).prod(axis=1)[self["extent"]])
         if "nibbles" in self.rows.columns:
             widths = np.where(widths & self["nibbles"], self["nibbles"], widths)
-        matrices = (offset.take(self["offset"], axis=0), *(sizes.take(self[name], axis=0) for name in _VECTORS[1:]))
-        return Views(self["base"].astype(np.int64), widths, *matrices)
+        return Views(table, self["base"].astype(np.int64), widths, *(self[name] for name in _VECTORS))
 
     @cached_property
     def placement(self) -> Placement:

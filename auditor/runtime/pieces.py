@@ -16,7 +16,7 @@ from auditor.runtime.rows import read_rows
 from auditor.runtime.survey import SEQUENCED, Run, Sequence, Survey, columns_for_runs, find_runs, survey
 from auditor.runtime.topo import decode_tasks
 
-PIECE_BYTES = 24 << 20
+PIECE_BYTES = 16 << 20
 CHUNK_BYTES = limits.LINE_BYTES.most
 _ROWS_PER_MARK = 256
 
@@ -28,6 +28,7 @@ class Span:
     header: Header
     start: int
     stop: int
+    count: int
     line: int
     row: int
 
@@ -73,13 +74,14 @@ def split(trace: Trace) -> list[Piece]:
 def _scout(dump: Dump, layout: Layout, file: File, header: Header, start: int, line: int) -> tuple[_Marks, list[Run]]:
     marks, row = _Marks(header), 0
     runs: list[Run] = []
+    columns = columns_for_runs(layout)
     for body in _chunks(dump, layout, file, start):
         if not body:
             limits.LINE_BYTES.check(CHUNK_BYTES + 1, f"{layout.file} line {line}")
-        rows = read_rows(layout, [Excerpt(0, header, body, line, row)], only=columns_for_runs(layout))
+        line_starts = np.append(0, np.flatnonzero(np.frombuffer(body, np.uint8) == 10) + 1)
+        rows = read_rows(layout, [Excerpt(0, header, body, len(line_starts) - 1, line, row)], only=columns)
         if layout in SEQUENCED:
             runs += (run for _, run in find_runs(layout, decode_tasks(rows) if layout is TOPO else rows))
-        line_starts = np.append(0, np.flatnonzero(np.frombuffer(body, np.uint8) == 10) + 1)
         marked = rows["line"].gather_every(_ROWS_PER_MARK).to_numpy()
         marks.rows += range(row, row + len(rows), _ROWS_PER_MARK)
         marks.lines += marked.tolist()
@@ -91,7 +93,7 @@ def _scout(dump: Dump, layout: Layout, file: File, header: Header, start: int, l
     return marks, runs
 
 
-def _chunks(dump: Dump, layout: Layout, file: File, start: int) -> Iterator[bytes]:
+def _chunks(dump: Dump, layout: Layout, file: File, start: int) -> Iterator[memoryview]:
     """Whole lines, or nothing where a line is longer than a chunk. Reads only forwards, for archives."""
     rest = b""
     while start < file.size:
@@ -101,7 +103,7 @@ def _chunks(dump: Dump, layout: Layout, file: File, start: int) -> Iterator[byte
         end, is_torn = whole_lines_end(data)
         dump.conditions[layout.file] = Condition.TORN if is_torn else Condition.WHOLE
         if end or start < file.size:
-            yield data[:end]
+            yield memoryview(data)[:end]
         rest = data[end:]
 
 
@@ -133,7 +135,6 @@ def _spans(sequences: list[Sequence], marks: dict[Layout, _Marks]) -> dict[Layou
         ranges = [sequence.rows[layout] for sequence in sequences if layout in sequence.rows]
         if ranges and ranges[0][0] < ranges[-1][1]:
             first, last = known.around(ranges[0][0], ranges[-1][1])
-            spans[layout] = Span(
-                known.header, known.bytes[first], known.bytes[last], known.lines[first], known.rows[first]
-            )
+            size, lines = (known.bytes[first], known.bytes[last]), known.lines[last] - known.lines[first]
+            spans[layout] = Span(known.header, *size, lines, known.lines[first], known.rows[first])
     return spans

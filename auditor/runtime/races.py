@@ -47,7 +47,7 @@ def find_races(
     Only where it finds something is the program opened.
     """
     writes = operands.rows["write"].to_numpy()
-    _, suspects = _search(operands, graph, teams, writes, operands.regions_with(writes), limit=1)
+    _, suspects = _search(operands, graph, teams, writes, np.ones_like(writes), limit=1)
     if not len(suspects):
         return Races(operands, pl.DataFrame(schema={"a": pl.Int64, "b": pl.Int64, "doubt": pl.String}))
     operands = with_uses(detail(operands.where(operands.regions_with(marks(len(operands), suspects)))), dumps)
@@ -83,16 +83,14 @@ def _search(
     placed = operands.placement
     node = operands["node"][placed.owner]
     tags = np.stack([teams[node], placed.family, placed.width], axis=1)
-    source, target = np.flatnonzero(sources[placed.owner]), np.flatnonzero(targets[placed.owner])
-    source_node, target_node = node[source], node[target]
-    left, right = BoxIndex(placed.boxes.take(source, axis=0)).pairs(
-        placed.boxes.take(target, axis=0),
-        (tags.take(source, axis=0), tags.take(target, axis=0)),
-        lambda some, others: graph.unordered(source_node[some], target_node[others]),
+    found = BoxIndex(placed.boxes, is_sorted=True).pairs(
+        sources[placed.owner],
+        limit * targets[placed.owner],
+        tags,
+        lambda some, others: graph.unordered(node[some], node[others]),
         SWEEP_WIDTH,
-        limit,
     )
-    return placed.owner[source[left]], placed.owner[target[right]]
+    return placed.owner[found[0]], placed.owner[found[1]]
 
 
 def _depends_on_width(operands: Operands, a: Ints, b: Ints) -> Bools:

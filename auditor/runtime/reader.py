@@ -9,7 +9,7 @@ from auditor import limits
 from auditor.arrays import Ints, changes, find, index_in_run, marks, unroll
 from auditor.runtime.batch import Batch
 from auditor.runtime.dump import Condition, Dump, Root, open_rows
-from auditor.runtime.headers import Excerpt, whole_lines_end
+from auditor.runtime.headers import Excerpt, count_lines, whole_lines_end
 from auditor.runtime.layouts import (
     CELL_TABLE,
     COMPILE_TIME,
@@ -91,7 +91,8 @@ def _read_file(layout: Layout, pieces: Sequence[Piece]) -> pl.DataFrame:
             continue
         if piece.survey and layout in RUN_TIME:
             if span := piece.spans.get(layout):
-                excerpts.append(Excerpt(part, span.header, file.read(span.start, span.stop), span.line, span.row))
+                data = file.read(span.start, span.stop)
+                excerpts.append(Excerpt(part, span.header, data, span.count, span.line, span.row))
             continue
         limits.STATIC_BYTES.check(file.size, layout.file)
         data = file.read()
@@ -100,7 +101,7 @@ def _read_file(layout: Layout, pieces: Sequence[Piece]) -> pl.DataFrame:
             end, is_torn = whole_lines_end(data)
             if is_torn:
                 piece.dump.conditions[layout.file] = Condition.TORN
-            excerpts.append(Excerpt(part, header, data[start:end], line))
+            excerpts.append(Excerpt(part, header, memoryview(data)[start:end], count_lines(data, start, end), line))
     return read_rows(layout, excerpts)
 
 
@@ -189,8 +190,9 @@ def _read_accesses(rows: pl.DataFrame) -> tuple[pl.DataFrame, Lists]:
     is_negative = vectors.having(vectors.values < 0)[offset] | vectors.having(vectors.values <= 0)[extent]
     refuse(MEMORY, rows, is_used & is_negative, "offset or rawShape has a number out of range")
     axes = min(int(rank.max(initial=1)), limits.TENSOR_RANK.most)
-    volume = np.maximum(vectors.matrix(axes, 1), 1).prod(axis=1, dtype=np.float64)
-    largest = vectors.matrix(axes, 0).max(axis=1, initial=0).astype(np.float64)
+    table = vectors.matrix(axes)
+    volume = np.maximum(table, 1).prod(axis=1, dtype=np.float64)
+    largest = table.max(axis=1, initial=0).astype(np.float64)
     size = np.maximum(np.maximum(volume[extent], volume[shape]), (rows["end"] - rows["base"]).to_numpy())
     is_huge = np.maximum(size, largest[offset]) > limits.TENSOR_SIZE.most
     refuse(MEMORY, rows, is_used & is_huge, str(limits.TENSOR_SIZE))

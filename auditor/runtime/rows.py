@@ -4,14 +4,15 @@ Every frame has the columns `part`, `line` and `row` (see `Excerpt`), and is ord
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
 import polars as pl
 
-from auditor.arrays import Bools, index_in_run, unroll
+from auditor.arrays import Bools, index_in_run
 from auditor.errors import UnreadableError
 from auditor.runtime.headers import Excerpt, Header
 from auditor.runtime.layouts import Column, Layout
@@ -20,17 +21,31 @@ _PADDING = ' \t\r"'
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+?\d+")
 
 
-def read_rows(layout: Layout, excerpts: Sequence[Excerpt], only: Sequence[str] = ()) -> pl.DataFrame:
-    """Parse and validate. With `only`, other columns are neither read nor checked."""
-    columns = {title: column for title, column in layout.columns.items() if not only or column.name in only}
+@dataclass(frozen=True)
+class _Text:
+    """The lines of files with one header. `columns` are those to be read, by their title."""
+
+    layout: Layout
+    names: list[str]
+    separator: str
+    columns: dict[str, Column]
+    wants_tail: bool
+    data: bytes
+    places: pl.DataFrame
+
+
+def read_rows(layout: Layout, excerpts: Sequence[Excerpt], only: Collection[str] = ()) -> pl.DataFrame:
+    """Parse and validate. With `only`, other columns (and the `tail`) are neither read nor checked."""
+    titles = tuple(title for title, column in layout.columns.items() if not only or column.name in only)
+    wants_tail = bool(layout.tail) and (not only or "tail" in only)
     by_header: dict[Header, list[Excerpt]] = {}
     for excerpt in excerpts:
         if excerpt.body:
             by_header.setdefault(excerpt.header, []).append(excerpt)
-    frames = [_read_alike(layout, columns, header, alike) for header, alike in by_header.items()]
+    frames = [_read_alike(layout, titles, wants_tail, header, alike) for header, alike in by_header.items()]
     if len(frames) > 1:
         return pl.concat(frames).sort("part", "line")
-    return frames[0] if frames else _no_rows(layout, tuple(columns))
+    return frames[0] if frames else _no_rows(layout, titles)
 
 
 def refuse(layout: Layout, rows: pl.DataFrame, is_bad: pl.Series | pl.Expr | Bools, cause: str) -> None:
@@ -49,106 +64,110 @@ def _no_rows(layout: Layout, titles: tuple[str, ...]) -> pl.DataFrame:
     return pl.DataFrame(schema=schema | ({"tail": pl.List(pl.Int64)} if layout.tail else {}))
 
 
-def _read_alike(layout: Layout, columns: dict[str, Column], header: Header, excerpts: list[Excerpt]) -> pl.DataFrame:
+def _read_alike(
+    layout: Layout, titles: tuple[str, ...], wants_tail: bool, header: Header, excerpts: list[Excerpt]
+) -> pl.DataFrame:
     names = [field or f"unused {index}" for index, field in enumerate(header.fields)]
-    present = {title: column for title, column in columns.items() if title in names}
+    present = {title: layout.columns[title] for title in titles if title in names}
     data = b"".join([header.separator.join(names).encode() + b"\n", *(excerpt.body for excerpt in excerpts)])
-    owner, index = unroll(np.array([_count_lines(excerpt.body) for excerpt in excerpts]))
-    part, line, row = np.array([(excerpt.part, excerpt.line, excerpt.row) for excerpt in excerpts]).T
-    places = pl.DataFrame({"part": part[owner], "line": line[owner] + index, "row": row[owner] + index})
+    part, line, row, count = np.array([(one.part, one.line, one.row, one.count) for one in excerpts]).T
+    index, before = np.arange(count.sum()), np.cumsum(count) - count
+    places = {"line": index + np.repeat(line - before, count), "row": index + np.repeat(row - before, count)}
+    places_frame = pl.DataFrame({"part": np.repeat(part, count), **places})
+    text = _Text(layout, names, header.separator, present, wants_tail, data, places_frame)
 
-    is_checked_whole = len(columns) == len(layout.columns)
-    rows = _as_written(layout, present, names, header.separator, data, places, is_checked_whole)
+    rows = _as_written(text, is_checked_whole=len(titles) == len(layout.columns))
     if rows is None:
-        rows = _as_resaved(layout, present, names, header.separator, data, places)
+        rows = _as_resaved(text)
         parts = rows["part"].to_numpy()
         rows = rows.with_columns(row=row[np.searchsorted(part, parts)] + index_in_run(parts))
     _check_ranges(layout, present, rows)
 
-    values = [
-        pl.col(title).alias(column.name)
-        if title in present
-        else pl.lit(column.default, column.dtype).alias(column.name)
-        for title, column in columns.items()
-    ]
-    return rows.select("part", "line", "row", *values, *(["tail"] if layout.tail else []))
+    absent = [layout.columns[title] for title in titles if title not in present]
+    rows = rows.rename({title: column.name for title, column in present.items()})
+    rows = rows.with_columns(pl.lit(column.default, column.dtype).alias(column.name) for column in absent)
+    return rows[["part", "line", "row", *(layout.columns[title].name for title in titles), *["tail"] * wants_tail]]
 
 
-def _count_lines(body: bytes) -> int:
-    # NumPy is several times as fast, but slower to start.
-    return body.count(10) if len(body) < 16384 else int(np.count_nonzero(np.frombuffer(body, np.uint8) == 10))
-
-
-def _as_written(
-    layout: Layout,
-    columns: dict[str, Column],
-    names: list[str],
-    separator: str,
-    data: bytes,
-    places: pl.DataFrame,
-    is_checked_whole: bool,
-) -> pl.DataFrame | None:
+def _as_written(text: _Text, is_checked_whole: bool) -> pl.DataFrame | None:
     """The CSV reader's typed parse, or None unless every line is a complete row of bare values."""
-    if len(data) < len(places) * len(names):
+    if len(text.data) < len(text.places) * len(text.names):
         return None
-    schema = {name: columns[name].dtype if name in columns else pl.String() for name in names}
+    schema: dict[str, Any] = dict.fromkeys(text.names, pl.String)
+    schema |= {title: column.dtype for title, column in text.columns.items() if column.dtype != pl.Enum}
+    # The reader only notices a row that is too long if it reads every column.
+    reads_all = is_checked_whole and not text.layout.tail
     try:
         rows = pl.read_csv(
-            data,
+            text.data,
             schema=schema,
-            separator=separator,
-            columns=None if is_checked_whole and not layout.tail else [name for name in names if name in columns],
-            truncate_ragged_lines=bool(layout.tail),
+            separator=text.separator,
+            columns=None if reads_all else [name for name in text.names if name in text.columns],
+            truncate_ragged_lines=not reads_all,
         )
-        if len(rows) != len(places) or any(rows[name].has_nulls() for name in rows.columns):
+        rows = rows.with_columns(
+            _choice(title, column.dtype) for title, column in text.columns.items() if isinstance(column.dtype, pl.Enum)
+        )
+        if len(rows) != len(text.places) or any(column.has_nulls() for column in rows):
             return None
-        rows = places.hstack(rows.select(list(columns)))
-        return rows.with_columns(tail=_tails(data, len(names), separator)) if layout.tail else rows
+        return text.places.hstack(
+            [*(rows[title] for title in text.columns), *([_tails(text)] if text.wants_tail else [])]
+        )
     except pl.exceptions.PolarsError:
         return None
 
 
-def _tails(data: bytes, skipped: int, separator: str) -> pl.Series:
-    """The numbers after the first `skipped` fields of each row, which no CSV reader keeps."""
-    lines = pl.read_csv(data, schema={"tail": pl.String}, separator="\0", quote_char=None, has_header=False)
-    field = _field_pattern(separator) if b'"' in data else f"[^{separator}]*"
-    tail = pl.col("tail").slice(1).str.replace(f"^(?:{field}(?:[{separator}]|$)){{{skipped}}}", "")
-    numbers = pl.when(tail != "").then(tail).str.split(separator).cast(pl.List(pl.Int64)).fill_null([])
-    return lines.select(numbers).to_series()
+@cache
+def _choice(title: str, dtype: pl.Enum) -> pl.Expr:
+    """A cast to the Enum, by comparisons: for a few short words they are ten times as fast."""
+    return pl.coalesce(pl.when(pl.col(title) == word).then(pl.lit(word, dtype)) for word in dtype.categories).alias(
+        title
+    )
+
+
+def _tails(text: _Text) -> pl.Series:
+    """The numbers after the named fields of each row, which no CSV reader keeps."""
+    separator = text.separator
+    lines = pl.read_csv(text.data, schema={"tail": pl.String}, separator="\0", quote_char=None, has_header=False)
+    field = _field_pattern(separator) if b'"' in text.data else f"[^{separator}]*"
+    tail = lines["tail"].slice(1).str.replace(f"^(?:{field}(?:[{separator}]|$)){{{len(text.names)}}}", "")
+    numbers = pl.when(pl.col("tail") != "").then("tail").str.split(separator).cast(pl.List(pl.Int64)).fill_null([])
+    return tail.to_frame().select(numbers).to_series()
 
 
 def _field_pattern(separator: str) -> str:
     return rf'(?: *"(?:[^"]|"")*"[ \r]*|[^{separator}]*)'
 
 
-def _as_resaved(
-    layout: Layout, columns: dict[str, Column], names: list[str], separator: str, data: bytes, places: pl.DataFrame
-) -> pl.DataFrame:
+def _as_resaved(text: _Text) -> pl.DataFrame:
     """Read fields as text, so as to skip blank rows, trim padding and name the first fault."""
+    layout, names, separator = text.layout, text.names, text.separator
     try:
-        text = data.decode()
+        decoded = text.data.decode()
     except UnicodeDecodeError as error:
-        line = places["line"][data.count(10, 0, error.start) - 1]
+        line = text.places["line"][text.data.count(10, 0, error.start) - 1]
         raise UnreadableError(f"{layout.file} line {line}: is not UTF-8 text") from error
-    lines = pl.Series([text]).str.split("\n").explode().slice(1, len(places))
-    rows = places.with_columns(text=lines).filter(pl.col("text").str.strip_chars(_PADDING + separator) != "")
+    lines = pl.Series([decoded]).str.split("\n").explode().slice(1, len(text.places))
+    rows = text.places.with_columns(text=lines).filter(pl.col("text").str.strip_chars(_PADDING + separator) != "")
     fields = (pl.col("text") + separator).str.extract_all(f"{_field_pattern(separator)}[{separator}]")
     rows = rows.select("part", "line", "row", fields=fields.list.eval(_unquote(pl.element().str.head(-1))))
-
-    needed = 1 + max(index for index, name in enumerate(names) if name in columns and columns[name].default != "")
     rows = rows.with_columns(
         count=pl.col("fields").list.len(), tail=pl.col("fields").list.slice(len(names)).list.filter(pl.element() != "")
     )
-    expected = f"fields, where the header has {len(names)}"
-    refuse(layout, rows, pl.col("count") < (len(names) if layout.tail else needed), "{count} " + expected)
+
+    # An editor may drop trailing fields that are empty.
+    may_be_empty = [name for name in names if name.startswith("unused") or layout.columns[name].default == ""]
+    needed = 1 + max(index for index, name in enumerate(names) if name not in may_be_empty)
+    is_misshapen = pl.col("count") < needed
     if not layout.tail:
-        refuse(layout, rows, pl.col("tail").list.len() > 0, "{count} " + expected)
+        is_misshapen |= pl.col("tail").list.len() > 0
+    refuse(layout, rows, is_misshapen, f"has {{count}} fields, where the header has {len(names)}")
 
     typed = []
-    for title, column in columns.items():
+    for title, column in text.columns.items():
         values = rows["fields"].list.get(names.index(title), null_on_oob=True).fill_null("")
         typed.append(_convert(layout, title, column, rows["line"], values).alias(title))
-    if layout.tail:
+    if layout.tail and text.wants_tail:
         listed = rows.filter(pl.col("tail").list.len() > 0).select("line", "tail").explode("tail")
         _convert(layout, layout.tail, Column("tail", pl.Int64()), listed["line"], listed["tail"])
         typed.append(rows["tail"].cast(pl.List(pl.Int64)))

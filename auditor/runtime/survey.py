@@ -32,9 +32,9 @@ class _Order:
 
 
 _ORDERS = {
-    TOPO: _Order(("task", "root", "static_count"), _KEY, _KEY, pl.col("root"), is_strict=True),
+    TOPO: _Order(("task", "root", "static_count", "tail"), _KEY, _KEY, pl.col("root"), is_strict=True),
     WORKSPACE: _Order(("instance",), pl.col("instance") * (1 << OP_BITS), pl.col("instance"), pl.col("seq"), True),
-    MEMORY: _Order(("instance", "op", "access", "magic"), _KEY, _KEY * 2 + _WRITES, pl.col("magic") * 2 + _WRITES),
+    MEMORY: _Order(("instance", "op", "access"), _KEY, _KEY * 2 + _WRITES, _WRITES),
     SLOT_ACCESSES: _Order(
         ("instance", "op", "access", "slot"), _KEY, pl.col("instance") * 2 + _WRITES, pl.col("slot") * 2 + _WRITES
     ),

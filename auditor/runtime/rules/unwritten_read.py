@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from auditor.arrays import Bools, Ints
-from auditor.geometry import BoxIndex
+from auditor.geometry import Boxes, BoxIndex
 from auditor.runtime.batch import Batch
 from auditor.runtime.dump import Dump
 from auditor.runtime.layouts import MEMORY, SLOT_NAMES, TOPO
@@ -86,24 +86,24 @@ def _unwritten(operands: Operands, is_judged: Bools, time: Ints) -> Bools:
         return is_judged
     placed = operands.placement
     is_write = operands.rows["write"].to_numpy() & operands.regions_with(is_judged)
-    writes, reads = (
-        placed.take(np.flatnonzero(is_write[placed.owner])),
-        placed.take(np.flatnonzero(is_judged[placed.owner])),
-    )
+    writes, reads = np.flatnonzero(is_write[placed.owner]), np.flatnonzero(is_judged[placed.owner])
     # Time is one more axis: a write covers all that follows, and a read takes a moment.
-    axes = placed.boxes.shape[1] // 2
-    covers = np.insert(
-        writes.boxes,
-        [axes, 2 * axes],
-        np.stack([time[writes.owner], np.full(len(writes.owner), _NEVER)], axis=1),
-        axis=1,
-    )
-    wanted = np.insert(reads.boxes, [axes, 2 * axes], time[reads.owner][:, None] + [0, 1], axis=1)
-    has_hole = BoxIndex(covers).holes(wanted).any(axis=1)
+    moment = time[placed.owner]
+    covers = BoxIndex(_with_axis(placed.boxes, writes, moment[writes], _NEVER), is_sorted=True)
+    holes = covers.holes(_with_axis(placed.boxes, reads, moment[reads], moment[reads] + 1))
+    has_hole, owner, variant = holes[:, -1] > 0, placed.owner[reads], 1 << placed.width[reads]
     possible, holed = np.zeros((2, len(operands)), np.int64)
-    np.bitwise_or.at(possible, reads.owner, 1 << reads.width)
-    np.bitwise_or.at(holed, reads.owner[has_hole], 1 << reads.width[has_hole])
+    np.bitwise_or.at(possible, owner, variant)
+    np.bitwise_or.at(holed, owner[has_hole], variant[has_hole])
     return is_judged & (possible == holed)
+
+
+def _with_axis(boxes: Boxes, rows: Ints, low: Ints, high: Ints | int) -> Boxes:
+    axes = boxes.shape[1] // 2
+    result = np.empty((len(rows), 2, axes + 1), np.int64)
+    result[:, :, :axes] = boxes.take(rows, axis=0).reshape(len(rows), 2, axes)
+    result[:, 0, axes], result[:, 1, axes] = low, high
+    return result.reshape(len(rows), 2 * axes + 2)
 
 
 RULE = RuntimeRule(
