@@ -8,7 +8,7 @@ demo: $(VENV)/.installed  ## Audit the examples. Some are faulty, so the scan is
 	$(BIN)/auditor scan examples --out results; test $$? -eq 1
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

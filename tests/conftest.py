@@ -33,3 +33,9 @@ def samples():
     folder = Path(os.environ.get("AUDITOR_SAMPLES", REPOSITORY.parent / "shared" / "samples"))
     require(folder.is_dir(), f"no samples at {folder}; set AUDITOR_SAMPLES")
     return folder
+
+
+@pytest.fixture(params=["interpreted", "compiled"])
+def kernel_mode(request, monkeypatch):
+    """Kernels must give the same answers as plain Python and under numba."""
+    monkeypatch.setattr("auditor.jit.INTERPRETED_STEPS", float("inf") if request.param == "interpreted" else -1)

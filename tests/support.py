@@ -22,3 +22,9 @@ def run_cli(*arguments, env=None, **options):
     command = [*COMMAND, *map(str, arguments)]
     options = {"cwd": REPOSITORY, "timeout": 240} | options
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), **options)
+
+
+def comparable(results, *ignored):
+    """Both tables as rows, without what may differ between two audits of the same input."""
+    tables = results.traces, results.violations
+    return [table.drop("seconds", "run", *ignored, strict=False).to_dicts() for table in tables]

@@ -132,7 +132,7 @@ def _fits(views: Views) -> Bools:
 def _place_by_address(views: Views, region: Ints) -> Placement:
     """Fold each region's addresses into rows of one pitch, so that most strided views stay one rectangle."""
     layouts = pl.DataFrame({"base": views.base, "size": _elements(views), "widths": views.widths})
-    family = layouts.select(pl.int_range(pl.len()).first().over(layouts.columns)).to_series().to_numpy()
+    family = layouts.with_row_index().select(pl.first("index").over(layouts.columns)).to_series().to_numpy()
     owner, choice = np.nonzero(_fits(views))
     views, region, width = views.take(owner), region[owner], WIDTHS[choice]
 

@@ -32,6 +32,10 @@ class Layout:
     columns: dict[str, Column]
     tail: str | None = None
 
+    def __reduce__(self) -> str:
+        """Layouts are compared by identity, so a worker must get its own constant and not a copy."""
+        return next(name for name, value in globals().items() if value is self)
+
 
 def _number(name: str, low: int = 0, high: int = (1 << 32) - 1, default: int | None = None) -> Column:
     return Column(name, pl.Int64(), low, high, default)

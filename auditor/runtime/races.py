@@ -111,8 +111,8 @@ def _may_be_partners_operand(operands: Operands, teams: Ints, a: Ints, b: Ints) 
         return np.zeros(len(a), np.bool_)
     team = pl.when(is_listed).then(pl.Series(teams[operands["node"]])).otherwise(pl.col("node"))
     box = team, "write", "base", "offset", "shape", "extent"
-    listings = operands.rows.select(
-        "node", box=pl.int_range(pl.len()).first().over(box), listers=pl.col("node").n_unique().over(box)
+    listings = operands.rows.with_row_index().select(
+        "node", box=pl.first("index").over(box), listers=pl.col("node").n_unique().over(box)
     )
     pairs = listings[a].hstack(listings[b].select(pl.all().name.suffix("_b")))
     raced = (

@@ -74,13 +74,20 @@ def _short_of_accesses(batch: Batch) -> set[int]:
 def _short_of_slot_rows(batch: Batch) -> set[int]:
     tasks, rows = batch.tasks, batch.slot_accesses
     is_first = changes(tasks["sequence"].to_numpy(), tasks["instance"].to_numpy())
-    instances, owner = tasks.filter(is_first), (np.cumsum(is_first) - 1)[rows["node"].to_numpy()]
+    instances, instance_of = tasks.filter(is_first), np.cumsum(is_first) - 1
+    owner = instance_of[rows["node"].to_numpy()]
     part, is_whole = instances["part"].to_numpy(), instances["is_whole"].to_numpy()
     is_whole = is_whole & ~batch.sequences["shares_slot_rows"].to_numpy()[instances["sequence"].to_numpy()]
     counts = np.bincount(owner[rows["write"].to_numpy()], minlength=len(instances))
     is_late = _at_the_end(np.bincount(owner, minlength=len(instances)), part)
     usual = _usual_counts(counts, instances["declared"].to_numpy(), is_whole & ~is_late)
     short = set(part[is_whole & is_late & (counts < usual)].tolist())
+
+    # A stitch of the default kind comes from a logged use of a cell.
+    consumers = batch.stitches.filter(pl.col("kind") == "default", pl.col("node") >= 0)["node"].to_numpy()
+    consumers = consumers[~(marks(len(tasks), rows["node"].to_numpy()) | batch.is_hub)[consumers]]
+    unlogged = part[is_whole & is_late & marks(len(instances), instance_of[consumers])].tolist()
+    short.update(index for index in unlogged if batch.dumps[index].has(SLOT_ACCESSES))
 
     silent = instances.filter(is_whole & is_late & (usual < 0) & (counts == 0))
     for index, key in silent["part", "root"].unique().iter_rows():

@@ -198,9 +198,10 @@ def _share_slot_rows(run: Run, index: int, earliest: int, topo: list[Run], seque
         return topo[at].top_key < _FIRST_INSTANCE_END and at + 1 < len(topo) and topo[at + 1].seq == run.seq
 
     first = last = index
-    while run.head and first > earliest and topo[first - 1].seq == run.seq and runs_on(first - 1):
+    starts_with_write = run.first_rank == 1
+    while starts_with_write and first > earliest and topo[first - 1].seq == run.seq and runs_on(first - 1):
         first -= 1
-    while run.head and runs_on(last):
+    while starts_with_write and runs_on(last):
         last += 1
     share = run.head // (last + 1 - first)
     is_unsure = len({topo[at].mark for at in range(first, last + 1)}) > 1

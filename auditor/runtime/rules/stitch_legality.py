@@ -17,7 +17,7 @@ from auditor.arrays import Ints, find
 from auditor.findings import Finding
 from auditor.runtime.batch import Batch
 from auditor.runtime.dump import Dump
-from auditor.runtime.layouts import STATIC, STITCHES
+from auditor.runtime.layouts import STATIC, STITCHES, TOPO
 from auditor.runtime.rule import Findings, RuntimeRule, finding_about
 from auditor.runtime.topo import task_key
 from auditor.runtime.witness import Row, loop_label, root_name, slot_name, task_evidence
@@ -70,7 +70,8 @@ def _with_producers(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
 def _finding(batch: Batch, row: Row) -> tuple[int, Finding]:
     dump, survey = batch.dumps[row["part"]], batch.surveys[row["part"]]
     # Rows are matched to sequences by counting, which fails where the counts differ for no known reason.
-    is_placed = survey.stitches_logged == survey.stitches_listed or survey.stitched_sequences <= 1 or bool(dump.gaps)
+    is_placed = survey.stitches_logged == survey.stitches_listed or survey.stitched_sequences <= 1
+    is_placed |= not (dump.is_intact(STITCHES) and dump.is_intact(TOPO))
     place = batch.sequences.row(row["sequence"], named=True) | ({} if is_placed else {"launch": None, "seq": None})
     nodes = [node for node in (row["producer"], row["node"]) if is_placed and node is not None and node >= 0]
     tasks = [task_evidence(dump, task) for task in batch.task_rows(nodes).iter_rows(named=True)]

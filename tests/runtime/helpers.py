@@ -1,0 +1,53 @@
+import shutil
+
+import auditor
+from tests.runtime.builder import path_of
+from tests.support import EXAMPLES
+
+
+def found(folder, **settings):
+    """(rule, severity, witness) of each finding, in a trace that was checked whole."""
+    results = auditor.check(folder, **settings)
+    assert results.traces["reason"].to_list() == [None]
+    return [tuple(row) for row in results.violations["rule", "severity", "tasks"].rows()]
+
+
+def only_finding(folder, **settings):
+    (finding,) = auditor.check(folder, **settings).violations.to_dicts()
+    return finding
+
+
+def verdict(folder, **settings):
+    """The verdict and the reason of a trace that has no findings."""
+    results = auditor.check(folder, **settings)
+    assert results.violations["message"].to_list() == []
+    return results.traces["verdict", "reason"].row(0)
+
+
+def copy_of(source, target):
+    """A writable copy of a folder, or of the example of that name."""
+    shutil.copytree(EXAMPLES / source, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    for folder in (target, *(path for path in target.rglob("*") if path.is_dir())):
+        folder.chmod(0o755)
+    return target
+
+
+def edit(folder, name, change):
+    """Replace a file's list of lines, header included, by what `change` makes of it."""
+    path = path_of(folder, name)
+    path.write_text("".join(f"{line}\n" for line in change(path.read_text().splitlines())))
+    return folder
+
+
+def replace_in(folder, name, old, new):
+    path = path_of(folder, name)
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new, 1))
+    return folder
+
+
+def strip_to_cells(folder):
+    """Leave what upstream's dependency checker reads."""
+    for path in [*folder.rglob("mem_*"), *folder.rglob("program.json")]:
+        path.unlink()
+    return folder

@@ -1,0 +1,206 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+import auditor
+from tests.runtime.builder import HUB, IN, MIX_HUB, OUT, SCRATCH, TEMP, WORKSPACE, Buffer, Builder, read, write
+from tests.runtime.helpers import copy_of, found, only_finding, replace_in
+from tests.support import EXAMPLES
+
+RACES = {"select": ["write-write-race", "read-write-race"]}
+PAIR = [0, 65536]
+
+
+def unordered(folder, first, second, **options):
+    dump = Builder()
+    dump.task(*first)
+    dump.task(*second)
+    return dump.save(folder, **options)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ([write(OUT)], [write(OUT)], ("write-write-race", "error")),
+        ([write(OUT)], [read(OUT)], ("read-write-race", "error")),
+        ([read(OUT)], [read(OUT)], None),
+        ([write(OUT, (0, 0), (8, 8))], [write(OUT, (8, 0), (8, 8))], None),
+        ([write(OUT, (0, 0), (8, 8))], [write(OUT, (7, 7), (8, 8))], ("write-write-race", "error")),
+        ([write(OUT)], [write(OUT, (900, 0), (0, 8))], None),
+        ([write(OUT, use="atomic")], [write(OUT, use="atomic"), read(OUT, use="accumulator")], None),
+        ([write(OUT, use="atomic")], [write(OUT)], ("write-write-race", "error")),
+        ([write(OUT, use="atomic")], [read(OUT)], ("read-write-race", "error")),
+        ([write(OUT, use="indexed")], [write(OUT)], ("write-write-race", "warning")),
+        ([write(OUT)], [read(OUT, use="indexed")], ("read-write-race", "warning")),
+        ([write(OUT, use="atomic"), write(IN)], [write(OUT, use="atomic"), write(IN)], ("write-write-race", "error")),
+        ([write(OUT, (0, 32), (64, 32))], [write(replace(OUT, shape=(128, 32)), (2, 0), (1, 32))], None),
+        (
+            [write(OUT, (0, 32), (64, 32))],
+            [write(replace(OUT, shape=(128, 32)), (3, 0), (1, 1))],
+            ("write-write-race", "error"),
+        ),
+        ([write(SCRATCH, (0, 0), (8, 64))], [write(replace(SCRATCH, base=SCRATCH.base + 2048))], None),
+        (
+            [write(SCRATCH, (0, 0), (8, 64))],
+            [write(replace(SCRATCH, base=SCRATCH.base + 2047))],
+            ("write-write-race", "error"),
+        ),
+    ],
+)
+def test_two_unordered_tasks(tmp_path, first, second, expected):
+    assert found(unordered(tmp_path, first, second), **RACES) == ([(*expected, PAIR)] if expected else [])
+
+
+@pytest.mark.parametrize(("distance", "severity"), [(16, "error"), (128, "warning")])
+def test_an_overlap_that_depends_on_the_element_size_is_a_warning(tmp_path, distance, severity):
+    tiny = Buffer(WORKSPACE, (64,), size=512)  # 64 elements of any size round up to 512 bytes
+    folder = unordered(tmp_path, [write(tiny)], [write(replace(SCRATCH, base=WORKSPACE + distance))])
+    finding = only_finding(folder)
+    assert finding["severity"] == severity
+    assert ("element size" in finding["message"]) == (severity == "warning")
+
+
+@pytest.mark.parametrize(("datatype", "expected"), [(7, [("write-write-race", "error", PAIR)]), (6, [])])
+def test_the_programs_element_type_settles_it(tmp_path, datatype, expected):
+    folder = unordered(
+        tmp_path, [write(Buffer(WORKSPACE, (64,), size=512))], [write(replace(SCRATCH, base=WORKSPACE + 128))]
+    )
+    root = {"hash": str((1 << 64) - 1), "graphtype": 2, "rawtensors": [{"rawmagic": 0, "datatype": datatype}]}
+    replace_in(folder, "program.json", '"functions": [', f'"functions": [{json.dumps(root)}, ')
+    assert found(folder) == expected
+
+
+def test_reshapes_of_a_tiny_buffer_need_no_element_size(tmp_path):
+    tiny = Buffer(WORKSPACE, (8, 8), size=512)
+    dump = Builder()
+    dump.task(write(tiny, (0, 0), (4, 8)))
+    dump.task(write(replace(tiny, shape=(64,)), (32,), (16,)))
+    dump.task(write(replace(tiny, shape=(4, 16)), (2, 15), (1, 1)))
+    assert found(dump.save(tmp_path)) == [("write-write-race", "error", [65536, 131072])]
+
+
+def test_hubs_touch_nothing_but_carry_order(tmp_path):
+    dump = Builder()
+    hub = dump.task(read(IN), write(IN), after=[dump.task(write(OUT))], core=HUB)
+    dump.task(read(IN), write(TEMP))
+    dump.task(write(OUT), after=[hub])
+    assert found(dump.save(tmp_path)) == []
+
+
+@pytest.mark.parametrize(
+    ("program", "follows", "expected"),
+    [(True, [1], []), (True, [2], ["error"]), (False, [1], ["warning"]), (False, [], ["error"]), (False, [1, 2], [])],
+)
+def test_a_wrap_member_may_list_its_partners_operand(tmp_path, program, follows, expected):
+    dump = Builder()
+    hub = dump.task(core=MIX_HUB)
+    dump.task(write(OUT), after=[hub], joins=True, wrap=0)
+    dump.task(write(OUT, use="listed"), after=[hub], joins=True, wrap=0, core=1)
+    dump.task(read(OUT), write(IN), after=[dump.tasks[member] for member in follows])
+    assert [severity for _, severity, _ in found(dump.save(tmp_path, program=program))] == expected
+
+
+def test_a_workspace_at_address_zero_does_not_alias_the_arguments(tmp_path):
+    dump = Builder()
+    dump.task(write(Buffer(0, (64, 64), slot=3)), write(Buffer(OUT.base - 4096, (64, 64))))
+    dump.task(write(OUT))
+    dump.task(write(Buffer(0, (64, 64), slot=3)))
+    assert found(dump.save(tmp_path)) == [("write-write-race", "error", [0, 131072])]
+
+
+def test_without_a_program_the_message_says_what_is_not_ruled_out(tmp_path):
+    folder = copy_of("atomic_add", tmp_path)
+    assert found(folder) == []
+    (folder / "program.json").unlink()
+    assert "atomic adds could not be ruled out" in only_finding(folder, **RACES)["message"]
+
+
+def test_exempt_and_doubtful_partners_do_not_hide_a_certain_one(tmp_path):
+    dump = Builder()
+    for _ in range(100):
+        dump.task(write(OUT, use="atomic"), root=0)
+        dump.task(read(OUT, use="indexed"), write(IN, (0, 0), (0, 0)), root=1)
+    plain = dump.task(write(OUT, (63, 63), (1, 1)))
+    errors = [(rule, tasks[1]) for rule, severity, tasks in found(dump.save(tmp_path)) if severity == "error"]
+    assert errors == [("write-write-race", plain.id)]
+
+
+def test_a_thousand_unordered_writers_are_one_row(tmp_path):
+    dump = Builder()
+    for _ in range(1000):
+        dump.task(write(OUT), root=0)
+    assert 999 <= only_finding(dump.save(tmp_path))["occurrences"] <= 1000 * 999 // 2
+
+
+def test_one_lost_edge_among_thousands_is_found(tmp_path):
+    dump = Builder()
+    first = dump.task(write(TEMP))
+    readers = [dump.task(read(TEMP), write(OUT, (0, 0), (0, 0)), after=[first], root=1) for _ in range(3000)]
+    last = dump.task(write(TEMP), after=readers[:1700] + readers[1701:])
+    assert found(dump.save(tmp_path)) == [("read-write-race", "error", [readers[1700].id, last.id])]
+
+
+def test_a_finding_is_an_argument_that_can_be_checked():
+    finding = only_finding(EXAMPLES / "war_buffer")
+    evidence = json.loads(finding["evidence"])
+    sides = [(task["task"], task["iteration"], task["access"], task["source"]) for task in evidence["tasks"]]
+    assert sides == [(131072, 2, "read", "src/kernels.py:66"), (262144, 4, "write", "src/kernels.py:64")]
+    assert evidence["overlap"] == {"bytes_min": 4096, "bytes_max": 4096, "offset": [0, 0], "shape": [16, 64]}
+    assert (finding["tensor"], finding["slot"], finding["occurrences"]) == ("buf", 0, 12)
+    assert "remembers a slot's readers only if two or more" in finding["message"]
+    assert "add the missing edge 131072 -> 262144" in finding["message"]
+
+
+def test_a_fingerprint_survives_what_changes_between_nights(tmp_path):
+    moved = copy_of("war_buffer", tmp_path / "output_20270105_010101_1_2_3")
+    for path in [*moved.rglob("*.csv"), *moved.rglob("*.txt"), moved / "program.json"]:
+        text = path.read_text().replace("loop_idx_18", "loop_idx_21").replace("loop_idx_52", "loop_idx_107")
+        text = text.replace("13560855684900015861", "77").replace("8589934592,8589942784", "21474836480,21474844672")
+        path.write_text(text.replace('"line": 6', '"line": 16').replace("src/kernels.py", "/build/7/kernels.py"))
+    assert only_finding(moved)["source"] == "/build/7/kernels.py:164"
+    assert only_finding(moved)["fingerprint"] == only_finding(EXAMPLES / "war_buffer")["fingerprint"]
+
+
+def test_different_faults_have_different_fingerprints(tmp_path):
+    dump = Builder()
+    for buffer in (OUT, IN):
+        dump.task(write(buffer))
+        dump.task(write(buffer), joins=True)
+    assert auditor.check(dump.save(tmp_path)).violations["fingerprint"].n_unique() == 2
+
+
+@pytest.mark.parametrize(
+    ("parallelism", "second", "use", "fires"),
+    [(4, [], "plain", True), (1, [], "plain", False), (4, [], "atomic", False), (4, [write(SCRATCH)], "plain", False)],
+)
+def test_sequences_that_may_run_at_once(tmp_path, parallelism, second, use, fires):
+    dump = Builder()
+    dump.task(write(OUT, use=use), write(TEMP), write(SCRATCH))
+    dump.next_sequence()
+    dump.task(write(OUT, use=use), write(TEMP), *second)
+    dump.next_sequence(0)
+    dump.task(write(OUT))
+    expected = [("cross-sequence-overlap", "warning", [0, 0])] if fires else []
+    assert found(dump.save(tmp_path, parallelism=parallelism)) == expected
+
+
+@pytest.mark.parametrize(
+    ("buffer", "rows_written", "gap", "fires"),
+    [
+        (TEMP, 64, None, False),
+        (TEMP, 63, None, True),
+        (OUT, 1, None, False),
+        (TEMP, 64, 1, False),
+        (TEMP, 63, 1, True),
+        (SCRATCH, 64, 1, True),
+        (TEMP, 64, 0, True),
+    ],
+)
+def test_reads_of_what_nothing_wrote(tmp_path, buffer, rows_written, gap, fires):
+    dump = Builder()
+    halves = [dump.task(read(IN), write(buffer, (0, column), (rows_written, 32))) for column in (0, 32)]
+    if gap is not None:
+        dump.next_sequence(gap)
+    reader = dump.task(read(buffer), write(IN, (0, 0), (0, 0)), after=halves if gap is None else ())
+    assert found(dump.save(tmp_path)) == ([("unwritten-read", "warning", [reader.id])] if fires else [])
