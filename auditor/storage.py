@@ -68,7 +68,8 @@ def storage_error(fs: Any, action: str, error: Exception) -> StorageError:
     # botocore's own errors are matched by name, so that local scans need not import it.
     is_refusal |= any(word in type(error).__name__ for word in ("Credential", "Profile", "Config", "Validation"))
     kind = StorageError if is_refusal or is_local(fs) else OutageError
-    return kind(f"cannot {action}: {describe(error)}")
+    hint = " (check the credentials)" if isinstance(error, PermissionError) and not is_local(fs) else ""
+    return kind(f"cannot {action}: {describe(error)}{hint}")
 
 
 def outlasting(seconds: float, action: Callable[[], Result]) -> Result:

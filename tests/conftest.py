@@ -4,20 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import REPOSITORY, require
+from tests.support import REPOSITORY, isolate_from_real_services, require
 
-# No test may reach a real account, a metadata service or somebody's cluster.
-for name in [name for name in os.environ if name.startswith(("AWS_", "DASK_", "FSSPEC_"))]:
-    del os.environ[name]
-os.environ.update(
-    AWS_ACCESS_KEY_ID="test-key",
-    AWS_SECRET_ACCESS_KEY="test-secret",
-    AWS_DEFAULT_REGION="us-east-1",
-    AWS_ENDPOINT_URL="http://127.0.0.1:9",
-    AWS_EC2_METADATA_DISABLED="true",
-    AWS_CONFIG_FILE=os.devnull,
-    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
-)
+isolate_from_real_services()
 # Kernels are compiled with bounds checks here, so they get a cache of their own.
 os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(REPOSITORY / ".pytest_cache" / "numba"))
 

@@ -12,6 +12,21 @@ EXAMPLES = REPOSITORY / "examples"
 COMMAND = [sys.executable, "-m", "jobs.main"]
 
 
+def isolate_from_real_services():
+    """Nothing run from here may reach a real account, a metadata service or somebody's cluster."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "DASK_", "FSSPEC_"))]:
+        del os.environ[name]
+    os.environ.update(
+        AWS_ACCESS_KEY_ID="test-key",
+        AWS_SECRET_ACCESS_KEY="test-secret",
+        AWS_DEFAULT_REGION="us-east-1",
+        AWS_ENDPOINT_URL="http://127.0.0.1:9",
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    )
+
+
 def require(is_there, reason):
     if not is_there:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from auditor import limits
 from auditor.corpus.archives import is_archive, read_archive
 from auditor.corpus.files import File
-from auditor.corpus.listing import list_source
+from auditor.corpus.listing import Listing, list_source
 from auditor.errors import UnavailableError, UnreadableError
 from auditor.kind import Kind, Trace, Tree
 
@@ -41,25 +41,14 @@ class Finder:
         """Everything in the sources, once each and ordered by URL. Archives are not opened yet."""
         items: dict[str, Item] = {}
         for source in sources:
-            for listing in list_source(source, self._wants, lambda name: not is_archive(name)):
-                url, prefix = listing.url.rstrip("/") + "/", _as_prefix(listing.prefix, "/")
-                found: list[Item] = list(self._recognise(listing.tree, url, prefix))
-                if listing.only:
-                    chosen = listing.tree[""][listing.only]
-                    found = [
-                        item
-                        for item in found
-                        if chosen in (item.files if isinstance(item, Trace) else files_of(item)).values()
-                    ]
-                    if is_archive(listing.only) and not listing.is_match:
-                        found[0].name = ""
-                else:
-                    found += [
-                        Obstacle(url + path, prefix + path, UnavailableError(why))
-                        for path, why in listing.failures.items()
-                    ]
-                for item in found:
-                    items.setdefault(item.url, item)
+            listing = list_source(source, self._wants)
+            url = listing.url.rstrip("/") + "/"
+            found: list[Item] = [item for item in self._recognise(listing.tree, url, "") if _is_chosen(item, listing)]
+            found += [Obstacle(url + path, path, UnavailableError(why)) for path, why in listing.failures.items()]
+            for item in found:
+                if listing.is_one_file and isinstance(item, Archive):
+                    item.name = ""
+                items.setdefault(item.url, item)
         return [items[url] for url in sorted(items)]
 
     def unpack(self, archive: Archive, depth: int = 1) -> Iterator[Trace | Obstacle]:
@@ -98,6 +87,11 @@ class Finder:
                 if is_archive(name):
                     path = posixpath.join(folder, name)
                     yield Archive(url + path, prefix + path, file)
+
+
+def _is_chosen(item: Trace | Archive, listing: Listing) -> bool:
+    own = item.files.values() if isinstance(item, Trace) else [item.file]
+    return listing.chosen is None or not listing.chosen.isdisjoint(own)
 
 
 def _as_prefix(path: str, separator: str) -> str:

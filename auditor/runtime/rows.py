@@ -12,12 +12,14 @@ from typing import Any, NoReturn
 import numpy as np
 import polars as pl
 
+from auditor import limits
 from auditor.arrays import Bools, index_in_run
 from auditor.errors import UnreadableError
 from auditor.runtime.headers import Excerpt, Header
 from auditor.runtime.layouts import Column, Layout
 
 _PADDING = ' \t\r"'
+_SHORTEST_ROW = 8
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+?\d+")
 
 
@@ -40,6 +42,9 @@ def read_rows(layout: Layout, excerpts: Sequence[Excerpt], only: Collection[str]
     wants_tail = bool(layout.tail) and (not only or "tail" in only)
     by_header: dict[Header, list[Excerpt]] = {}
     for excerpt in excerpts:
+        limits.BLANK_LINES.check(
+            excerpt.count - len(excerpt.body) // _SHORTEST_ROW, f"{layout.file} from line {excerpt.line}"
+        )
         if excerpt.body:
             by_header.setdefault(excerpt.header, []).append(excerpt)
     frames = [_read_alike(layout, titles, wants_tail, header, alike) for header, alike in by_header.items()]

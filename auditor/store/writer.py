@@ -103,14 +103,13 @@ class RunWriter:
             inputs = inputs.filter(pl.col("share").n_unique().over("stamp", "shares") == pl.col("shares"))
             if inputs.is_empty():
                 raise _Unusable
-            # A shard whose worker was lost at the last moment has been written twice.
             is_wanted = pl.col("trace").is_in(inputs["trace"].drop_nulls().implode())
             rows = {
                 table: self.folder.scan(paths[table], SCHEMAS[table]).filter(is_wanted)
                 for table in ("violations", "traces")
             }
             for frame in rows.values():
-                frame.select(pl.len()).collect()
+                frame.select(pl.len()).collect()  # a damaged file must fail here, and not in the merge
         return rows | {"inputs": inputs.lazy()}, set(inputs["stamp"])
 
     def _all_rows(self, table: str) -> pl.LazyFrame:
@@ -133,17 +132,18 @@ class RunWriter:
                 self.folder.write(path, data, aside=self.work)
             if self.folder.read(f"{self.work}/lease.json") is None:
                 raise AuditorError("this scan stalled for so long that another took it for dead; run it again")
+            self.folder.write(manifest_path(self.run), json.dumps(manifest, indent=2).encode() + b"\n", aside=self.work)
+        except OutageError:
+            raise  # the manifest may yet arrive, and the next scan tidies up if it does not
         except BaseException:
             with contextlib.suppress(StorageError):
-                _remove_tables(Folder(self.folder.fs, self.folder.root, patience=0), self.run)
+                _remove_tables_without_manifest(Folder(self.folder.fs, self.folder.root, patience=0), self.run)
             raise
-        self.folder.write(manifest_path(self.run), json.dumps(manifest, indent=2).encode() + b"\n", aside=self.work)
 
     def _remove_abandoned_runs(self) -> None:
         for run in self.unfinished:
             if is_abandoned(self.folder, f"_work/{run}", _start_of(run).timestamp()):
-                if self.folder.read(manifest_path(run)) is None:
-                    _remove_tables(self.folder, run)
+                _remove_tables_without_manifest(self.folder, run)
                 self.folder.remove(f"_work/{run}")
 
 
@@ -161,9 +161,10 @@ def _unusable_if_damaged() -> Iterator[None]:
         raise _Unusable from error
 
 
-def _remove_tables(folder: Folder, run: str) -> None:
-    for table in SCHEMAS:
-        folder.remove(table_path(table, run).rpartition("/")[0])
+def _remove_tables_without_manifest(folder: Folder, run: str) -> None:
+    if folder.read(manifest_path(run)) is None:
+        for table in SCHEMAS:
+            folder.remove(table_path(table, run).rpartition("/")[0])
 
 
 def _start_of(run: str) -> datetime:

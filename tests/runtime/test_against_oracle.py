@@ -58,6 +58,8 @@ def test_races_and_unwritten_reads(kernel_mode, tmp_path, seed):
             core=lambda: dice.choice([0, 0, 0, 1, 1, HUB]),
             wrap=lambda: dice.choice([None, None, None, 0]),
         )
+        for task in dump.tasks if int(name) % 2 else ():
+            task.accesses = [access for access in task.accesses if access.use != "listed"]
         dumps[name] = oracle.Dump(dump.save(tmp_path / name))
     results = auditor.check(tmp_path)
     assert results.traces["reason"].count() == 0
@@ -69,12 +71,12 @@ def test_races_and_unwritten_reads(kernel_mode, tmp_path, seed):
         races = dump.races()
         assert reported <= races, name
         assert {(*pair[:2], pair[2][0]) for pair in reported} == {(*pair[:2], pair[2][0]) for pair in races}, name
-        if not races:
+        if not races and int(name) % 2:  # a write that is only listed stands for a partner's, and here has none
             race_free += 1
             warned = {row[2] for row in own if row[0] == "unwritten-read"}
             surely, possibly = sequences_with_unwritten_reads(dump)
             assert surely <= warned <= possibly, name
-    assert 20 < race_free < 130
+    assert 10 < race_free < 65
 
 
 def sequences_with_unwritten_reads(dump):

@@ -1,0 +1,94 @@
+"""Whole commands, timed from outside."""
+
+import contextlib
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+REPOSITORY = Path(__file__).parent.parent
+AUDITOR = [sys.executable, "-m", "jobs.main"]
+
+
+@dataclass(frozen=True, order=True)
+class Timing:
+    """`megabytes` is the peak of the largest process, and `child_megabytes` that of the largest but the first."""
+
+    seconds: float
+    megabytes: float
+    child_megabytes: float
+    was_stopped: bool = False
+
+
+def run_once(*command: object, limit: float | None = None, env: dict[str, str] | None = None) -> Timing:
+    started = time.perf_counter()
+    process = psutil.Popen(
+        list(map(str, command)), cwd=REPOSITORY, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    )
+    peaks: dict[int, int] = {}
+    ended, stopped = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(0.05):
+            with contextlib.suppress(psutil.Error, OSError, StopIteration):
+                is_late = limit and time.perf_counter() - started > limit
+                for member in (*process.children(recursive=True), process):
+                    peaks[member.pid] = _peak_kilobytes(member.pid)
+                    if is_late:
+                        stopped.set()
+                        member.kill()
+
+    threading.Thread(target=watch, daemon=True).start()
+    errors = process.communicate()[1]
+    seconds = time.perf_counter() - started
+    ended.set()
+    if process.returncode not in (0, 1, 3) and not stopped.is_set():
+        raise RuntimeError(errors.decode())
+    children = [peak for pid, peak in peaks.items() if pid != process.pid]
+    return Timing(seconds, max(peaks.values(), default=0) / 1024, max(children, default=0) / 1024, stopped.is_set())
+
+
+def _peak_kilobytes(pid: int) -> int:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
+
+
+def median(measure: Callable[[], Timing], repeats: int = 3) -> Timing:
+    return sorted(measure() for _ in range(repeats))[repeats // 2]
+
+
+def scan(source: object, *options: object, repeats: int = 3, env: dict[str, str] | None = None) -> Timing:
+    """Into a new store each time, so that nothing is reused."""
+
+    def once() -> Timing:
+        with tempfile.TemporaryDirectory() as store:
+            return run_once(*AUDITOR, "scan", source, "--out", store, *options, env=env)
+
+    return median(once, repeats)
+
+
+def floor(folder: Path, repeats: int = 3) -> Timing:
+    return median(lambda: run_once(sys.executable, REPOSITORY / "benchmarks" / "floor.py", folder), repeats)
+
+
+def report(case: str, ours: Timing, **references: Timing) -> None:
+    """Each reference is followed by our time as a multiple of it."""
+    ratios = (
+        f"{name} {other.seconds:.2f} s -> {ours.seconds / other.seconds:.2f}x" for name, other in references.items()
+    )
+    print(f"{case:44}{ours.seconds:7.2f} s {ours.megabytes:5.0f} MB   {'; '.join(ratios)}", flush=True)
+
+
+def copies(dumps: list[Path], count: int, target: Path) -> Path:
+    """So many dumps, as hard links to the given ones in turn, a hundred to a folder."""
+    for number in range(count):
+        folder = target / f"{number // 100:04}" / f"{number:06}"
+        shutil.copytree(dumps[number % len(dumps)], folder, copy_function=lambda old, new: Path(new).hardlink_to(old))
+    return target
