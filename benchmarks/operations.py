@@ -102,9 +102,8 @@ def main() -> None:
         if "growth" in parts:
             tenth, whole = scan(many), scan(copies(small, 100_000, scratch / "more"), repeats=1)
             report("100,000 small dumps", whole, a_tenth_of_them=tenth)
-            print(
-                f"  a worker peaks at {tenth.child_megabytes:.0f} MB for 10,000 and {whole.child_megabytes:.0f} MB for 100,000"
-            )
+            peaks = f"{tenth.child_megabytes:.0f} MB for 10,000 and {whole.child_megabytes:.0f} MB for 100,000"
+            print(f"  a worker peaks at {peaks}")
 
 
 if __name__ == "__main__":

@@ -25,9 +25,8 @@ def against_upstream(checkout: Path | None, corpus: Path, ours: Timing) -> None:
         checkers = checkout.resolve() / "tools" / "runtime_verifier"
         theirs = run_once(sys.executable, "-m", "benchmarks.upstream", checkers, corpus, limit=100 * ours.seconds)
         state = "stopped unfinished after" if theirs.was_stopped else "took"
-        print(
-            f"  upstream {state} {theirs.seconds:.2f} s and {theirs.megabytes:.0f} MB: {theirs.seconds / ours.seconds:.2f}x ours"
-        )
+        ratio = theirs.seconds / ours.seconds
+        print(f"  upstream {state} {theirs.seconds:.2f} s and {theirs.megabytes:.0f} MB: {ratio:.2f}x ours")
         for written in corpus.rglob("dep_check_report.csv"):
             written.unlink()
 

@@ -136,10 +136,13 @@ def _walk(fs: Any, root: str, pattern: _Pattern, failures: dict[str, str]) -> It
             path = info["name"].rstrip("/")
             if not _is_folder(fs, info):
                 yield info
-            elif path != folder and pattern.needs(path.removeprefix(root).lstrip("/")):
-                if not info.get("islink") or (is_local(fs) and links.is_new_ground(path)):
-                    folders.append(path)
-                    yield {"name": path + "/", "type": "directory"}
+            elif (
+                path != folder
+                and pattern.needs(path.removeprefix(root).lstrip("/"))
+                and (not info.get("islink") or (is_local(fs) and links.is_new_ground(path)))
+            ):
+                folders.append(path)
+                yield {"name": path + "/", "type": "directory"}
 
 
 class _Links:

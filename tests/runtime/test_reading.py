@@ -61,7 +61,9 @@ def in_pieces(monkeypatch):
 def test_a_resaved_dump_gives_the_same_rows(request, tmp_path, style, is_large):
     expected = comparable(auditor.check(EXAMPLES, select=None), "trace", "bytes")
     for path in copy_of(EXAMPLES, tmp_path).rglob("*"):
-        if (path.name in HEADERS and "killed" not in str(path)) or (path.name in ("program.json", "mem_overview.txt") and style in ("bom", "crlf")):
+        if (path.name in HEADERS and "killed" not in str(path)) or (
+            path.name in ("program.json", "mem_overview.txt") and style in ("bom", "crlf")
+        ):
             path.write_bytes(RESAVED[style](path.read_text()).encode())
     if is_large:
         request.getfixturevalue("in_pieces")

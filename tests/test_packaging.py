@@ -1,0 +1,43 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import EXAMPLES, REPOSITORY
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_installed_outside_the_checkout(tmp_path, origin):
+    def run(*command, **options):
+        return subprocess.run(list(map(str, command)), cwd=tmp_path, capture_output=True, text=True, **options)
+
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(REPOSITORY, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "results", "dist"))
+    if origin == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", "--no-isolation", source, check=True)
+        (package,) = (source / "dist").iterdir()
+    else:
+        git = "git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid"
+        for arguments in (["init"], ["add", "."], ["commit", "--message", "Add all"]):
+            run(*git, *arguments, check=True)
+        package = f"git+{source.as_uri()}"
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-index",
+        "--target",
+        site,
+        package,
+        check=True,
+    )
+    shutil.rmtree(source)
+
+    env = {"PYTHONPATH": str(site)}
+    done = run(site / "bin" / "auditor", "scan", EXAMPLES, "--out", "store", env=env)
+    assert (done.returncode, "read-write-race" in done.stdout) == (1, True), done.stderr
+    assert run(sys.executable, "-c", "import jobs; print(jobs.__file__)", env=env).stdout.startswith(str(site))
