@@ -49,6 +49,10 @@ class Kind(ABC):
     name: str
     rules: Sequence[Rule]
 
+    def narrowed_to(self, rules: Collection[str]) -> "Kind":
+        """The kind that finds traces when only these rules are enabled."""
+        return self
+
     @abstractmethod
     def wants(self, file_name: str) -> bool:
         """Whether a file of this name can belong to a trace."""

@@ -12,4 +12,5 @@ RULES: dict[str, Rule] = {rule.name: rule for kind in KINDS.values() for rule in
 
 def finder_for(rules: Collection[str]) -> Finder:
     """Finds the kinds for which one of these rules is enabled."""
-    return Finder([kind for kind in KINDS.values() if any(rule.name in rules for rule in kind.rules)])
+    enabled = [kind for kind in KINDS.values() if any(rule.name in rules for rule in kind.rules)]
+    return Finder([kind.narrowed_to(rules) for kind in enabled])
