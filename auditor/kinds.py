@@ -3,10 +3,11 @@
 from collections.abc import Collection
 
 from auditor.corpus.discovery import Finder
+from auditor.graph.kind import GraphKind
 from auditor.kind import Kind, Rule
 from auditor.runtime.kind import RuntimeKind
 
-KINDS: dict[str, Kind] = {kind.name: kind for kind in (RuntimeKind(),)}
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (RuntimeKind(), GraphKind())}
 RULES: dict[str, Rule] = {rule.name: rule for kind in KINDS.values() for rule in kind.rules}
 
 

@@ -1,0 +1,1 @@
+"""The graphs that the compiler dumps before and after each pass."""

@@ -1,0 +1,35 @@
+"""A subgraph loads a value that it does not use.
+
+**Proves:** after GraphPartition, a view or `COPY_IN` has no consumer of any output in its own subgraph.
+On-chip memory does not outlast a task, so readers in other subgraphs never see what it loads.
+
+**Can miss:** a load with readers both in its own subgraph and in others.
+
+**Remedy:** check any scopes that the kernel sets by hand. Otherwise report the dump to PyPTO.
+"""
+
+from collections.abc import Iterator
+
+from auditor.graph.function import Function
+from auditor.graph.partition import cut_off
+from auditor.graph.rule import AFTER_PARTITION, Fault, GraphRule
+from auditor.graph.schema import VIEWS
+
+
+def check(function: Function) -> Iterator[Fault]:
+    for op in cut_off(function, VIEWS | {"COPY_IN"}, "outputs", function.consumers):
+        tensor = op.outputs[0] if op.outputs else None
+        loaded = "its output" if tensor is None else function.tensor_text(tensor)
+        problem = f"{op} loads {loaded}, which no op of its subgraph {op.subgraphid} reads"
+        yield Fault(problem=problem, op=op, tensor=tensor, details={"subgraphs": [op.subgraphid]})
+
+
+RULE = GraphRule(
+    name="load-without-consumer",
+    severity="error",
+    text=__doc__,
+    phases=(AFTER_PARTITION,),
+    check=check,
+    remedy="report the partition to PyPTO",
+    has_history=False,
+)

@@ -1,0 +1,35 @@
+"""A subgraph stores a value that it does not produce.
+
+**Proves:** after GraphPartition, an assemble or `COPY_OUT` has no producer of any input in its own subgraph.
+On-chip memory does not outlast a task, so the op has nothing to store.
+
+**Can miss:** an op with several inputs, or an input with several producers, of which only some are elsewhere.
+
+**Remedy:** check any scopes that the kernel sets by hand. Otherwise report the dump to PyPTO.
+"""
+
+from collections.abc import Iterator
+
+from auditor.graph.function import Function
+from auditor.graph.partition import cut_off
+from auditor.graph.rule import AFTER_PARTITION, Fault, GraphRule
+from auditor.graph.schema import ASSEMBLES
+
+
+def check(function: Function) -> Iterator[Fault]:
+    for op in cut_off(function, ASSEMBLES | {"COPY_OUT"}, "inputs", function.producers):
+        tensor = op.inputs[0] if op.inputs else None
+        stored = "its input" if tensor is None else function.tensor_text(tensor)
+        problem = f"{op} stores {stored}, which no op of its subgraph {op.subgraphid} produces"
+        yield Fault(problem=problem, op=op, tensor=tensor, details={"subgraphs": [op.subgraphid]})
+
+
+RULE = GraphRule(
+    name="store-without-producer",
+    severity="error",
+    text=__doc__,
+    phases=(AFTER_PARTITION,),
+    check=check,
+    remedy="report the partition to PyPTO",
+    has_history=False,
+)
