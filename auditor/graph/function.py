@@ -48,6 +48,8 @@ class Function:
     incasts: list[int]
     outcasts: list[int]
     subgraph_count: int
+    file: str | None
+    line: int | None
     checked_as: Phase  # its own, unless it is read to trace a later fault back
 
     def ops_of(self, opcodes: Collection[str]) -> list[Op]:

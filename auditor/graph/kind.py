@@ -1,5 +1,6 @@
 """The graph kind, as the pipeline sees it."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from auditor.corpus.files import File
@@ -13,6 +14,8 @@ from auditor.graph.rules import RULES
 from auditor.graph.sites import Sites
 from auditor.kind import Kind, Trace, Tree
 from auditor.names import kernel_of
+
+_FUNCTION_MAGIC = re.compile(r"_\d+$")
 
 
 class GraphKind(Kind):
@@ -47,7 +50,7 @@ class GraphKind(Kind):
 
 
 def _audit(trace: Trace, enabled: Sequence[GraphRule]) -> Outcome:
-    own, *_ = _steps(trace.files)
+    [own] = _steps(trace.files)
     about, neighbours = own.about, _steps(trace.extras)
     function = read_function(about, own.file, about.phase)
     rules = [rule for rule in enabled if about.phase in rule.phases]
@@ -65,7 +68,7 @@ def _audit(trace: Trace, enabled: Sequence[GraphRule]) -> Outcome:
 
     is_last = about.phase.side == "Before" and all(step.about.moment <= about.moment for step in neighbours)
     return Outcome(
-        kernel=kernel_of(function.name.rstrip("0123456789").removesuffix("_")),
+        kernel=kernel_of(_FUNCTION_MAGIC.sub("", function.name)),
         findings=[
             finding_of(rule, fault, function, sites, blame) for (rule, fault), blame in zip(faults, blames, strict=True)
         ],
@@ -84,6 +87,6 @@ def _why_last(trace: Trace, about: PassFile) -> str:
     missing, stop = f"{about.name} has no After file", f"stopped in {about.phase.pass_name}"
     if trace.may_lack_files:
         return f"{missing}: it lies past the archive's cut, or the compilation {stop}"
-    if trace.path == about.name:
+    if "/" not in trace.path:
         return f"{missing}: the compilation may have {stop}; give the run's folder, so that later passes are seen"
     return f"{missing} and no later pass: the compilation {stop}"

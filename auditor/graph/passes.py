@@ -45,7 +45,7 @@ class PassFile:
 @lru_cache(maxsize=4096)
 def pass_file(path: str) -> PassFile | None:
     """None unless the path names a main graph: no rule reads ROOT and LEAF files."""
-    name = posixpath.basename(path)
+    name = posixpath.basename(path).encode(errors="backslashreplace").decode()  # it goes into findings
     match = _FILE_NAME.fullmatch(name)
     if not match or match[5]:
         return None

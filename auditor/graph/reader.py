@@ -29,6 +29,8 @@ def read_function(about: PassFile, file: File, checked_as: Phase) -> Function:
             incasts=list(dict.fromkeys(magic for magic, _ in tables.incasts)),
             outcasts=list(dict.fromkeys(magic for magic, _ in tables.outcasts)),
             subgraph_count=tables.subgraph_count,
+            file=tables.file,
+            line=tables.line,
             checked_as=checked_as,
         )
         _check_tensors(function)
@@ -39,7 +41,7 @@ def read_function(about: PassFile, file: File, checked_as: Phase) -> Function:
 
 
 def _by_magic(rows: Sequence[Row], table: str) -> dict[int, Row]:
-    """A row may be repeated, but a magic may not stand for two different things."""
+    """A tensor's row may be repeated, but a magic may not stand for two different things."""
     indexed = {row.magic: row for row in rows}
     if len(indexed) < len(rows):
         for row in rows:

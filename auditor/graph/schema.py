@@ -67,6 +67,8 @@ class Tables(Struct, rename={"name": "func_magicname", "subgraph_count": "_total
     rawtensors: list[RawTensor]
     name: str | None = None
     subgraph_count: Id = 0
+    file: str | None = None
+    line: int | None = None
 
 
 class Document(Struct):

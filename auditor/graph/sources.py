@@ -1,11 +1,15 @@
 """The kernel lines behind ops. Most ops that the compiler adds have none, and borrow a neighbour's."""
 
+import re
 from functools import cached_property
 from typing import NamedTuple
 
 from auditor.graph.function import Function
 from auditor.graph.rule import Fault
 from auditor.graph.schema import Op
+
+# A function's own position often lies in PyPTO's parser, which tells nothing about the kernel.
+_FRAMEWORK = re.compile(r"(?:^|/)(?:pypto/frontend|(?:site|dist)-packages/pypto)/")
 
 
 class Source(NamedTuple):
@@ -40,7 +44,10 @@ class Sources:
     @cached_property
     def first_lines(self) -> dict[str, Source]:
         """For each file, the first of its lines that the function mentions."""
-        return {source.file: source for source in sorted(set(self._stated.values()), key=lambda own: -own.line)}
+        lines = set(self._stated.values())
+        if not lines and (own := _own(self._function)) and not _FRAMEWORK.search(own.file):
+            lines = {own}
+        return {source.file: source for source in sorted(lines, key=lambda source: -source.line)}
 
     @cached_property
     def _stated(self) -> dict[Op, Source]:
@@ -64,8 +71,8 @@ class Sources:
         return found
 
 
-def _own(op: Op) -> Source | None:
-    return Source(False, op.file, op.line) if op.file and op.line else None
+def _own(owner: Op | Function) -> Source | None:
+    return Source(False, owner.file, owner.line) if owner.file and owner.line else None
 
 
 def _labelled(op: Op) -> Source | None:

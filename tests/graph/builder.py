@@ -30,7 +30,7 @@ class Builder:
     def __init__(self, name=FUNCTION, first_magic=1, bare=False):
         self.name, self._next = name, first_magic
         self.ops, self.tensors, self.raws, self.incasts, self.outcasts = [], [], [], [], []
-        self.subgraphs = 0
+        self.subgraphs, self.keys = 0, {}
         if not bare:
             self.x, self.out = self.tensor(symbol="x"), self.tensor(symbol="out")
             self.incasts, self.outcasts = [self.x], [self.out]
@@ -69,7 +69,7 @@ class Builder:
         return op
 
     def document(self):
-        function = {"func_magicname": self.name, "_total_subgraph_count": self.subgraphs}
+        function = {"func_magicname": self.name, "_total_subgraph_count": self.subgraphs, **self.keys}
         function |= {"incasts": [[magic, [0]] for magic in self.incasts]}
         function |= {"outcasts": [[magic, [1]] for magic in self.outcasts]}
         function |= {"operations": self.ops, "tensors": self.tensors, "rawtensors": self.raws}

@@ -67,3 +67,11 @@ def test_bom_crlf_unknown_keys_and_a_repeated_tensor_change_nothing(tmp_path):
     path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n"))
     assert len(plain) == 1
     assert auditor.check(path).violations.equals(plain)
+
+
+def test_a_file_name_that_is_not_utf8_can_be_blamed(tmp_path):
+    graph = Builder("f\udcff_5")
+    graph.keys = {"func_magicname": None}
+    graph.shared()
+    graph.write(tmp_path, "After_008_SplitLargeFanoutTensor", AFTER_DUPLICATION)
+    assert auditor.check(tmp_path).violations["rule", "function"].rows() == [("view-fanout", "f\\udcff_5")]

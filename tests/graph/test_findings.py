@@ -23,10 +23,14 @@ def test_a_labels_line_is_near():
     assert place(graph) == ("k.py:3", True)
 
 
-def test_no_line_is_invented():
+def test_the_functions_line_is_the_last_resort_unless_it_is_the_parsers():
     graph = Builder()
     graph.shared()
     assert place(graph) == (None, False)
+    graph.keys = {"file": "site-packages/pypto/frontend/parser/parser.py", "line": 871}
+    assert place(graph) == (None, False)
+    graph.keys = {"file": "k.py", "line": 2}
+    assert place(graph) == ("k.py:2", True)
 
 
 def test_the_nearest_line_is_borrowed_and_a_producers_wins_a_tie():

@@ -6,6 +6,7 @@ reported whether or not the function has inputs.
 **Can miss:** a function that writes some of the outputs that it should.
 
 **Remedy:** store the result in an output. `out = result` only rebinds the name; write `out[:] = result`.
+In PyPTO 0.2.0, `out[:] = x` makes no op at all if `x` is an unchanged input.
 """
 
 from collections.abc import Iterator

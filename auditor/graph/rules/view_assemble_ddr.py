@@ -5,8 +5,7 @@ produced by a view alone. Neither op moves data there, so the destination never 
 
 **Can miss:** an input with a dimension that only the run knows, or with further producers.
 
-**Remedy:** the pass should have put a copy there: report the dump to PyPTO. An op that computes on the
-view before it is assembled forces the copy.
+**Remedy:** the pass should have put a copy there: report the dump to PyPTO.
 """
 
 from collections.abc import Iterator
