@@ -26,19 +26,25 @@ def vectors(rank, low, high):
 
 @st.composite
 def near_tilings(draw):
-    """A shape cut into boxes, of which a few may then be dropped, moved or repeated."""
-    whole = draw(vectors(rank := draw(st.integers(1, 3)), 1, 4))
+    """A shape cut into boxes, of which a few may then be slid within it, dropped, moved anywhere or repeated."""
+    whole = draw(vectors(rank := draw(st.integers(1, 3)), 2, 5))
     boxes = [((0,) * rank, whole)]
-    for _ in range(draw(st.integers(0, 6))):
+    for _ in range(draw(st.integers(1, 8))):
         offset, shape = boxes.pop(draw(st.integers(0, len(boxes) - 1)))
         axis = draw(st.integers(0, rank - 1))
-        cut = draw(st.integers(0, shape[axis]))
+        cut = draw(st.sampled_from(range(1, shape[axis]) or [0]))
         boxes.append((offset, (*shape[:axis], cut, *shape[axis + 1 :])))
         rest = (*shape[:axis], shape[axis] - cut, *shape[axis + 1 :])
         boxes.append(((*offset[:axis], offset[axis] + cut, *offset[axis + 1 :]), rest))
-    for edit in draw(st.lists(st.sampled_from(["drop", "move", "repeat"]), max_size=2)):
+    for edit in draw(st.lists(st.sampled_from(["slide", "drop", "move", "repeat"]), max_size=2)):
         index = draw(st.integers(0, len(boxes) - 1))
-        if edit == "move":
+        if edit == "slide":  # keeps the sum of the volumes
+            shape = boxes[index][1]
+            boxes[index] = (
+                tuple(draw(st.integers(0, end - size)) for end, size in zip(whole, shape, strict=True)),
+                shape,
+            )
+        elif edit == "move":
             boxes[index] = draw(vectors(rank, -1, 2)), boxes[index][1]
         elif edit == "repeat":
             boxes.append(boxes[index])
