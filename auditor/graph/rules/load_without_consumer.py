@@ -17,11 +17,7 @@ from auditor.graph.schema import VIEWS
 
 
 def check(function: Function) -> Iterator[Fault]:
-    for op in cut_off(function, VIEWS | {"COPY_IN"}, "outputs", function.consumers):
-        tensor = op.outputs[0] if op.outputs else None
-        loaded = "its output" if tensor is None else function.tensor_text(tensor)
-        problem = f"{op} loads {loaded}, which no op of its subgraph {op.subgraphid} reads"
-        yield Fault(problem=problem, op=op, tensor=tensor, details={"subgraphs": [op.subgraphid]})
+    return cut_off(function, VIEWS | {"COPY_IN"}, "outputs")
 
 
 RULE = GraphRule(

@@ -17,11 +17,7 @@ from auditor.graph.schema import ASSEMBLES
 
 
 def check(function: Function) -> Iterator[Fault]:
-    for op in cut_off(function, ASSEMBLES | {"COPY_OUT"}, "inputs", function.producers):
-        tensor = op.inputs[0] if op.inputs else None
-        stored = "its input" if tensor is None else function.tensor_text(tensor)
-        problem = f"{op} stores {stored}, which no op of its subgraph {op.subgraphid} produces"
-        yield Fault(problem=problem, op=op, tensor=tensor, details={"subgraphs": [op.subgraphid]})
+    return cut_off(function, ASSEMBLES | {"COPY_OUT"}, "inputs")
 
 
 RULE = GraphRule(
