@@ -82,4 +82,5 @@ def _one_partner_each(boxes: Boxes) -> tuple[Ints, Ints]:
     tags[:, 0] = np.arange(len(boxes))  # a team each, so that no box pairs with itself
     width = -(-len(boxes) // 8)
     everything = np.broadcast_to(np.uint8(0xFF), (len(boxes), width))
-    return BoxIndex(boxes).pairs(boxes, (tags, tags), lambda *_: everything, stride=8 * width, limit=1)
+    sources, limits = np.ones(len(boxes), np.bool_), np.ones(len(boxes), np.int64)
+    return BoxIndex(boxes).pairs(sources, limits, tags, lambda *_: everything, stride=8 * width)
