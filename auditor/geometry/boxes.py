@@ -52,6 +52,12 @@ class BoxIndex:
         kernels.sum_overlaps(*self._tree, boxes, self._starts(boxes), volumes, steps=_STEPS_PER_SEARCH * len(boxes))
         return volumes
 
+    def partners(self) -> tuple[Ints, Ints]:
+        """The indexed boxes that overlap another, and one such other for each."""
+        found = np.empty(len(self._boxes), np.int64)
+        kernels.find_partners(*self._tree, self._starts(self._boxes), found, steps=_STEPS_PER_SEARCH * len(found))
+        return self._order[found >= 0], self._order[found[found >= 0]]
+
     def holes(self, boxes: Boxes) -> Boxes:
         """For each box, one part that no indexed box covers, or a row of zeros."""
         holes, starts = np.zeros(boxes.shape, np.int64), self._starts(boxes)

@@ -99,6 +99,16 @@ def list_near(indexed: Ints, tree: Ints, levels: Ints, boxes: Ints, room: Ints, 
 
 
 @Kernel
+def find_partners(indexed: Ints, tree: Ints, levels: Ints, starts: Ints, partners: Ints) -> None:
+    for row in range(len(indexed)):
+        stop = starts[indexed[row, 0] + 1]
+        at = _next_overlap(indexed, tree, levels, indexed, row, starts[indexed[row, 0]], stop)
+        if at == row:
+            at = _next_overlap(indexed, tree, levels, indexed, row, at + 1, stop)
+        partners[row] = at if at < stop else -1
+
+
+@Kernel
 def sum_overlaps(indexed: Ints, tree: Ints, levels: Ints, boxes: Ints, starts: Ints, volumes: Ints) -> None:
     axes = boxes.shape[1] // 2
     for row in range(len(boxes)):

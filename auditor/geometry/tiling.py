@@ -26,7 +26,7 @@ def overlap_partners(sets: Sequence[Sequence[Box]]) -> dict[int, dict[int, int]]
     if not len(suspects):
         return {}
     boxes[:, 0], boxes[:, boxes.shape[1] // 2] = clusters, clusters + 1
-    partners, rows = (suspects[found] for found in _one_partner_each(boxes[suspects]))
+    rows, partners = (suspects[found] for found in BoxIndex(boxes[suspects]).partners())
     first = np.searchsorted(owner, owner[rows])
     result: dict[int, dict[int, int]] = {}
     for index, row, partner in np.stack([owner[rows], rows - first, partners - first], axis=1).tolist():
@@ -75,12 +75,3 @@ def _clusters(boxes: Boxes) -> Ints:
         is_apart = low[order][1:] >= np.maximum.accumulate(high[order])[:-1]
         clusters[order] = np.concatenate([[0], np.cumsum(is_apart)])
     return clusters
-
-
-def _one_partner_each(boxes: Boxes) -> tuple[Ints, Ints]:
-    tags = np.zeros((len(boxes), 3), np.int64)
-    tags[:, 0] = np.arange(len(boxes))  # a team each, so that no box pairs with itself
-    width = -(-len(boxes) // 8)
-    everything = np.broadcast_to(np.uint8(0xFF), (len(boxes), width))
-    sources, limits = np.ones(len(boxes), np.bool_), np.ones(len(boxes), np.int64)
-    return BoxIndex(boxes).pairs(sources, limits, tags, lambda *_: everything, stride=8 * width)
