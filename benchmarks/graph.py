@@ -18,6 +18,7 @@ from typing import Any
 import zstandard
 
 from auditor.api import check
+from benchmarks.timing import peak_kilobytes
 
 RUNS = 3
 Json = dict[str, Any]
@@ -114,19 +115,14 @@ def measure(job: str, folder: Path) -> list[float]:
 
 
 def run_one(job: str, folder: str) -> None:
-    memory, started = peak_megabytes(), time.process_time()
+    memory, started = peak_kilobytes(os.getpid()), time.process_time()
     if job == "audit":
         assert set(check(folder).traces["verdict"]) <= {"clean", "violations"}
     else:
         for path in Path(folder).rglob("*.json"):
             with path.open() as file:
                 json.load(file)
-    print(json.dumps([time.process_time() - started, peak_megabytes() - memory]))
-
-
-def peak_megabytes() -> float:
-    """From Linux's own count, since `getrusage` carries the parent's peak over into a child."""
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+    print(json.dumps([time.process_time() - started, (peak_kilobytes(os.getpid()) - memory) / 1024]))
 
 
 if __name__ == "__main__":

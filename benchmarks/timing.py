@@ -40,7 +40,7 @@ def run_once(*command: object, limit: float | None = None, env: dict[str, str] |
             with contextlib.suppress(psutil.Error, OSError, StopIteration):
                 is_late = limit and time.perf_counter() - started > limit
                 for member in (*process.children(recursive=True), process):
-                    peaks[member.pid] = _peak_kilobytes(member.pid)
+                    peaks[member.pid] = peak_kilobytes(member.pid)
                     if is_late:
                         stopped.set()
                         member.kill()
@@ -55,7 +55,7 @@ def run_once(*command: object, limit: float | None = None, env: dict[str, str] |
     return Timing(seconds, max(peaks.values(), default=0) / 1024, max(children, default=0) / 1024, stopped.is_set())
 
 
-def _peak_kilobytes(pid: int) -> int:
+def peak_kilobytes(pid: int) -> int:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
 
