@@ -3,13 +3,15 @@
 from collections.abc import Collection
 
 from auditor.corpus.discovery import Finder
+from auditor.graph.kind import GraphKind
 from auditor.kind import Kind, Rule
 from auditor.runtime.kind import RuntimeKind
 
-KINDS: dict[str, Kind] = {kind.name: kind for kind in (RuntimeKind(),)}
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (RuntimeKind(), GraphKind())}
 RULES: dict[str, Rule] = {rule.name: rule for kind in KINDS.values() for rule in kind.rules}
 
 
 def finder_for(rules: Collection[str]) -> Finder:
     """Finds the kinds for which one of these rules is enabled."""
-    return Finder([kind for kind in KINDS.values() if any(rule.name in rules for rule in kind.rules)])
+    enabled = [kind for kind in KINDS.values() if any(rule.name in rules for rule in kind.rules)]
+    return Finder([kind.narrowed_to(rules) for kind in enabled])
