@@ -142,7 +142,7 @@ def _place_by_address(views: Views, region: Ints) -> Placement:
     np.minimum.at(origin, region, views.base)
     start += 2 * (views.base - origin[region])
     pitch = _pitches(region, counts, strides)[region]
-    on_pitch = (strides == pitch[:, None]) & (counts > 1) & (offset + shape <= extent).all(axis=1)[:, None]
+    on_pitch = (strides == pitch[:, None]) & (counts > 1) & (offset + shape <= extent).all(axis=1, keepdims=True)
     height = np.where(on_pitch, counts, 1).prod(axis=1)
     counts[on_pitch] = 1
 

@@ -59,11 +59,10 @@ def in_pieces(monkeypatch):
 @pytest.mark.parametrize("is_large", [False, True])
 @pytest.mark.parametrize("style", RESAVED)
 def test_a_resaved_dump_gives_the_same_rows(request, tmp_path, style, is_large):
-    expected = comparable(auditor.check(EXAMPLES, select=None), "trace", "bytes")
+    expected = comparable(auditor.check(EXAMPLES), "trace", "bytes")
     for path in copy_of(EXAMPLES, tmp_path).rglob("*"):
-        if (path.name in HEADERS and "killed" not in str(path)) or (
-            path.name in ("program.json", "mem_overview.txt") and style in ("bom", "crlf")
-        ):
+        is_table = path.name in HEADERS and "killed" not in str(path)
+        if is_table or (path.suffix == ".json" and style in ("bom", "crlf")):
             path.write_bytes(RESAVED[style](path.read_text()).encode())
     if is_large:
         request.getfixturevalue("in_pieces")
