@@ -6,8 +6,9 @@ from auditor.corpus.discovery import Finder
 from auditor.graph.kind import GraphKind
 from auditor.kind import Kind, Rule
 from auditor.runtime.kind import RuntimeKind
+from auditor.superkernel.kind import SuperKernelKind
 
-KINDS: dict[str, Kind] = {kind.name: kind for kind in (RuntimeKind(), GraphKind())}
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (RuntimeKind(), GraphKind(), SuperKernelKind())}
 RULES: dict[str, Rule] = {rule.name: rule for kind in KINDS.values() for rule in kind.rules}
 
 

@@ -1,0 +1,1 @@
+"""SuperKernel dumps: their reader, execution model, rules and planner. `docs/superkernel.md` describes them."""

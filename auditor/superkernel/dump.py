@@ -1,0 +1,59 @@
+"""The files of one trace, read into scopes."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TypeVar
+
+from auditor.corpus.files import File
+from auditor.errors import UnavailableError, UnreadableError
+from auditor.jsonfile import CutFileError
+from auditor.kind import Trace
+from auditor.superkernel.logs import DEVICE_LOG, MEMBER_LOG, read_device_log, read_members
+from auditor.superkernel.model import GRAPH_FILE, Model
+from auditor.superkernel.queues import QUEUE_FILE, read_queues
+from auditor.superkernel.scope import Scope
+
+Content = TypeVar("Content")
+
+
+class Dump:
+    """A file that is cut or missing becomes one of the `gaps`. A malformed one raises UnreadableError."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self.gaps: list[str] = []
+        model_id, queues = self._read(QUEUE_FILE, read_queues) or (None, {})
+        self.model = self._read(GRAPH_FILE, Model)
+        if GRAPH_FILE not in trace.files:
+            self.gaps.append(f"{GRAPH_FILE} is missing, so the order that the model requires is unknown")
+        if self.model and model_id not in (None, self.model.id):
+            raise UnreadableError(f"{GRAPH_FILE}: modelId is {self.model.id!r}, but {model_id!r} in {QUEUE_FILE}")
+        logs = self._read(DEVICE_LOG, read_device_log) or {}
+        if trace.may_lack_files and DEVICE_LOG not in trace.files:
+            self.gaps.append(f"the archive breaks off, and may have held {DEVICE_LOG}")
+        self.scopes = [
+            Scope(scope, own, self.model, logs.get(scope), partial(self._members_of, scope))
+            for scope, own in queues.items()
+        ]
+        if model_id is not None and not any(scope.tasks for scope in self.scopes):
+            self.gaps.append(f"{QUEUE_FILE} has no tasks")
+
+    def _read(self, name: str, reader: Callable[[File], Content]) -> Content | None:
+        try:
+            return reader(self._trace.files[name]) if name in self._trace.files else None
+        except UnreadableError as error:
+            is_cut = isinstance(error, CutFileError) or (self._trace.cut and not isinstance(error, UnavailableError))
+            if not is_cut:
+                raise
+            self.gaps.append(str(error))
+            return None
+
+    def _members_of(self, scope: int) -> list[int]:
+        return self._members.get(scope, [])
+
+    @cached_property
+    def _members(self) -> dict[int, list[int]]:
+        try:
+            return read_members(self._trace.extras[MEMBER_LOG]) if MEMBER_LOG in self._trace.extras else {}
+        except UnreadableError:  # it only adds hints to findings
+            return {}
