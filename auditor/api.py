@@ -1,7 +1,7 @@
 """The Python interface. The commands are thin layers over the same functions."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from auditor.pipeline.progress import Progress
@@ -9,6 +9,8 @@ from auditor.pipeline.run import check_sources, scan_sources
 from auditor.settings import load_settings
 from auditor.store.reader import Store
 from auditor.store.results import Results
+from auditor.superkernel.plan_sources import plan_source
+from auditor.superkernel.plans import Plan
 
 Location = str | os.PathLike[str]
 
@@ -28,6 +30,11 @@ def check(sources: Location | Iterable[Location], *, config: Location | None = N
 def open_store(store: Location) -> Store:
     """The finished runs of a store."""
     return Store(os.fspath(store))
+
+
+def plan(source: Location | Mapping[str, Any]) -> list[Plan]:
+    """The minimal SuperKernel sync plan for each scope of dumps or of a graph, or for tasks and edges."""
+    return plan_source(source if isinstance(source, Mapping) else os.fspath(source))
 
 
 def _as_list(sources: Location | Iterable[Location]) -> list[str]:

@@ -13,12 +13,13 @@ import auditor
 from auditor.report.text import printable
 from auditor.storage import describe
 from jobs.check import check
+from jobs.plan import plan
 from jobs.rules import rules
 from jobs.scan import scan
 from jobs.summary import summary
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (scan, check, summary, rules):
+for command in (scan, check, summary, plan, rules):
     app.command()(command)
 
 

@@ -11,6 +11,7 @@ from auditor.superkernel.ops import PRELOAD
 from auditor.superkernel.planner import TaskId
 from auditor.superkernel.queues import EXIT
 from auditor.superkernel.scope import Scope
+from auditor.superkernel.tasks import OP_OF_ENTRY
 
 _ROWS_AROUND = 4
 _MARKS_SHOWN = 4
@@ -23,6 +24,10 @@ class Row(msgspec.Struct, gc=False):
     op: str
     task: TaskId | None
     name: str | None = None
+
+    @property
+    def is_sync(self) -> bool:
+        return self.op not in OP_OF_ENTRY.values()
 
 
 class Listing:
