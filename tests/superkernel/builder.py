@@ -81,8 +81,11 @@ class Built:
         letter, info = word[0], {}
         if letter in KERNEL_TYPES:
             info["kernelParams"] = {
-                "funcName": word, "numBlocks": 8, "cap": "0x3",
-                "devargs": self._address(word), "kernelType": KERNEL_TYPES[letter],
+                "funcName": word,
+                "numBlocks": 8,
+                "cap": "0x3",
+                "devargs": self._address(word),
+                "kernelType": KERNEL_TYPES[letter],
             }
         elif letter in EVENT_TYPES:
             info["eventParams"] = {"eventId": hex(self.base + int(word[1:].partition(".")[0]))}
