@@ -19,6 +19,7 @@ _ALWAYS_READ = (QUEUE_FILE, GRAPH_FILE, DEVICE_LOG)
 class SuperKernelKind(Kind):
     name = "superkernel"
     rules: Sequence[ScopeRule] = RULES
+    key_files: tuple[str, ...] = (QUEUE_FILE,)  # any of these makes a folder a trace
 
     def wants(self, file_name: str) -> bool:
         return file_name.lower() in (*_ALWAYS_READ, MEMBER_LOG)
@@ -26,7 +27,7 @@ class SuperKernelKind(Kind):
     def recognise(self, tree: Tree) -> Iterator[Trace]:
         for folder, listed in tree.items():
             files = {name.lower(): file for name, file in listed.items() if self.wants(name)}
-            if QUEUE_FILE in files:
+            if files.keys() & self.key_files:
                 extras = {MEMBER_LOG: files.pop(MEMBER_LOG)} if MEMBER_LOG in files else {}
                 yield Trace(self.name, folder, files, extras)
 
