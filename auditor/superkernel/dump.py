@@ -1,7 +1,7 @@
 """The files of one trace, read into scopes."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cache, partial
 from typing import TypeVar
 
 from auditor.corpus.files import File
@@ -31,10 +31,8 @@ class Dump:
         logs = self._read(DEVICE_LOG, read_device_log) or {}
         if trace.may_lack_files and DEVICE_LOG not in trace.files:
             self.gaps.append(f"the archive breaks off, and may have held {DEVICE_LOG}")
-        self.scopes = [
-            Scope(scope, own, self.model, logs.get(scope), partial(self._members_of, scope))
-            for scope, own in queues.items()
-        ]
+        members = cache(partial(_members, trace))
+        self.scopes = [Scope(scope, own, self.model, logs.get(scope), members) for scope, own in queues.items()]
         if model_id is not None and not any(scope.tasks for scope in self.scopes):
             self.gaps.append(f"{QUEUE_FILE} has no tasks")
 
@@ -48,12 +46,9 @@ class Dump:
             self.gaps.append(str(error))
             return None
 
-    def _members_of(self, scope: int) -> list[int]:
-        return self._members.get(scope, [])
 
-    @cached_property
-    def _members(self) -> dict[int, list[int]]:
-        try:
-            return read_members(self._trace.extras[MEMBER_LOG]) if MEMBER_LOG in self._trace.extras else {}
-        except UnreadableError:  # it only adds hints to findings
-            return {}
+def _members(trace: Trace) -> dict[int, list[int]]:
+    try:
+        return read_members(trace.extras[MEMBER_LOG]) if MEMBER_LOG in trace.extras else {}
+    except UnreadableError:  # it only adds hints to findings
+        return {}

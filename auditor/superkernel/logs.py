@@ -15,7 +15,7 @@ MEMBER_LOG = "sk_fused_nodes.log"
 _LOG_BYTES = limits.Limit(limits.JSON_BYTES.most, "bytes in one log")
 _CONTINUATION = re.compile(rb"\[CONT:\d+\] ")
 _BLOCK = re.compile(rb"Dumping device args for function: sk_(\d{1,10})_")
-_TASK_COUNT = re.compile(rb"SkHeaderInfo: [^\n]*?nodeCnt=(\d{1,10}),")
+_TASK_COUNT = re.compile(rb"SkHeaderInfo: [^\n]{0,400}?nodeCnt=(\d{1,10}),")
 _ENTRY = re.compile(
     rb"\] type=(\w+), idx=(\d{1,20}), nodeId=(\d{1,20}), [^\n]{0,200}?"
     rb"args=(0x[0-9a-fA-F]+), [^\n]{0,200}?extraInfo=(0x[0-9a-fA-F]+)(\s?)"

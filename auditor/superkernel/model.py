@@ -11,10 +11,12 @@ from auditor.arrays import Bools, Ints
 from auditor.corpus.files import File
 from auditor.dag import Graph
 from auditor.errors import UnreadableError
+from auditor.limits import Limit
 from auditor.superkernel.queues import AIC, AIV, BOTH, Count, Hex
 
 GRAPH_FILE = "sk_graph_origin.json"
 
+_EVENT_EDGES = Limit(4_000_000, "edges from a notify to a wait in one model")
 _EVENT_TYPES = ("NOTIFY", "WAIT", "RESET")
 _QUEUES_OF_TYPE = {
     "AIC_ONLY": (AIC,),
@@ -131,7 +133,7 @@ class Model:
 
     def _edges(self) -> list[tuple[int, int, bool]]:
         edges, waits = [], []
-        notifies: dict[int, int] = {}
+        notifies: dict[int, list[int]] = {}
         for number, node in enumerate(self.nodes):
             if self.numbers[node.node_id] != number:
                 raise self._malformed(node, "its nodeId occurs twice")
@@ -146,9 +148,10 @@ class Model:
                     raise self._malformed(node, f"a {node.node_type} has no eventParams")
                 if node.node_type == "WAIT":
                     waits.append((event, number))
-                elif node.node_type == "NOTIFY" and notifies.setdefault(event, number) != number:
-                    raise self._malformed(node, f"event {event:#x} has a second NOTIFY")
-        return edges + [(notifies[event], wait, True) for event, wait in waits if event in notifies]
+                elif node.node_type == "NOTIFY":
+                    notifies.setdefault(event, []).append(number)
+        _EVENT_EDGES.check(sum(len(notifies.get(event, ())) for event, _ in waits), self._name)
+        return edges + [(notify, wait, True) for event, wait in waits for notify in notifies.get(event, ())]
 
     def _malformed(self, node: Node, cause: str) -> UnreadableError:
         return UnreadableError(f"{self._name}: node {node.node_id}: {cause}")

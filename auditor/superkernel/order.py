@@ -92,9 +92,15 @@ class Syncs:
 
 def last_before(keys: Ints, steps: Ints, values: Ints | None = None) -> Ints:
     """The last key below each step, or the value beside that key; -1 where there is none."""
-    return np.concatenate(([-1], keys if values is None else values))[keys.searchsorted(steps)]
+    return _take(keys if values is None else values, keys.searchsorted(steps) - 1, -1)
 
 
 def first_after(keys: Ints, steps: Ints, values: Ints | None = None) -> Ints:
     """The first key from each step on, or the value beside that key; NEVER where there is none."""
-    return np.concatenate((keys if values is None else values, [NEVER]))[keys.searchsorted(steps)]
+    return _take(keys if values is None else values, keys.searchsorted(steps), NEVER)
+
+
+def _take(values: Ints, indices: Ints, outside: int) -> Ints:
+    if not len(values):
+        return np.full(len(indices), outside, np.int64)
+    return np.where((indices >= 0) & (indices < len(values)), values.take(indices, mode="clip"), outside)

@@ -12,13 +12,14 @@ from auditor.superkernel.queues import AIC, AIV, BOTH, EXIT, Entry, Place, Queue
 from auditor.superkernel.required import Requirements
 from auditor.superkernel.tasks import KERNEL, Task, find_tasks
 
+# Reads the node ids that were fused into each scope.
+Members = Callable[[], dict[int, list[int]]]
+
 
 class Scope:
-    """`log` is None where it is absent or differs from the queues. `members` gives the node ids that were fused."""
+    """`log` is None where it is absent or differs from the queues."""
 
-    def __init__(
-        self, id: int, queues: Queues, model: Model | None, log: ScopeLog | None, members: Callable[[], list[int]]
-    ) -> None:
+    def __init__(self, id: int, queues: Queues, model: Model | None, log: ScopeLog | None, members: Members) -> None:
         self.id, self.queues, self.model, self._members = id, queues, model, members
         self.log_difference = log.first_difference(queues) if log else None
         self.log = None if self.log_difference else log
@@ -53,7 +54,7 @@ class Scope:
     @cached_property
     def members_without_task(self) -> list[int]:
         with_task = {task.node.node_id for task in self.tasks.values() if task.node}
-        return [node_id for node_id in self._members() if node_id not in with_task]
+        return [node_id for node_id in self._members().get(self.id, ()) if node_id not in with_task]
 
     @cached_property
     def mix_tasks(self) -> list[Task]:

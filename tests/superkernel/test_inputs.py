@@ -37,7 +37,6 @@ def verdict(folder):
         (lambda dump: dump.nodes["v2"].update(nodeId=0), "node 0: its nodeId occurs twice"),
         (lambda dump: dump.nodes["c0"].update(taskInfo=[{}]), "node 0: a KERNEL has no kernelParams"),
         (lambda dump: dump.nodes["W1"].update(taskInfo=[{}]), "node 2: a WAIT has no eventParams"),
-        (lambda dump: dump.nodes["W1"].update(nodeType="NOTIFY"), "node 2: .* second NOTIFY"),
     ],
 )
 def test_a_malformed_dump_is_unreadable(edit, cause):
@@ -45,6 +44,12 @@ def test_a_malformed_dump_is_unreadable(edit, cause):
     edit(dump)
     with pytest.raises(UnreadableError, match=cause):
         dump.audit(log=False)
+
+
+def test_events_past_the_limit_are_refused():
+    words = [f"{letter}1.{number}" for letter in "NW" for number in range(2001)]
+    with pytest.raises(UnreadableError, match="past the limit of 4,000,000 edges"):
+        Built(" ".join(["c0", *words]), "c0").audit()
 
 
 def test_unknown_keys_are_ignored():

@@ -146,3 +146,26 @@ def test_removing_any_sync_from_a_plan_breaks_correctness_or_guarding():
             assert is_guard or oracle.unordered(edges, oracle.without(queues, places)), (edges, queues, places)
             removed += 1
     assert removed > 400
+
+
+def test_scrambled_queues_get_findings_and_plans_without_a_crash(tmp_path):
+    rules = set()
+    for seed in range(300):
+        rng = random.Random(seed)
+        streams, order, queues = random_scope(seed, 0.7)
+        queue = rng.choice([queue for queue in queues if queue])
+        word = queue.pop(rng.randrange(len(queue))) if rng.random() < 0.7 else rng.choice([*order, "set", "all"])
+        target = queue if rng.random() < 0.8 else rng.choice(queues)
+        target.insert(rng.randint(0, len(target)), word)
+        dump = built(streams, order, queues)
+        for entry in dump.queue(rng.choice(QUEUES))["taskQue"]["taskInfos"]:
+            if rng.random() < 0.05:
+                entry[rng.choice(("nodeIndex", "numBlocks", "debugOptions"))] = rng.choice((0, 2, 8, 40))
+        log = rng.random() < 0.7
+        outcome = dump.audit(log)
+        fingerprints = [finding.fingerprint(outcome.kernel) for finding in outcome.findings]
+        assert len(set(fingerprints)) == len(fingerprints)
+        rules |= {finding.rule for finding in outcome.findings}
+        for plan in auditor.plan(dump.write(tmp_path / str(seed), log)):
+            assert plan.plan or plan.cycle or plan.gaps
+    assert len(rules) > 12
