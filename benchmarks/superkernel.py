@@ -27,6 +27,19 @@ def planned(tasks: int, folder: Path, unfusable: float = 0) -> Built:
     return dump
 
 
+def by_stream(tasks: int, folder: Path) -> Built:
+    """Scopes that each take a few kernels from two streams, whose nodes are numbered one stream after the other."""
+    runs = [
+        [[f"{letter}{n}" for n in range(first, first + 20)] for first in range(0, tasks // 2, 20)] for letter in "cv"
+    ]
+    streams = (" ".join(f"{' '.join(run)} U{run[0]}" for run in own) for own in runs)
+    dump = Built(" / ".join(streams))
+    dump.queues |= {"scopeCount": 0, "scopes": []}
+    for scope, both in enumerate(zip(*runs, strict=True)):
+        dump.add_scope(scope, *map(" | ".join, both))
+    return dump
+
+
 def relayed(tasks: int, folder: Path, syncs: bool = True) -> Built:
     """Kernels that all reach all later ones through one stream of events, so required pairs are quadratic."""
     half = tasks // 2
@@ -41,6 +54,7 @@ def relayed(tasks: int, folder: Path, syncs: bool = True) -> Built:
 SHAPES: dict[str, Callable[[int, Path], Built]] = {
     "one scope": planned,
     "many scopes": partial(planned, unfusable=0.02),
+    "ids by stream": by_stream,
     "relayed": relayed,
     "relayed, no syncs": partial(relayed, syncs=False),
 }

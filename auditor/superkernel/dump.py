@@ -12,6 +12,7 @@ from auditor.superkernel.logs import DEVICE_LOG, MEMBER_LOG, read_device_log, re
 from auditor.superkernel.model import GRAPH_FILE, Model
 from auditor.superkernel.queues import QUEUE_FILE, read_queues
 from auditor.superkernel.scope import Scope
+from auditor.superkernel.spans import find_spans
 
 Content = TypeVar("Content")
 
@@ -33,6 +34,10 @@ class Dump:
             self.gaps.append(f"the archive breaks off, and may have held {DEVICE_LOG}")
         members = cache(partial(_members, trace))
         self.scopes = [Scope(scope, own, self.model, logs.get(scope), members) for scope, own in queues.items()]
+        if self.model:
+            spans = find_spans(self.model, [scope.tasks.values() for scope in self.scopes])
+            for scope, span in zip(self.scopes, spans, strict=True):
+                scope.span = span
         if model_id is not None and not any(scope.tasks for scope in self.scopes):
             self.gaps.append(f"{QUEUE_FILE} has no tasks")
 

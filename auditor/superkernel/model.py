@@ -101,7 +101,6 @@ class Model:
         self.sources: Ints = edges[:, 0]
         self.targets: Ints = edges[:, 1]
         self.is_event_edge: Bools = edges[:, 2] > 0
-        self.graph = Graph(len(self.nodes), self.sources, self.targets)
 
     def node(self, node_id: int) -> Node | None:
         return self.nodes[self.numbers[node_id]] if node_id in self.numbers else None
@@ -116,20 +115,9 @@ class Model:
                 kernels[address] = None if address in kernels else node
         return kernels
 
-    def span(self, numbers: Ints) -> tuple[Ints, Ints]:
-        """The nodes and edges in the stretch of the topological order that holds every path between these nodes."""
-        positions, edges, edge_positions = self._by_position
-        own = self.graph.position[numbers]
-        bounds = (own.min(), own.max() + 1) if len(own) else (0, 0)
-        inside = edges[slice(*edge_positions.searchsorted(bounds))]
-        nodes = self.graph.order[slice(*positions.searchsorted(bounds))]
-        return nodes, inside[self.graph.position[self.targets[inside]] < bounds[1]]
-
     @cached_property
-    def _by_position(self) -> tuple[Ints, Ints, Ints]:
-        starts = self.graph.position[self.sources]
-        edges = np.argsort(starts, kind="stable")
-        return self.graph.position[self.graph.order], edges, starts[edges]
+    def graph(self) -> Graph:
+        return Graph(len(self.nodes), self.sources, self.targets)
 
     def _edges(self) -> list[tuple[int, int, bool]]:
         edges, waits = [], []

@@ -16,6 +16,7 @@ from auditor.superkernel.required import Requirements
 from auditor.superkernel.rule import Stage
 from auditor.superkernel.rules import RULES
 from auditor.superkernel.scope import Scope
+from auditor.superkernel.spans import find_spans
 from auditor.superkernel.stages import audit_scope, unmapped_gap
 from auditor.superkernel.tasks import KERNEL, Task, queue_orders
 
@@ -73,9 +74,10 @@ def plan_graph(name: str, model: Model) -> list[Plan]:
             for node in nodes[:-1]
         ]
         return [Plan(name=name, feasible=False, cycle=[node.node_id for node in nodes], tasks=tasks)]
+    scopes = list(assign(model))
     plans = [
-        _solved(Plan(name=name, scope=scope, tasks=_planned(own)), queue_orders(own), Requirements(model, own).edges)
-        for scope, own in enumerate(assign(model))
+        _solved(Plan(name=name, scope=scope, tasks=_planned(own)), queue_orders(own), Requirements(span, own).edges)
+        for scope, (own, span) in enumerate(zip(scopes, find_spans(model, scopes), strict=True))
     ]
     return plans or [Plan(name=name, gaps=["the graph has no kernel that can be fused"])]
 

@@ -12,14 +12,16 @@ import numpy as np
 from auditor.arrays import Bools, Ints, marks
 from auditor.dag import Graph
 from auditor.superkernel.flow import latest_arriving
-from auditor.superkernel.model import Model, Node
+from auditor.superkernel.model import Node
 from auditor.superkernel.order import STRIDE, Demands, Syncs
 from auditor.superkernel.progress import Gate
 from auditor.superkernel.queues import BOTH, EXIT, Place
+from auditor.superkernel.spans import Span
 from auditor.superkernel.tasks import EVENT_WAIT, KERNEL, NOTIFY, Task
 
-# Edges that the search for unordered pairs may follow in one scope. After that it names the latest sources only.
+# How far the search for unordered pairs goes in one scope. After that it names the latest sources only.
 SEARCH_EDGES = 100_000
+SEARCH_PAIRS = 5000
 
 # A source's column is its queue, plus this.
 _COLUMN_BASE = {KERNEL: 0, EVENT_WAIT: 2}
@@ -28,16 +30,13 @@ _COLUMN_BASE = {KERNEL: 0, EVENT_WAIT: 2}
 class Requirements:
     """Nodes are numbered within the scope's span of the graph. Tasks have no structural faults."""
 
-    def __init__(self, model: Model, tasks: Iterable[Task], exits: Iterable[Place] = ()) -> None:
+    def __init__(self, span: Span, tasks: Iterable[Task], exits: Iterable[Place] = ()) -> None:
+        model, self._numbers, edges = span
         self._model, self._tasks, self._exits = model, list(tasks), list(exits)
         mapped = {model.numbers[task.node.node_id]: task for task in self._tasks if task.node}
-        self._numbers, edges = model.span(np.array(list(mapped), np.int64))
-        local = {number: node for node, number in enumerate(self._numbers.tolist())}
-        self._task_at = {local[number]: task for number, task in mapped.items()}
-        self._sources, self._targets = (
-            np.array([local[number] for number in ends[edges].tolist()], np.int64)
-            for ends in (model.sources, model.targets)
-        )
+        self._task_at = dict(zip(self._numbers.searchsorted(list(mapped)).tolist(), mapped.values(), strict=True))
+        self._sources = self._numbers.searchsorted(model.sources[edges])
+        self._targets = self._numbers.searchsorted(model.targets[edges])
         self._is_event_edge = model.is_event_edge[edges]
         self._is_kernel, self._is_wait = self._marks(KERNEL), self._marks(EVENT_WAIT)
         # The wait itself enforces the event edges that enter it.
@@ -58,15 +57,17 @@ class Requirements:
         """For each required pair of indices that may overlap, the entries at fault; and whether these are all."""
         horizons = syncs.horizon(self.demands)
         pairs: dict[tuple[int, int], set[tuple[Place, Place]]] = {}
-        budget, is_whole = SEARCH_EDGES, True
+        followed, added, is_whole = 0, 0, True
         for row in np.flatnonzero(self.demands.source >= horizons).tolist():
             queue, node = int(self.demands.source_queue[row]), int(self._target_nodes[row])
             target = Place(int(self.demands.target_queue[row]), int(self.demands.target[row]) // STRIDE)
             steps = {int(self.demands.source[row])}
             for step in self._late_sources(node, int(self._columns[row]), int(horizons[row])):
-                if (budget := budget - 1) < 0:
+                if followed >= SEARCH_EDGES or added >= SEARCH_PAIRS:
                     is_whole = False
                     break
+                followed += 1
+                added += step >= 0 and step not in steps
                 steps.add(step)
             for source in (Place(queue, step // STRIDE) for step in steps if step >= 0):
                 pairs.setdefault((self._index_at[source], self._index_at.get(target, EXIT)), set()).add(

@@ -10,6 +10,7 @@ from auditor.superkernel.ops import ops_of
 from auditor.superkernel.order import Syncs
 from auditor.superkernel.queues import AIC, AIV, BOTH, EXIT, Entry, Place, Queues
 from auditor.superkernel.required import Requirements
+from auditor.superkernel.spans import Span
 from auditor.superkernel.tasks import KERNEL, Task, find_tasks
 
 # Reads the node ids that were fused into each scope.
@@ -24,6 +25,7 @@ class Scope:
         self.log_difference = log.first_difference(queues) if log else None
         self.log = None if self.log_difference else log
         self.tasks, self.exits = find_tasks(queues, self.log, model)
+        self.span: Span | None = None  # found for all scopes of a model at once
         self.unmapped = [task for task in self.tasks.values() if not task.node]
         self.ops = ops_of(queues[AIC], AIC), ops_of(queues[AIV], AIV)
         self.running_ops = tuple([] if queues[queue].is_idle else self.ops[queue] for queue in BOTH)
@@ -74,8 +76,8 @@ class Scope:
 
     @cached_property
     def requirements(self) -> Requirements:
-        assert self.model
-        return Requirements(self.model, self.tasks.values(), self.exits)
+        assert self.span
+        return Requirements(self.span, self.tasks.values(), self.exits)
 
     @cached_property
     def gates(self) -> list[progress.Gate]:

@@ -254,10 +254,11 @@ def test_unmapped_events_make_a_lost_dependency_a_warning():
     assert [finding.severity for finding in dump.audit(log=False).findings] == ["warning", "warning"]
 
 
-def test_past_the_search_limit_each_late_task_is_still_named(monkeypatch):
+@pytest.mark.parametrize("limit", ["SEARCH_EDGES", "SEARCH_PAIRS"])
+def test_past_the_search_limit_each_late_task_is_still_named(monkeypatch, limit):
     dump = Built("c0 N0 / c1 N1 / W0 W1 N2 / W2.a v2 / W2.b v3", "c0 c1", "v2 v3")
     assert [tasks for _, tasks in found(dump)] == [[0, 2], [0, 3], [1, 2], [1, 3]]
-    monkeypatch.setattr(required, "SEARCH_EDGES", 0)
+    monkeypatch.setattr(required, limit, 0)
     assert [(one.tasks, one.evidence["all_pairs_listed"]) for one in dump.audit().findings] == [
         ([1, 2], False),
         ([1, 3], False),
