@@ -37,6 +37,15 @@ def is_local(fs: Any) -> bool:
     return bool(getattr(fs, "local_file", False))
 
 
+def read_range(fs: Any, path: str, start: int, stop: int) -> bytes:
+    # fsspec's own file object costs four times as much as reading a small dump file.
+    if type(fs).__name__ == "LocalFileSystem":
+        with open(path, "rb", buffering=4096) as file:
+            file.seek(start)
+            return file.read(stop - start)
+    return fs.cat_file(path, start=start, end=stop)
+
+
 def url_of(fs: Any, path: str) -> str:
     return path if is_local(fs) else describe(fs.unstrip_protocol(path))
 

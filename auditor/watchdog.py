@@ -9,7 +9,12 @@ from typing import TypeVar
 Result = TypeVar("Result")
 Pulse = Callable[[], None]
 
-_local = threading.local()
+
+class _Local(threading.local):
+    pulse: Pulse | None = None
+
+
+_local = _Local()
 
 
 class LostWorkError(Exception):
@@ -17,14 +22,15 @@ class LostWorkError(Exception):
 
 
 def beat() -> None:
-    current()()
+    if pulse := _local.pulse:
+        pulse()
 
 
-def current() -> Pulse:
-    return getattr(_local, "pulse", lambda: None)
+def current() -> Pulse | None:
+    return _local.pulse
 
 
-def follow(pulse: Pulse) -> None:
+def follow(pulse: Pulse | None) -> None:
     """Send this thread's beats to `pulse`."""
     _local.pulse = pulse
 

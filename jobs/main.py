@@ -1,5 +1,6 @@
 """The `auditor` command."""
 
+import atexit
 import contextlib
 import os
 import signal
@@ -12,6 +13,7 @@ import typer
 import auditor
 from auditor.report.text import printable
 from auditor.storage import describe
+from auditor.tuning import tune_process
 from jobs.check import check
 from jobs.plan import plan
 from jobs.rules import rules
@@ -59,13 +61,13 @@ def main() -> None:
     # A job scheduler stops a job with SIGTERM. Treated as Ctrl-C, it leaves the work ready to resume.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    tune_process()
     code = _exit_code()
-    if code not in (0, 1, 3):
-        # Do not wait for threads that are still busy with the abandoned job.
-        with contextlib.suppress(OSError):
-            sys.stdout.flush()
-        os._exit(code)
-    sys.exit(code)
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    # All is written. Tearing down the libraries takes a tenth of a small job, and hung threads would never end.
+    atexit._run_exitfuncs()
+    os._exit(code)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def as_views(views):
     vectors = sorted({tuple(vector) for one in views for vector in one[1:4]})
     table = np.array([[*vector, 0, 0][:3] for vector in vectors])
     codes = np.array([[vectors.index(tuple(vector)) for vector in one[1:4]] for one in views])
-    return Views(table, np.array([one[0] for one in views]), np.array([one[4] for one in views]), *codes.T)
+    return Views(table, np.array([one[0] for one in views]), np.array([one[4] for one in views]), codes)
 
 
 def points(corners):

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from auditor import limits
 from auditor.corpus.archives import is_archive, read_archive
@@ -36,6 +37,7 @@ Item = Trace | Archive | Obstacle
 class Finder:
     def __init__(self, kinds: Sequence[Kind]) -> None:
         self._kinds = kinds
+        self._wants = lru_cache(maxsize=256)(self._is_wanted)  # a corpus repeats a dozen names
 
     def discover(self, sources: Iterable[str]) -> list[Item]:
         """Everything in the sources, once each and ordered by URL. Archives are not opened yet."""
@@ -72,7 +74,7 @@ class Finder:
         if contents.failure:
             yield Obstacle(archive.url, archive.name or file_name, contents.failure)
 
-    def _wants(self, file_name: str) -> bool:
+    def _is_wanted(self, file_name: str) -> bool:
         return any(kind.wants(file_name) for kind in self._kinds) or is_archive(file_name)
 
     def _recognise(self, tree: Tree, url: str, prefix: str) -> Iterator[Trace | Archive]:

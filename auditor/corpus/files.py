@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import IO, Any
 
 from auditor.errors import StorageError, UnavailableError, UnreadableError
-from auditor.storage import CONNECTIONS, describe, is_about_one_file, storage_error, url_of
+from auditor.storage import CONNECTIONS, describe, is_about_one_file, read_range, storage_error, url_of
 from auditor.watchdog import beat
 
 _BLOCK_BYTES = 4 << 20
@@ -54,7 +54,7 @@ class StoredFile(File):
 
     def _read(self, start: int, stop: int) -> bytes:
         try:
-            result = self.fs.cat_file(self.path, start=start, end=stop)
+            result = read_range(self.fs, self.path, start, stop)
         except Exception as error:
             result = error
         return self.checked(result, stop - start)

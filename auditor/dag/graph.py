@@ -68,37 +68,27 @@ class Graph:
         pending = np.flatnonzero(start < goal)
         pending = pending[np.argsort(start[pending], kind="stable")]
         is_new = changes(start[pending])
-        origins, origin_of = start[pending][is_new], np.cumsum(is_new) - 1
+        origins, origin_of = sources[pending][is_new], np.cumsum(is_new) - 1
         for first in range(0, len(origins), SWEEP_WIDTH):
             low, high = np.searchsorted(origin_of, (first, first + SWEEP_WIDTH))
             queries, bit = pending[low:high], origin_of[low:high] - first
-            window = origins[first], goal[queries].max()
-            bits = self._sweep(origins[first : first + SWEEP_WIDTH], *window, forward=True)
-            result[queries] = bits.view(np.uint8)[goal[queries] - window[0], bit >> 3] >> (bit & 7) & 1
+            apart = self._sweep(origins[first : first + SWEEP_WIDTH], targets[queries], directions=1)
+            result[queries] = apart[np.arange(len(queries)), bit >> 3] >> (bit & 7) & 1 == 0
         return result
 
     def unordered(self, sources: Ints, targets: Ints) -> NDArray[np.uint8]:
         """A bit matrix: bit `j & 7` of `[i, j >> 3]` says that no path joins target i and source j.
 
-        Pass at most `SWEEP_WIDTH` sources. Bits past the last source are meaningless.
+        Pass from 1 to `SWEEP_WIDTH` sources. Bits past the last source are meaningless.
         """
-        start, goal = self.position[sources], self.position[targets]
-        first, last = min(start.min(), goal.min()), max(start.max(), goal.max())
-        ordered = self._sweep(start, first, last, forward=True)
-        ordered |= self._sweep(start, first, last, forward=False)
-        return np.invert(ordered.take(goal - first, axis=0)).view(np.uint8)
+        return self._sweep(sources, targets, directions=2)
 
-    def _sweep(self, origins: Ints, first: int, last: int, forward: bool) -> kernels.Words:
-        """For each position from `first` to `last`, which origins reach it (or, backwards, it reaches)."""
+    def _sweep(self, origins: Ints, goals: Ints, directions: int) -> NDArray[np.uint8]:
         starts, targets = self._condensed
-        bits = np.zeros((last - first + 1, -(-len(origins) // 64)), np.uint64)
-        bit = np.arange(len(origins))
-        np.bitwise_or.at(bits.view(np.uint8), (origins - first, bit >> 3), (1 << (bit & 7)).astype(np.uint8))
-        # Nothing spreads to the near side of the origins.
-        low, high = (origins.min(), last) if forward else (first, origins.max())
-        steps = (high - low + starts[high + 1] - starts[low]) * bits.shape[1]
-        kernels.sweep(starts, targets, low, bits[low - first : high - first + 1], forward, steps=steps)
-        return bits
+        apart = np.empty((len(goals), -(-len(origins) // 64)), np.uint64)
+        steps = directions * apart.shape[1] * (self.size + len(targets) + len(goals))
+        kernels.sweep(starts, targets, self.position, origins, goals, directions, apart, steps=steps)
+        return apart.view(np.uint8)
 
     def _sources(self) -> Ints:
         return np.repeat(np.arange(self.size), np.diff(self._starts))

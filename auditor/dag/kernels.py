@@ -54,14 +54,36 @@ def sort_components(starts: Ints, targets: Ints, work: Ints, order: Ints, positi
 
 
 @Kernel
-def sweep(starts: Ints, targets: Ints, first: int, bits: Words, forward: bool) -> None:
-    """Spread bits along the edges of a sorted graph. Row 0 of `bits` belongs to node `first`."""
-    rows, words = bits.shape
-    for step in range(rows):
-        row = step if forward else rows - 1 - step
-        for edge in range(starts[first + row], starts[first + row + 1]):
-            other = targets[edge] - first
-            if other < rows:
-                source, sink = (row, other) if forward else (other, row)
-                for word in range(words):
-                    bits[sink, word] |= bits[source, word]
+def sweep(
+    starts: Ints, targets: Ints, position: Ints, origins: Ints, goals: Ints, directions: int, apart: Words
+) -> None:
+    """Set bit j in row i of `apart` if origin j does not reach goal i, nor with two `directions` the reverse.
+
+    The edges are those between positions. Each origin's bit spreads over just the positions that matter.
+    """
+    first = last = low = high = position[origins[0]]
+    for origin in origins:
+        low, high = min(low, position[origin]), max(high, position[origin])
+    for goal in goals:
+        first, last = min(first, position[goal]), max(last, position[goal])
+    words = apart.shape[1]
+    for direction in range(directions):
+        begin, end = (low, max(high, last)) if direction == 0 else (min(low, first), high)
+        bits = np.zeros((end + 1 - begin, words), np.uint64)
+        octets = bits.view(np.uint8)
+        for bit in range(len(origins)):
+            octets[position[origins[bit]] - begin, bit >> 3] |= 1 << (bit & 7)
+        for step in range(len(bits)):
+            row = len(bits) - 1 - step if direction else step
+            for edge in range(starts[begin + row], starts[begin + row + 1]):
+                if targets[edge] <= end:
+                    source, sink = (targets[edge] - begin, row) if direction else (row, targets[edge] - begin)
+                    for word in range(words):
+                        bits[sink, word] |= bits[source, word]
+        for index in range(len(goals)):
+            row = position[goals[index]] - begin
+            for word in range(words):
+                if direction == 0:
+                    apart[index, word] = ~np.uint64(0)
+                if 0 <= row < len(bits):
+                    apart[index, word] &= ~bits[row, word]

@@ -1,4 +1,4 @@
-"""The loops behind `BoxIndex` and `place`.
+"""The loops behind `BoxIndex`.
 
 A box is a row of its low corner followed by its high corner. `indexed` holds sorted boxes, and `tree`
 the bounds of each run of 8 of them, then of 64 and so on; level `k` starts at its row `levels[k]`.
@@ -8,24 +8,10 @@ The indexed boxes of group `g` are those from `starts[g]` up to `starts[g + 1]`.
 import numpy as np
 from numpy.typing import NDArray
 
-from auditor.arrays import Bools, Ints
+from auditor.arrays import Ints
 from auditor.jit import Kernel, helper
 
 _KEY_BITS = 36
-
-
-@Kernel
-def lay_out(table: Ints, offset: Ints, shape: Ints, extent: Ints, group: Ints, boxes: Ints, overruns: Bools) -> None:
-    """The boxes of `Views` in their own axes, and whether each leaves its buffer's."""
-    axes = boxes.shape[1] // 2
-    for row in range(len(boxes)):
-        boxes[row, 0], boxes[row, axes] = group[row], group[row] + 1
-        for axis in range(axes - 1):
-            low = table[offset[row], axis]
-            high = low + max(table[shape[row], axis], 1)
-            boxes[row, 1 + axis], boxes[row, axes + 1 + axis] = low, high
-            if high > max(table[extent[row], axis], 1):
-                overruns[row] = True
 
 
 @Kernel

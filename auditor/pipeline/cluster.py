@@ -18,15 +18,18 @@ from unittest.mock import patch
 import dask.config
 from distributed import Client, Future, KilledWorker, LocalCluster, get_client, get_worker
 from distributed.client import FutureCancelledError
+from distributed.system import MEMORY_LIMIT
 
 from auditor.errors import AuditorError
 from auditor.storage import describe
+from auditor.tuning import tune_process
 from auditor.version import code_version
 from auditor.watchdog import LostWorkError, watched
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 30
 _POLL_SECONDS = 2
+_WORKER_BYTES = 1536 << 20
 # Workers may still be joining when a scan starts, so keep work ready for more than are there.
 _LEAST_IN_FLIGHT = 64
 _LOCAL_CONFIG = {
@@ -36,6 +39,11 @@ _LOCAL_CONFIG = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
+
+
+def affordable_workers() -> int:
+    """dask divides the memory among its workers, and kills one that outgrows its share."""
+    return max(1, MEMORY_LIMIT // _WORKER_BYTES)
 
 
 class ClusterPool:
@@ -172,6 +180,7 @@ def _run(version: str, attempt: list[str] | None, timeout: float, call: bytes, *
                 return LostWorkError()
             get_client().set_metadata(attempt, True)
         os.environ.setdefault("POLARS_MAX_THREADS", str(worker.state.nthreads))
+        tune_process()
         function, arguments = pickle.loads(call)
         return watched(lambda: function(*arguments, *inputs), timeout if attempt else None)
     except LostWorkError:

@@ -1,5 +1,6 @@
 """A scan and a check from start to end. They share all but the pool and the store."""
 
+import math
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -18,7 +19,7 @@ from auditor.kinds import KINDS, finder_for
 from auditor.pipeline.driver import run_shards
 from auditor.pipeline.pool import Pool, ThreadPool
 from auditor.pipeline.progress import Progress
-from auditor.pipeline.shards import cost, cut_shards, stamps
+from auditor.pipeline.shards import cost, cut_shards, overhead, stamps
 from auditor.pipeline.tasks import Job, Receipt
 from auditor.settings import Settings
 from auditor.storage import describe, outlasting
@@ -27,8 +28,10 @@ from auditor.store.results import Results, totals
 from auditor.store.schema import Tables
 from auditor.version import code_version
 
-# Below this estimated cost, starting a cluster takes longer than it saves.
-CLUSTER_SECONDS = 10
+# Below this estimated time in one process, starting a cluster takes longer than it saves.
+CLUSTER_SECONDS = 4
+# Threads gain little beyond this number, and each holds a batch in memory.
+_MOST_THREADS = 3
 # Storage that has not answered yet is more likely misconfigured than down.
 _FIRST_CONTACT_SECONDS = 30
 
@@ -36,7 +39,7 @@ _FIRST_CONTACT_SECONDS = 30
 def check_sources(sources: Sequence[str], settings: Settings, progress: Progress) -> Results:
     started = time.time()
     items = _discover(sources, settings, progress)
-    with closing(ThreadPool(_workers(settings), settings.trace_timeout)) as pool:
+    with closing(_threads(settings, items)) as pool:
         receipts = _audit(pool, Job(settings), items, [None] * len(items), progress)
         parts = [receipt.part for receipt in receipts if isinstance(receipt.part, Tables)]
     tables = {
@@ -93,30 +96,40 @@ def _pool(settings: Settings, items: Sequence[Item], is_second_try: bool, progre
     """After a scan that did not finish, even a small job gets workers, in case a trace killed it."""
     address = settings.scheduler or (None if settings.scheduler_file else os.environ.get("DASK_SCHEDULER_ADDRESS"))
     is_given = address or settings.scheduler_file
-    if not is_given and not is_second_try and sum(map(cost, items)) < CLUSTER_SECONDS:
-        return ThreadPool(_workers(settings), settings.trace_timeout)
+    if not is_given and not is_second_try and _seconds_in_process(items) < CLUSTER_SECONDS:
+        return _threads(settings, items)
     progress.stage("Connecting to the cluster" if is_given else "Starting a local cluster")
-    from auditor.pipeline.cluster import ClusterPool
+    from auditor.pipeline.cluster import ClusterPool, affordable_workers
 
-    return ClusterPool(
-        _workers(settings), address, settings.scheduler_file, settings.trace_timeout, settings.outage_timeout
-    )
+    worthwhile = max(2, math.ceil(sum(map(cost, items))))  # a worker takes about a second to start
+    workers = settings.workers or min(_cores(), worthwhile, affordable_workers())
+    return ClusterPool(workers, address, settings.scheduler_file, settings.trace_timeout, settings.outage_timeout)
+
+
+def _seconds_in_process(items: Sequence[Item]) -> float:
+    serial = sum(map(overhead, items))
+    return serial + (sum(map(cost, items)) - serial) / _MOST_THREADS
+
+
+def _threads(settings: Settings, items: Sequence[Item]) -> ThreadPool:
+    """Tiny traces are mostly interpreter work, for which threads only fight. A thread often waits for polars."""
+    cores = settings.workers or _cores()
+    is_serial = cores == 1 or 2 * sum(map(overhead, items)) > sum(map(cost, items))
+    return ThreadPool(1 if is_serial else _MOST_THREADS, settings.trace_timeout)
 
 
 def _audit(
     pool: Pool, job: Job, items: Sequence[Item], item_stamps: Sequence[str | None], progress: Progress
 ) -> Iterator[Receipt]:
     shards = cut_shards(items, item_stamps, pool.slots)
-    progress.begin(
-        f"Auditing in {len(shards):,} shard(s) on {pool.slots} worker(s)", sum(shard.cost for shard in shards)
-    )
+    progress.begin(f"Auditing in {len(shards):,} shard(s)", sum(shard.cost for shard in shards))
     for shard, receipt in run_shards(pool, job, shards):
         progress.advance(shard.cost, receipt.traces, receipt.failed)
         yield receipt
 
 
-def _workers(settings: Settings) -> int:
-    return settings.workers or pl.thread_pool_size()  # which heeds affinity and container quotas
+def _cores() -> int:
+    return pl.thread_pool_size()  # which heeds affinity and container quotas
 
 
 def _record(sources: Sequence[str], settings: Settings, started: float) -> dict[str, Any]:

@@ -42,14 +42,20 @@ def is_large(item: Item) -> bool:
     return isinstance(item, Trace) and item.size > LARGE_TRACE_BYTES and isinstance(KINDS[item.kind], DivisibleKind)
 
 
-def cost(item: Item) -> float:
-    if isinstance(item, Archive):
-        packing = 1 if item.url.lower().endswith(".tar") else _USUAL_COMPRESSION
-        return 10 * _SECONDS_PER_TRACE + item.file.size * packing * _SECONDS_PER_BYTE
+def overhead(item: Item) -> float:
+    """The part of the cost that does not depend on size."""
     if not isinstance(item, Trace):
-        return 0
-    requests = sum(isinstance(file, StoredFile) and file.fs.async_impl for file in item.files.values())
-    return _SECONDS_PER_TRACE + requests * _SECONDS_PER_REQUEST + item.size * _SECONDS_PER_BYTE
+        return 10 * _SECONDS_PER_TRACE
+    first = next(iter(item.files.values()), None)
+    is_remote = isinstance(first, StoredFile) and first.fs.async_impl
+    return _SECONDS_PER_TRACE + is_remote * len(item.files) * _SECONDS_PER_REQUEST
+
+
+def cost(item: Item) -> float:
+    size = item.size if isinstance(item, Trace) else 0
+    if isinstance(item, Archive):
+        size = item.file.size * (1 if item.url.lower().endswith(".tar") else _USUAL_COMPRESSION)
+    return overhead(item) + size * _SECONDS_PER_BYTE
 
 
 def stamps(items: Sequence[Item], settings: Settings) -> list[str | None]:

@@ -38,9 +38,12 @@ _RELAUNCH_HINT = "it is cut short, or runtime_debug_mode is set on the kernel an
 
 
 def set_damage_aside(batch: Batch) -> None:
-    for dump, survey in zip(batch.dumps, batch.surveys, strict=True):
-        _note_file_conditions(dump, survey)
     tasks = _Tasks(batch)
+    has_stitches = marks(
+        len(batch.dumps), tasks.part[batch.edges["node"].to_numpy()[~batch.edges["is_static"].to_numpy()]]
+    )
+    for dump, survey, needs_log in zip(batch.dumps, batch.surveys, has_stitches, strict=True):
+        _note_file_conditions(dump, survey, needs_log)
     is_foreign = _foreign_sequences(batch, tasks)
     is_mismatched = is_foreign | _sequences_logged_for_other_roots(batch, tasks)
     whole_until = np.where(is_mismatched, 0, _ALL_INSTANCES)
@@ -85,12 +88,12 @@ class _Tasks:
         return np.append(self._op_counts, 0)[index]
 
 
-def _note_file_conditions(dump: Dump, survey: Survey) -> None:
+def _note_file_conditions(dump: Dump, survey: Survey, has_stitches: bool) -> None:
     if dump.trace.cut:
         dump.note_gap("", dump.trace.cut)
     lacks_folder = set(dump.trace.files) == {TOPO.file} and not dump.trace.may_lack_files
     required = {TOPO, STATIC, CELL_TABLE, *([] if dump.predates_memory_files else [MEMORY])}
-    if survey.stitches_listed:
+    if has_stitches:
         required.add(STITCHES)
     for layout in (*RUN_TIME, *COMPILE_TIME):
         condition = dump.condition(layout)

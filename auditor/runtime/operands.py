@@ -60,7 +60,7 @@ class Operands:
         widths = _possible_widths(size, np.maximum(table, 1).prod(axis=1)[self["extent"]])
         if "nibbles" in self.rows.columns:
             widths = np.where(widths & self["nibbles"], self["nibbles"], widths)
-        return Views(table, self["base"].astype(np.int64), widths, *(self[name] for name in _VECTORS))
+        return Views(table, self["base"].astype(np.int64), widths, np.stack([self[name] for name in _VECTORS], axis=1))
 
     @cached_property
     def placement(self) -> Placement:

@@ -74,7 +74,8 @@ def split(trace: Trace) -> list[Piece]:
 def _scout(dump: Dump, layout: Layout, file: File, header: Header, start: int, line: int) -> tuple[_Marks, list[Run]]:
     marks, row = _Marks(header), 0
     runs: list[Run] = []
-    columns = columns_for_runs(layout)
+    # Successors are slow to read, and only needed to give the stitch log's rows their sequences.
+    columns = [name for name in columns_for_runs(layout) if name != "tail" or dump.has(STITCHES)]
     for body in _chunks(dump, layout, file, start):
         if not body:
             limits.LINE_BYTES.check(CHUNK_BYTES + 1, f"{layout.file} line {line}")

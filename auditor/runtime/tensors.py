@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from auditor.arrays import marks
-from auditor.runtime.batch import Batch
+from auditor.runtime.batch import Batch, per_batch
 from auditor.runtime.dump import Dump
 from auditor.runtime.layouts import SLOT_NAMES
 
@@ -20,13 +20,23 @@ IS_MADE_UP = (
 TENSOR = ("part", "root", "location", "magic")
 
 
-def possible_slots(batch: Batch, parts: list[int]) -> pl.DataFrame:
-    """The `slots` that each `TENSOR` of these parts may be bound to.
+@per_batch
+def _worked_out(batch: Batch) -> dict[frozenset[int], pl.DataFrame]:
+    return {}
 
-    An outcast's slot is among its root's, and the slot log has a write to it by every op that writes the tensor.
-    """
-    rows = batch.accesses.filter(pl.col("part").is_in(parts), pl.col("location") != "LOCAL")
-    log = batch.slot_accesses.filter(pl.col("part").is_in(parts), "write")
+
+def possible_slots(batch: Batch, parts: list[int]) -> pl.DataFrame:
+    """The `slots` that each `TENSOR` of these parts may be bound to."""
+    known, key = _worked_out(batch), frozenset(parts)
+    if key not in known:
+        known[key] = _possible_slots(batch, parts)
+    return known[key]
+
+
+def _possible_slots(batch: Batch, parts: list[int]) -> pl.DataFrame:
+    """An outcast's slot is among its root's, and the slot log has a write to it by every op that writes the tensor."""
+    rows = _passed(batch, parts, "node", "write")
+    log = batch.slot_accesses["part", "slot", "node", "write"].filter(pl.col("part").is_in(parts), "write")
     declared = batch.tasks["declared"]
     writes = rows.filter("write", location="OUTCAST")
     writers = writes.select(*TENSOR, op=declared.gather(writes["node"])).unique()
@@ -46,6 +56,11 @@ def possible_slots(batch: Batch, parts: list[int]) -> pl.DataFrame:
         bound = (known.reads if location == "INCAST" else known.writes) if known else frozenset()
         result += ((part, root, location, magic, slots) for magic, slots in _settle(tensors, bound))
     return pl.DataFrame(result, {**rows.select(TENSOR).schema, "slots": pl.List(pl.Int64)}, orient="row")
+
+
+def _passed(batch: Batch, parts: list[int], *columns: str) -> pl.DataFrame:
+    """These parts' accesses to tensors that are passed between loop bodies."""
+    return batch.accesses[[*TENSOR, *columns]].filter(pl.col("part").is_in(parts), pl.col("location") != "LOCAL")
 
 
 def _settle(logged: dict[int, set[int]], bound: frozenset[int]) -> list[tuple[int, list[int]]]:
@@ -97,7 +112,7 @@ def _scope_by_slots(batch: Batch, rows: pl.DataFrame, unsettled: np.ndarray) -> 
     tensors = tensors.select(*TENSOR, internal=pl.Series(roles, dtype=pl.Boolean))
 
     buffer = "part", "launch", "base"
-    seen = batch.accesses.filter(pl.col("part").is_in(parts), pl.col("location") != "LOCAL")
+    seen = _passed(batch, parts, "base", "sequence", "node")
     seen = seen.select(
         *TENSOR, "base", launch=launch.gather(seen["sequence"]), is_hub=batch.is_hub[seen["node"].to_numpy()]
     )

@@ -7,10 +7,10 @@ import time
 import polars as pl
 import pyarrow.dataset as ds
 import pytest
-from fsspec.implementations.local import LocalFileSystem
 
 import auditor
 from auditor import AuditorError
+from auditor.storage import read_range
 from auditor.store import schema, writer
 from tests.runtime.helpers import copy_of, replace_in
 from tests.support import EXAMPLES, REPOSITORY, comparable
@@ -69,15 +69,13 @@ def test_a_new_run_does_not_need_the_last_one_to_be_readable(corpus, expected, t
 
 
 def test_a_file_that_could_not_be_read_is_tried_again(tmp_path, monkeypatch):
-    read = LocalFileSystem.cat_file
-
-    def refuse(fs, path, **options):
+    def refuse(fs, path, *span):
         if path.endswith("dyn_topo.txt"):
             raise PermissionError(13, "Permission denied")
-        return read(fs, path, **options)
+        return read_range(fs, path, *span)
 
     with monkeypatch.context() as patch:
-        patch.setattr(LocalFileSystem, "cat_file", refuse)
+        patch.setattr("auditor.corpus.files.read_range", refuse)
         assert auditor.scan(EXAMPLES / "atomic_add", tmp_path).traces["verdict"].item() == "unreadable"
     assert auditor.scan(EXAMPLES / "atomic_add", tmp_path).traces["verdict"].item() == "clean"
 
