@@ -1,6 +1,5 @@
 """Nightly use: rescans, object storage with latency, more workers and more traces. Needs `minio` on PATH."""
 
-import argparse
 import asyncio
 import os
 import shutil
@@ -11,7 +10,7 @@ import time
 from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.timing import AUDITOR, REPOSITORY, Timing, copies, median, report, run_once, scan
+from benchmarks.timing import AUDITOR, Timing, copies, median, report, run_once, samples_parser, scan
 from tests.pipeline.servers import Minio, free_port
 from tests.support import isolate_from_real_services
 
@@ -73,15 +72,8 @@ def on_s3(dumps: list[Path], scratch: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; default: all")
-    parser.add_argument(
-        "--samples", type=Path, default=os.environ.get("AUDITOR_SAMPLES", REPOSITORY.parent / "shared" / "samples")
-    )
-    options = parser.parse_args()
+    options = samples_parser(__doc__, PARTS).parse_args()
     parts = options.parts or PARTS
-    if not options.samples.is_dir():
-        parser.error(f"no samples at {options.samples}; set AUDITOR_SAMPLES or --samples")
     isolate_from_real_services()
 
     with tempfile.TemporaryDirectory() as name:

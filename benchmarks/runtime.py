@@ -1,13 +1,11 @@
 """Runtime dumps against the read floor, and against upstream's checkers if a checkout is given."""
 
-import argparse
-import os
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.timing import AUDITOR, REPOSITORY, Timing, copies, floor, median, report, run_once, scan
+from benchmarks.timing import AUDITOR, Timing, copies, floor, median, report, run_once, samples_parser, scan
 from tests.runtime.helpers import copy_of
 
 PARTS = ("corpus", "large", "archives", "small", "check", "tenfold", "shapes")
@@ -32,18 +30,10 @@ def against_upstream(checkout: Path | None, corpus: Path, ours: Timing) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; default: all")
-    parser.add_argument(
-        "--samples", type=Path, default=os.environ.get("AUDITOR_SAMPLES", REPOSITORY.parent / "shared" / "samples")
-    )
+    parser = samples_parser(__doc__, PARTS)
     parser.add_argument("--upstream", type=Path, help="a checkout of hicann/pypto")
     options = parser.parse_args()
     parts = options.parts or PARTS
-    if unknown := set(parts) - set(PARTS):
-        parser.error(f"no such part: {', '.join(unknown)}")
-    if not options.samples.is_dir():
-        parser.error(f"no samples at {options.samples}; set AUDITOR_SAMPLES or --samples")
 
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)

@@ -1,6 +1,8 @@
 """Whole commands, timed from outside."""
 
+import argparse
 import contextlib
+import os
 import shutil
 import subprocess
 import sys
@@ -84,6 +86,25 @@ def report(case: str, ours: Timing, **references: Timing) -> None:
         f"{name} {other.seconds:.2f} s -> {ours.seconds / other.seconds:.2f}x" for name, other in references.items()
     )
     print(f"{case:44}{ours.seconds:7.2f} s {ours.megabytes:5.0f} MB   {'; '.join(ratios)}", flush=True)
+
+
+def samples_parser(description: str | None, parts: tuple[str, ...] = ()) -> argparse.ArgumentParser:
+    def existing(text: str) -> Path:
+        if not Path(text).is_dir():
+            raise argparse.ArgumentTypeError(f"no samples at {text}; set AUDITOR_SAMPLES or --samples")
+        return Path(text)
+
+    def known(text: str) -> str:
+        if text not in parts:
+            raise argparse.ArgumentTypeError(f"{text} is not one of {', '.join(parts)}")
+        return text
+
+    parser = argparse.ArgumentParser(description=description)
+    default = os.environ.get("AUDITOR_SAMPLES", str(REPOSITORY.parent / "shared" / "samples"))
+    parser.add_argument("--samples", type=existing, default=default)
+    if parts:
+        parser.add_argument("parts", nargs="*", type=known, metavar="PART", help=f"{', '.join(parts)}; default: all")
+    return parser
 
 
 def copies(dumps: list[Path], count: int, target: Path) -> Path:

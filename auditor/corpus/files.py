@@ -53,6 +53,7 @@ class StoredFile(File):
     version: str
 
     def _read(self, start: int, stop: int) -> bytes:
+        result: bytes | Exception
         try:
             result = read_range(self.fs, self.path, start, stop)
         except Exception as error:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -36,6 +37,8 @@ class Shard:
     cost: float = 0
     share: int = 0
     shares: int = 1
+    # Names its results, so that a shard which is run twice leaves them once.
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 def is_large(item: Item) -> bool:

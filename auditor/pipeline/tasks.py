@@ -89,4 +89,6 @@ def _deliver(job: Job, shard: Shard, results: Iterable[Audited]) -> Receipt:
     tables = tabulate(shard, results, job.settings.case_pattern)
     beat()
     failed = len(tables.traces) - int((tables.traces["verdict"] == "clean").sum())
-    return Receipt(len(tables.traces), failed, write_part(job.store, job.work, tables) if job.store else tables)
+    return Receipt(
+        len(tables.traces), failed, write_part(job.store, job.work, shard.key, tables) if job.store else tables
+    )

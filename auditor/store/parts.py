@@ -1,7 +1,6 @@
 """The results of one shard, as files in a run's work folder."""
 
 import io
-import uuid
 
 from auditor.store.folder import Folder
 from auditor.store.schema import Tables
@@ -11,9 +10,9 @@ def part_path(part: str, table: str) -> str:
     return f"{part}.{table}.parquet"
 
 
-def write_part(folder: Folder, work: str, tables: Tables) -> str:
+def write_part(folder: Folder, work: str, key: str, tables: Tables) -> str:
     """The `inputs` table is written last, and marks the part as finished."""
-    part = f"{work}/{uuid.uuid4().hex}"
+    part = f"{work}/{key}"
     for table, frame in tables._asdict().items():
         buffer = io.BytesIO()
         frame.write_parquet(buffer)

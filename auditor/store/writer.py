@@ -67,7 +67,7 @@ class RunWriter:
                 with _unusable_if_damaged():
                     tables = Tables(**{table: frame.collect() for table, frame in rows.items()})
                 if own:
-                    self.add(write_part(self.folder, self.work, tables))
+                    self.add(write_part(self.folder, self.work, f"from-{run}", tables))
                     found |= own
         return found
 
