@@ -5,7 +5,7 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from auditor.geometry import WIDTHS, BoxIndex, Views, place, regions, shared_nibbles
+from auditor.geometry import WIDTHS, BoxIndex, Views, hulls, place, regions, shared_nibbles
 from tests.runtime.oracle import nibbles
 
 
@@ -61,6 +61,8 @@ def test_placed_boxes_meet_exactly_where_bytes_do(kernel_mode, views):
     touched = [nibbles(*one) for one in views]
     expected = {(a, b) for a, b in combinations(range(len(views)), 2) if touched[a] & touched[b]}
     assert {(a, b) for a, b in met if a != b} == expected
+    spans = hulls(as_views(views), np.zeros(len(views), np.int64), np.arange(len(views)))
+    assert {tuple(sorted(spans.owner[list(pair)])) for pair in all_pairs(spans.boxes)} >= expected
 
 
 @given(view(), view(), st.integers(1, 31), st.integers(1, 31))
@@ -110,5 +112,5 @@ def test_a_box_cut_by_very_many_others_outgrows_the_first_stack():
 
 
 def test_regions_join_ranges_that_overlap_through_others():
-    space, start, end = map(pl.Series, ([0, 0, 0, 0, 1], [0, 10, 2, 20, 0], [15, 20, 3, 30, 99]))
-    assert regions(space, start, end).tolist() == [0, 0, 0, 1, 2]
+    ranges = pl.DataFrame({"space": [0, 0, 0, 0, 1, 0], "base": [0, 10, 2, 20, 0, 0], "end": [15, 20, 3, 30, 99, 15]})
+    assert regions(ranges).to_dict(as_series=False) == {"region": [0, 0, 0, 1, 2, 0], "layout": [0, 2, 1, 3, 4, 0]}

@@ -163,6 +163,11 @@ class _Links:
 
 
 def _file(fs: Any, name: str, info: Info) -> File:
+    if info.get("islink"):  # a listing describes the link, and not what it leads to
+        target = _info(fs, os.path.realpath(info["name"])) if is_local(fs) else None
+        if target is None:
+            return BrokenFile(1, 0, UnreadableError(f"{name}: is a link that cannot be followed"))
+        info = target | {"name": info["name"]}
     stamp = info.get("mtime") or info.get("LastModified") or info.get("updated") or info.get("created") or 0
     stamp = datetime.fromisoformat(stamp) if isinstance(stamp, str) else stamp
     modified = stamp.timestamp() if isinstance(stamp, datetime) else float(stamp)

@@ -25,6 +25,21 @@ def lay_out(table: Ints, vectors: Ints, region: Ints, views: Ints, boxes: Ints) 
             boxes[row, 1 + axis], boxes[row, axes + 1 + axis] = low, low + max(table[vectors[view, 1], axis], 1)
 
 
+@Kernel
+def span(table: Ints, vectors: Ints, region: Ints, widths: Ints, addresses: Ints, boxes: Ints) -> None:
+    """From each view's first element at its least possible width to its last at the greatest."""
+    for view in range(len(vectors)):
+        first = last = 0
+        for axis in range(table.shape[1]):
+            offset, extent = table[vectors[view, 0], axis], max(table[vectors[view, 2], axis], 1)
+            first, last = first * extent + offset, last * extent + offset + max(table[vectors[view, 1], axis], 1) - 1
+        least = greatest = widths[view] & -widths[view]
+        while 2 * greatest <= widths[view]:
+            greatest *= 2
+        boxes[view, 0], boxes[view, 2] = region[view], region[view] + 1
+        boxes[view, 1], boxes[view, 3] = addresses[view] + first * least, addresses[view] + (last + 1) * greatest
+
+
 @helper
 def _runs(table: Ints, vectors: Ints, view: int, width: int, repeats: Ints) -> tuple[int, int, int]:
     """A view as unbroken runs: where the first starts, their length, and along how many axes they repeat.

@@ -60,13 +60,27 @@ class Placement:
         return Placement(*(getattr(self, field.name).take(rows, axis=0) for field in fields(self)))
 
 
-def regions(space: pl.Series, start: pl.Series, end: pl.Series) -> Ints:
-    """Number the ranges from 0 so that ranges of a space that overlap, even through others, share a number."""
-    ranges = pl.DataFrame({"space": space, "start": start, "end": end})
-    reach = pl.col("end").cum_max().shift().over("space")
-    is_first = (pl.col("start") >= reach).fill_null(True)
-    distinct = ranges.unique().sort(ranges.columns).with_columns(region=is_first.cum_sum().cast(pl.Int64) - 1)
-    return ranges.join(distinct, on=ranges.columns, how="left", maintain_order="left")["region"].to_numpy(writable=True)
+def regions(ranges: pl.DataFrame) -> pl.DataFrame:
+    """Two numbers for each row of `space`, `base`, `end` and any further columns.
+
+    Ranges of a space that overlap, even through others, share a `region`. Equal rows share a `layout`.
+    """
+    is_first = (pl.col("base") >= pl.col("end").cum_max().shift().over("space")).fill_null(True)
+    distinct = ranges.unique().sort(ranges.columns)
+    distinct = distinct.with_columns(region=is_first.cum_sum().cast(pl.Int64) - 1, layout=pl.int_range(pl.len()))
+    return ranges.join(distinct, on=ranges.columns, how="left", maintain_order="left")["region", "layout"]
+
+
+def hulls(views: Views, region: Ints, layout: Ints) -> Placement:
+    """Each view as the span from its first byte to its last, which is cheap and errs towards overlap.
+
+    A layout is one family here, so its views never meet: their own axes compare them better.
+    """
+    boxes = np.empty((len(region), 4), np.int64)
+    addresses = _addresses(views.base, region)
+    address_kernels.span(views.table, views.vectors, region, views.widths, addresses, boxes, steps=views.vectors.size)
+    owner = spatial_order(boxes)
+    return Placement(boxes.take(owner, axis=0), owner, layout[owner], owner)
 
 
 def place(views: Views, region: Ints) -> Placement:
@@ -102,6 +116,13 @@ def shared_nibbles(first: Views, second: Views) -> tuple[Ints, Ints]:
     return np.minimum.reduceat(shared, starts), np.maximum.reduceat(shared, starts)
 
 
+def _addresses(base: Ints, region: Ints) -> Ints:
+    """Nibbles from the start of the region."""
+    origin = np.full(region.max(initial=0) + 1, np.iinfo(np.int64).max)
+    np.minimum.at(origin, region, base)
+    return 2 * (base - origin[region])
+
+
 def _fits(widths: Ints) -> Bools:
     return (widths[:, None] & WIDTHS) != 0
 
@@ -121,9 +142,7 @@ def _place(views: Views, region: Ints, by_address: Bools) -> Placement:
     runs = int(address_kernels.choose_pitches(*runs_of, steps=_STEPS_PER_RUN * len(variants)))
     limits.BYTE_RUNS.check(runs)
 
-    origin = np.full(len(pitches), np.iinfo(np.int64).max)
-    np.minimum.at(origin, region[mixed], views.base[mixed])
-    addresses = 2 * (views.base[variants] - origin[region[variants]])
+    addresses = _addresses(views.base[variants], region[variants])
     boxes, rows = np.empty((len(plain) + 3 * runs, 2 * rank + 2), np.int64), np.empty(3 * runs, np.int64)
     address_kernels.lay_out(table, views.vectors, region, plain, boxes, steps=len(plain) * rank)
     rows = rows[: address_kernels.fold(*runs_of, addresses, boxes[len(plain) :], rows, steps=_STEPS_PER_RUN * runs)]

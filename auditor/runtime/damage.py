@@ -49,14 +49,14 @@ def set_damage_aside(batch: Batch) -> None:
     whole_until = np.where(is_mismatched, 0, _ALL_INSTANCES)
     _end_at_partial_instances(batch, tasks, whole_until)
     _end_at_unknown_tasks(batch, tasks, whole_until)
-    _end_at_possible_cut(batch, tasks, whole_until)
 
     is_whole = tasks.instance < whole_until[tasks.sequence]
     batch.tasks = batch.tasks.with_columns(is_foreign=is_foreign[tasks.sequence], is_whole=is_whole)
-    batch.sequences = batch.sequences.with_columns(whole_until=whole_until)
     batch.accesses = _of_whole_tasks(batch.accesses, is_whole)
     batch.slot_accesses = _of_whole_tasks(batch.slot_accesses, is_whole)
     note_short_files(batch)
+    _end_at_possible_cut(batch, whole_until)
+    batch.sequences = batch.sequences.with_columns(whole_until=whole_until)
     _drop_unplaced_slot_rows(batch)
     _drop_foreign_stitches(batch, is_mismatched)
     for part in batch.accesses.filter(pl.col("concrete") == 0)["part"].unique():
@@ -171,8 +171,8 @@ def _end_at_unknown_tasks(batch: Batch, tasks: _Tasks, whole_until: Ints) -> Non
         np.minimum.at(whole_until, sequence, instance)
 
 
-def _end_at_possible_cut(batch: Batch, tasks: _Tasks, whole_until: Ints) -> None:
-    """A successor past the file's last task shows a cut, unless another file confirms where the run ended."""
+def _end_at_possible_cut(batch: Batch, whole_until: Ints) -> None:
+    """A successor past the file's last task shows a cut, unless the other files confirm where the run ended."""
     loose = batch.edges.filter(pl.col("target") < 0)
     if loose.is_empty():
         return
@@ -183,11 +183,8 @@ def _end_at_possible_cut(batch: Batch, tasks: _Tasks, whole_until: Ints) -> None
     past = past.group_by("part", "sequence").agg((pl.col("successor") // 2 ** pl.col("shift")).min())
     for part, sequence, instance in past.iter_rows():
         dump = batch.dumps[part]
-        is_confirmed = (
-            dump.is_intact(MEMORY)
-            or dump.is_intact(WORKSPACE)
-            or (dump.is_intact(STITCHES) and sequence not in logged_past_end)
-        )
+        others = [dump.is_intact(layout) for layout in (MEMORY, WORKSPACE, STITCHES) if dump.has(layout)]
+        is_confirmed = bool(others) and all(others) and sequence not in logged_past_end
         if batch.sequences["is_last"][sequence] and not (is_confirmed and dump.is_intact(TOPO)):
             if dump.is_intact(TOPO):
                 dump.note_gap(TOPO.file, f"{TOPO.file} ends before successors that it lists, so it may be cut short")
@@ -202,8 +199,7 @@ def _of_whole_tasks(rows: pl.DataFrame, is_whole: Bools) -> pl.DataFrame:
 def _drop_unplaced_slot_rows(batch: Batch) -> None:
     shared = batch.sequences["shares_slot_rows"].arg_true().cast(pl.Int64).to_numpy()
     if len(shared):
-        is_unplaced = pl.col("sequence").is_in(shared) & (pl.col("instance") == 0)
-        batch.slot_accesses = batch.slot_accesses.filter(~is_unplaced)
+        batch.slot_accesses = batch.slot_accesses.filter(~pl.col("sequence").is_in(shared))
         needs_cells = np.array([not batch.dumps[part].has(MEMORY) for part in batch.sequences["part"][shared]])
         _note(batch, shared[needs_cells], SLOT_ACCESSES.file, f"{SLOT_ACCESSES.file} does not show where {{}} ends")
 

@@ -58,6 +58,9 @@ class Dump:
     slot_rows: pl.DataFrame | None = None
     gaps: dict[Gap, None] = field(default_factory=dict)
     failure: UnreadableError | None = None
+    # In one piece: the roots that have writes in the slot log, and those that have none at its end.
+    logging_roots: set[int] = field(default_factory=set)
+    silent_roots: set[int] = field(default_factory=set)
     # Holds the program once it is read, for all the pieces of this dump in this process.
     _programs: list[Program | UnreadableError] = field(default_factory=list)
 

@@ -16,6 +16,7 @@ from auditor.runtime.pieces import Piece, split
 from auditor.runtime.reader import read_batch
 from auditor.runtime.rule import RuntimeRule
 from auditor.runtime.rules import RULES
+from auditor.runtime.short_files import note_short_across_pieces
 
 _DEBUG_FILES = {layout.file for layout in (*RUN_TIME, *COMPILE_TIME) if layout is not TOPO} | {OVERVIEW}
 _PASS_FOLDER = re.compile(r"(?:^|/)(?:computation_graph|Pass_\d+_[^/]*)(?:/|$)")
@@ -69,6 +70,7 @@ class RuntimeKind(DivisibleKind):
         return self._examine([replace(piece, dump=piece.dump.afresh())], rules)
 
     def conclude(self, partials: Sequence[Examined], rules: Collection[str]) -> Outcome:
+        note_short_across_pieces([partial.dumps[0] for partial in partials])
         return self._conclude(partials, rules)[0]
 
     def _examine(self, pieces: Sequence[Piece], rules: Collection[str]) -> Examined:

@@ -14,7 +14,7 @@ from auditor.runtime.dump import Dump
 from auditor.runtime.layouts import MEMORY
 from auditor.runtime.lists import Lists
 from auditor.runtime.program import Use
-from auditor.runtime.tensors import ARGUMENT_STEP, IS_MADE_UP, TENSOR, possible_slots, with_scope
+from auditor.runtime.tensors import ARGUMENT_STEP, IS_MADE_UP, TENSOR, has_workspace_at_zero, possible_slots, with_scope
 
 _VECTORS = ("offset", "shape", "extent")
 _ALIGNMENT = 512
@@ -51,7 +51,11 @@ class Operands:
             part.rows.with_columns(pl.col(_VECTORS) + first) for part, first in zip(parts, firsts, strict=False)
         )
         lengths = np.concatenate([part.vectors.lengths for part in parts])
-        return Operands(rows, Lists(offsets(lengths), np.concatenate([part.vectors.values for part in parts])))
+        vectors = Lists(offsets(lengths), np.concatenate([part.vectors.values for part in parts]))
+        # Equal vectors must get one code again, since layouts are told apart by it.
+        table = pl.from_numpy(np.column_stack([lengths, vectors.matrix(lengths.max())]), orient="row")
+        first = table.with_row_index().select(pl.first("index").over(table.columns).cast(pl.Int64)).to_series()
+        return Operands(rows.with_columns(pl.lit(first).gather(pl.col(name)).alias(name) for name in _VECTORS), vectors)
 
     @cached_property
     def views(self) -> Views:
@@ -63,22 +67,36 @@ class Operands:
         return Views(table, self["base"].astype(np.int64), widths, np.stack([self[name] for name in _VECTORS], axis=1))
 
     @cached_property
-    def placement(self) -> Placement:
-        return place(self.views, self["region"])
+    def by_layout(self) -> Placement:
+        """Exact among the operands of one layout, and blind to the others."""
+        return place(self.views, self["layout"])
 
     def in_regions(self, space: pl.Expr) -> "Operands":
-        """Add `region`: only operands of one region can share a byte. Those of different `space` never do."""
-        ranges = self.rows.select("base", "end", space=space)
-        return self.with_columns(region=regions(ranges["space"], ranges["base"], ranges["end"]))
+        """Add `region` and `layout`: only operands of one region can share a byte, and never across `space`."""
+        # Made-up addresses leave each argument 4 GiB, even one that is larger.
+        end = pl.when(IS_MADE_UP).then(pl.min_horizontal("end", pl.col("base") + ARGUMENT_STEP)).otherwise("end")
+        return replace(
+            self,
+            rows=self.rows.with_columns(
+                regions(self.rows.select(space.alias("space"), "base", end.alias("end"), "extent"))
+            ),
+        )
 
     def in_launch_regions(self) -> "Operands":
         """The same across the sequences of a launch, for rows that went through `with_tasks`."""
         return self.in_regions(pl.struct("part", "launch", "epoch", "arena").rank("dense"))
 
-    def regions_with(self, is_chosen: Bools) -> Bools:
-        """Mark all the operands that share a region with a chosen one."""
-        region = self["region"]
-        return marks(region.max(initial=0) + 1, region[is_chosen])[region]
+    def sharing(self, group: str, is_chosen: Bools) -> Bools:
+        """Mark all the operands that share their `region` or `layout` with a chosen one."""
+        numbers = self[group]
+        return marks(numbers.max(initial=0) + 1, numbers[is_chosen])[numbers]
+
+    def has_other_layouts(self) -> Bools:
+        """Mark the operands of regions with more than one layout."""
+        region, layout = self["region"], self["layout"]
+        model = np.zeros(region.max(initial=0) + 1, np.int64)
+        model[region] = layout
+        return self.sharing("region", layout != model[region])
 
 
 def _possible_widths(size: Ints, elements: Ints) -> Ints:
@@ -97,13 +115,10 @@ def real_operands(batch: Batch) -> Operands:
     """Without hubs, which never run, and empty boxes. Buffers of different `arena` never alias."""
     rows = batch.accesses
     rows = rows.filter(~rows["is_empty"] & (rows["concrete"] == 1) & pl.Series(~batch.is_hub[rows["node"].to_numpy()]))
-    # A workspace that the host could not allocate starts at 0 and runs over the made-up addresses.
-    at_zero = marks(len(batch.dumps), rows["part"].to_numpy()[rows["base"].to_numpy() < ARGUMENT_STEP])
-    at_zero |= [dump.overview.get("workspacebytes", 0) > ARGUMENT_STEP for dump in batch.dumps]
-    arena = pl.lit(0, pl.Int64)
-    if at_zero.any():
+    arena, at_zero = pl.lit(0, pl.Int64), has_workspace_at_zero(batch)
+    if at_zero.any():  # a temporary can then land on an argument, and only its size tells them apart
         stands_apart = IS_MADE_UP & pl.lit(pl.Series(at_zero)).gather(pl.col("part"))
-        arena = pl.when(stands_apart).then(pl.col("end").cast(pl.Int64)).otherwise(arena)
+        arena = pl.when(stands_apart).then(((pl.col("end") - 1) // _ALIGNMENT).cast(pl.Int64)).otherwise(arena)
     rows = rows.drop("is_empty", "concrete", "instance").with_columns(arena=arena)
     return Operands(rows, batch.vectors)
 
@@ -113,14 +128,17 @@ def scoped_operands(batch: Batch) -> Operands:
     """Real operands in the regions of their sequence, with `is_argument` and `is_internal`."""
     operands = real_operands(batch)
     operands = replace(operands, rows=with_scope(batch, operands.rows))
-    return operands.in_regions(pl.col("sequence") + pl.col("arena").rank("dense").cast(pl.Int64) * len(batch.sequences))
+    arena = pl.col("arena").rank("dense").cast(pl.Int64) if operands.rows["arena"].max() else 0
+    return operands.in_regions(pl.col("sequence") + arena * len(batch.sequences))
 
 
 @per_batch
 def live_operands(batch: Batch) -> Operands:
     """Scoped operands, but for the regions that are only read and may have been filled from outside."""
     operands = scoped_operands(batch)
-    return operands.where(operands.regions_with((operands.rows["write"] | operands.rows["is_internal"]).to_numpy()))
+    return operands.where(
+        operands.sharing("region", (operands.rows["write"] | operands.rows["is_internal"]).to_numpy())
+    )
 
 
 def with_tasks(batch: Batch, operands: Operands) -> Operands:

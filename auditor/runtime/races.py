@@ -1,7 +1,7 @@
 """The search for unordered tasks that touch a common byte, which several rules share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 
 from auditor.arrays import Bools, Ints, marks
 from auditor.dag import SWEEP_WIDTH, Graph
-from auditor.geometry import BoxIndex, shared_nibbles
+from auditor.geometry import BoxIndex, Placement, hulls, place, shared_nibbles
 from auditor.runtime.batch import Batch, per_batch
 from auditor.runtime.dump import Dump
 from auditor.runtime.operands import Operands, live_operands, with_tasks, with_uses
@@ -43,14 +43,17 @@ def find_races(
 ) -> Races:
     """Operands have a `region`, and a `node` of the graph. `detail` brings some to the state of `with_tasks`.
 
-    Nodes of one team are never a pair. A first search takes every row at face value.
-    Only where it finds something is the program opened.
+    Nodes of one team are never a pair. The first searches take every row at face value, and only where they
+    find something is the program opened.
     """
-    writes = operands.rows["write"].to_numpy()
-    _, suspects = _search(operands, graph, teams, writes, np.ones_like(writes), limit=1)
-    if not len(suspects):
-        return Races(operands, pl.DataFrame(schema={"a": pl.Int64, "b": pl.Int64, "doubt": pl.String}))
-    operands = with_uses(detail(operands.where(operands.regions_with(marks(len(operands), suspects)))), dumps)
+    search = partial(_search, graph, teams)
+    suspects = _suspects(operands, teams, search)
+    writes, racing = suspects.rows["write"].to_numpy(), np.empty(0, np.int64)
+    if len(suspects):
+        racing = search(suspects, place(suspects.views, suspects["region"]), writes, np.ones_like(writes), 1)[1]
+    if not len(racing):
+        return Races(suspects, pl.DataFrame(schema={"a": pl.Int64, "b": pl.Int64, "doubt": pl.String}))
+    operands = with_uses(detail(suspects.where(suspects.sharing("region", marks(len(suspects), racing)))), dumps)
 
     writes, use = operands.rows["write"].to_numpy(), operands["use"]
     atomic, indexed = use == Use.ATOMIC, use == Use.INDEXED
@@ -62,7 +65,8 @@ def find_races(
         (indexed & writes, np.ones_like(writes)),
         (~indexed & writes, indexed),
     )
-    found = [_search(operands, graph, teams, sources, targets, PARTNERS_PER_ACCESS) for sources, targets in classes]
+    placed = place(operands.views, operands["region"])
+    found = [search(operands, placed, sources, targets, PARTNERS_PER_ACCESS) for sources, targets in classes]
     first, second = (np.concatenate(side) for side in zip(*found, strict=True))
     pairs = pl.DataFrame({"a": np.minimum(first, second), "b": np.maximum(first, second)}).unique().sort("a", "b")
     a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
@@ -74,13 +78,25 @@ def find_races(
     return Races(operands, pairs.with_columns(doubt=doubt))
 
 
+def _suspects(operands: Operands, teams: Ints, search: Callable[..., tuple[Ints, Ints]]) -> Operands:
+    """The operands that may race. Comparing layouts by address is costly, so here their hulls stand in."""
+    writes, mixed = operands.rows["write"].to_numpy(), np.flatnonzero(operands.has_other_layouts())
+    spans = hulls(operands.views.take(mixed), operands["region"][mixed], operands["layout"][mixed])
+    is_suspect = np.zeros_like(writes)
+    for placed in (operands.by_layout, replace(spans, owner=mixed[spans.owner])):
+        is_met = marks(len(writes), search(operands, placed, writes, np.ones_like(writes), 1)[1])
+        is_suspect |= is_met | marks(len(writes), search(operands, placed, is_met & ~writes, writes, 1)[1])
+    # Which member of a wrap touches a box is judged from all that list it.
+    team = teams[operands["node"]]
+    return operands.where(marks(len(teams), team[is_suspect])[team] & operands.sharing("region", is_suspect))
+
+
 def _search(
-    operands: Operands, graph: Graph, teams: Ints, sources: Bools, targets: Bools, limit: int
+    graph: Graph, teams: Ints, operands: Operands, placed: Placement, sources: Bools, targets: Bools, limit: int
 ) -> tuple[Ints, Ints]:
     """Unordered, overlapping pairs of a source and a target, at most `limit` for each box of a target."""
-    if not (sources.any() and targets.any()):
+    if not (len(placed.owner) and sources.any() and targets.any()):
         return np.empty(0, np.int64), np.empty(0, np.int64)
-    placed = operands.placement
     node = operands["node"][placed.owner]
     tags = np.stack([teams[node], placed.family, placed.width], axis=1)
     found = BoxIndex(placed.boxes, is_sorted=True).pairs(

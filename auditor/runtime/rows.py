@@ -16,7 +16,7 @@ from auditor import limits
 from auditor.arrays import Bools, index_in_run
 from auditor.errors import UnreadableError
 from auditor.runtime.headers import Excerpt, Header
-from auditor.runtime.layouts import Column, Layout
+from auditor.runtime.layouts import COMPILE_TIME, Column, Layout
 
 _PADDING = ' \t\r"'
 _SHORTEST_ROW = 8
@@ -97,6 +97,9 @@ def _read_alike(
 def _as_written(text: _Text, is_checked_whole: bool) -> pl.DataFrame | None:
     """The CSV reader's typed parse, or None unless every line is a complete row of bare values."""
     if len(text.data) < len(text.places) * len(text.names):
+        return None
+    # The reader would keep the spaces around a name, and then its quotes too.
+    if text.layout in COMPILE_TIME and b" " in text.data[text.data.index(10) :]:
         return None
     schema: dict[str, Any] = dict.fromkeys(text.names, pl.String)
     schema |= {title: column.dtype for title, column in text.columns.items() if column.dtype != pl.Enum}

@@ -4,6 +4,8 @@ Such a file lacks rows at its end only. All instances of a root log the same num
 ones show how many a later one should have.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -22,6 +24,15 @@ def note_short_files(batch: Batch) -> None:
     ):
         for part in parts:
             _note(batch.dumps[part], layout)
+
+
+def note_short_across_pieces(pieces: Sequence[Dump]) -> None:
+    """Note it in the first piece if the slot log stops where a later one begins."""
+    logging: set[int] = set()
+    for piece in pieces:
+        if piece.silent_roots & logging:
+            _note(pieces[0], SLOT_ACCESSES)
+        logging |= piece.logging_roots
 
 
 def _note(dump: Dump, layout: Layout) -> None:
@@ -83,17 +94,22 @@ def _short_of_slot_rows(batch: Batch) -> set[int]:
     usual = _usual_counts(counts, instances["declared"].to_numpy(), is_whole & ~is_late)
     short = set(part[is_whole & is_late & (counts < usual)].tolist())
 
-    # A stitch of the default kind comes from a logged use of a cell.
-    consumers = batch.stitches.filter(pl.col("kind") == "default", pl.col("node") >= 0)["node"].to_numpy()
-    consumers = consumers[~(marks(len(tasks), rows["node"].to_numpy()) | batch.is_hub)[consumers]]
-    unlogged = part[is_whole & is_late & marks(len(instances), instance_of[consumers])].tolist()
-    short.update(index for index in unlogged if batch.dumps[index].has(SLOT_ACCESSES))
+    # A stitch of the default kind comes from a logged use of the slot by its consumer's instance.
+    stitches = batch.stitches.filter(pl.col("kind") == "default", pl.col("node") >= 0)
+    consumers = instance_of[stitches["node"].to_numpy()]
+    is_due = (is_whole & is_late)[consumers] & ~batch.is_hub[stitches["node"].to_numpy()]
+    uses = pl.DataFrame({"instance": owner, "slot": rows["slot"]}).filter(is_late[owner])
+    due = stitches.select("part", "slot", instance=consumers).filter(is_due).join(uses, on=uses.columns, how="anti")
+    short.update(index for index in due["part"].unique() if batch.dumps[index].has(SLOT_ACCESSES))
 
     silent = instances.filter(is_whole & is_late & (usual < 0) & (counts == 0))
     for index, key in silent["part", "root"].unique().iter_rows():
         dump = batch.dumps[index]
         if key in dump.roots and any(dump.policies.get(slot) == "partial" for slot in dump.roots[key].writes):
             short.add(index)
+    if batch.is_piece:
+        batch.dumps[0].logging_roots = set(instances["root"].filter(counts > 0))
+        batch.dumps[0].silent_roots = set(silent["root"])
     return short
 
 

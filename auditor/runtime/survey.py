@@ -6,6 +6,7 @@ So each file is boiled down to runs of rows, and the runs are matched in order.
 """
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -17,7 +18,6 @@ from auditor.runtime.layouts import MEMORY, OP_BITS, SLOT_ACCESSES, STITCHES, TO
 
 _KEY = pl.col("instance") * (1 << OP_BITS) + pl.col("op")
 _WRITES = pl.col("access").to_physical().cast(pl.Int64)
-_FIRST_INSTANCE_END = 1 << OP_BITS
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,13 @@ def columns_for_runs(layout: Layout) -> tuple[str, ...]:
 
 @dataclass(slots=True)
 class Run:
-    """Consecutive rows with one `seqNo`. `head` of them belong to instance 0."""
+    """Consecutive rows with one `seqNo`. `head` of them rank as the first does, and `repeats` look just like it."""
 
     seq: int
     start: int
     rows: int
     head: int
+    repeats: int
     stitches: int
     first_key: int
     top_key: int
@@ -96,15 +97,17 @@ def find_runs(layout: Layout, rows: pl.DataFrame) -> Iterable[tuple[int, Run]]:
     order = _ORDERS[layout]
     chosen = rows.select("part", "seq", "row", key=order.key, rank=order.rank, mark=order.mark)
     part, seq, row, key, rank, mark = (column.to_numpy() for column in chosen)
-    in_head = key < _FIRST_INSTANCE_END
     is_first = changes(part, seq)
-    is_first[1:] |= in_head[1:] & (rank[1:] - order.is_strict < rank[:-1])
+    is_first[1:] |= rank[1:] - order.is_strict < rank[:-1]
     first = np.flatnonzero(is_first)
-    end = np.append(first[1:], len(rows))
+    end, own_first = np.append(first[1:], len(rows)), first[np.cumsum(is_first) - 1]
     stitches = np.add.reduceat(rows["stitch_count"].to_numpy(), first) if layout is TOPO else 0 * first
-    head = np.add.reduceat(in_head, first, dtype=np.int64)
-    table = seq[first], row[first], end - first, head, stitches
-    table += key[first], np.maximum.reduceat(key, first), rank[first], rank[end - 1], mark[first]  # type: ignore[assignment]
+    head = repeats = 0 * first
+    if layout is SLOT_ACCESSES:
+        head = np.add.reduceat(rank == rank[own_first], first, dtype=np.int64)
+        repeats = np.add.reduceat((key == key[own_first]) & (mark == mark[own_first]), first, dtype=np.int64) - 1
+    table = [seq[first], row[first], end - first, head, repeats, stitches]
+    table += key[first], np.maximum.reduceat(key, first), rank[first], rank[end - 1], mark[first]
     return zip(part[first].tolist(), map(Run, *(column.tolist() for column in table)), strict=True)
 
 
@@ -141,13 +144,14 @@ def _join(layout: Layout, runs: list[Run], expect_restarts: bool) -> list[Run]:
     joined = runs[:1]
     for run in runs[1:]:
         last = joined[-1]
-        falls = run.first_key < _FIRST_INSTANCE_END and run.first_rank - is_strict < last.last_rank
+        falls = run.first_rank - is_strict < last.last_rank
         echoes = (run.first_key, run.mark) == (last.first_key, last.mark)
         if run.seq != last.seq or (falls and (expect_restarts or echoes)):
             joined.append(run)
             continue
         last.rows += run.rows
-        last.head += run.head
+        last.head += run.head if run.first_rank == last.first_rank else 0
+        last.repeats += run.repeats + echoes
         last.stitches += run.stitches
         last.top_key, last.last_rank = max(last.top_key, run.top_key), run.last_rank
     return joined
@@ -170,43 +174,44 @@ def _match(
     layout: Layout, runs: list[Run], topo: list[Run], sequences: list[Sequence], places: dict[int, list[int]]
 ) -> bool:
     """Give each run to the next sequence of its number. False if some are left over."""
-    index = 0
+    index, runs_left = 0, Counter(run.seq for run in runs) if layout is SLOT_ACCESSES else Counter()
     for run in runs:
         alike = places.get(run.seq, [])
         first = bisect_left(alike, index)
         if first == len(alike):
             return False
-        index = alike[first]
-        if layout is not SLOT_ACCESSES:
-            sequences[index].rows[layout] = run.start, run.start + run.rows
-            index += 1
-            continue
-        # The slot log can skip a launch, so prefer a sequence that has all the tasks of the run.
-        roomy = (alike[at] for at in range(first, len(alike)) if topo[alike[at]].top_key >= run.top_key)
-        index = _share_slot_rows(run, next(roomy, index), index, topo, sequences)
+        index, count = alike[first], 1
+        if layout is SLOT_ACCESSES and len(alike) > 1:
+            spare = len(alike) - first - runs_left[run.seq]
+            count, is_sure = _launches_in(run, index, spare, runs_left[run.seq] == 1, topo)
+            runs_left[run.seq] -= 1
+            if count == 1:  # the slot log can skip a launch, so prefer a sequence that has all the run's tasks
+                roomy = (at for at in alike[first : first + 1 + max(spare, 0)] if topo[at].top_key >= run.top_key)
+                index = next(roomy, index)
+            for sequence in sequences[index : index + count]:
+                sequence.shares_slot_rows = not is_sure
+        share = run.head // count
+        for number, sequence in enumerate(sequences[index : index + count]):
+            start = run.start + share * number
+            sequence.rows[layout] = start, run.start + run.rows if number == count - 1 else start + share
+        index += count
     return True
 
 
-def _share_slot_rows(run: Run, index: int, earliest: int, topo: list[Run], sequences: list[Sequence]) -> int:
-    """Divide a run among the sequences that it covers, and return the index after them.
+def _launches_in(run: Run, index: int, spare: int, is_last_run: bool, topo: list[Run]) -> tuple[int, bool]:
+    """How many sequences from `index` on a run of the slot log covers, and whether its rows divide evenly.
 
-    Nothing in the slot log marks the end of a sequence that has one instance, if the next has the
-    same number. But each instance of a root logs as many writes as the others.
+    Where a launch logs only the writes of one instance, nothing marks its end if the next starts alike.
+    But each instance of a root logs as many writes as the others. `spare` sequences have no run of their own.
     """
-
-    def runs_on(at: int) -> bool:
-        return topo[at].top_key < _FIRST_INSTANCE_END and at + 1 < len(topo) and topo[at + 1].seq == run.seq
-
-    first = last = index
-    starts_with_write = run.first_rank == 1
-    while starts_with_write and first > earliest and topo[first - 1].seq == run.seq and runs_on(first - 1):
-        first -= 1
-    while starts_with_write and runs_on(last):
+    is_flat, starts_with_write = run.head == run.rows, run.first_rank & 1
+    last = index
+    while starts_with_write and last - index < spare and topo[last + 1].seq == run.seq:
+        ends_there = topo[last].top_key >> OP_BITS <= run.first_key >> OP_BITS
+        changes_root = topo[last + 1].mark != topo[last].mark
+        if not ((ends_there and changes_root) or (run.repeats and (ends_there or is_flat))):
+            break
         last += 1
-    share = run.head // (last + 1 - first)
-    is_unsure = len({topo[at].mark for at in range(first, last + 1)}) > 1
-    for at in range(first, last + 1):
-        start = run.start + share * (at - first)
-        sequences[at].rows[SLOT_ACCESSES] = start, run.start + run.rows if at == last else start + share
-        sequences[at].shares_slot_rows = is_unsure
-    return last + 1
+    covered = topo[index : last + 1]
+    is_guess = not is_last_run and any(one.top_key >> OP_BITS > run.first_key >> OP_BITS for one in covered[:-1])
+    return len(covered), len({one.mark for one in covered}) == 1 and not run.head % len(covered) and not is_guess

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
-from auditor.arrays import marks
+from auditor.arrays import Bools, Ints, marks
 from auditor.runtime.batch import Batch, per_batch
 from auditor.runtime.dump import Dump
 from auditor.runtime.layouts import SLOT_NAMES
@@ -18,6 +18,18 @@ IS_MADE_UP = (
     & (pl.col("location") != "LOCAL")
 )
 TENSOR = ("part", "root", "location", "magic")
+
+
+@per_batch
+def has_workspace_at_zero(batch: Batch) -> Bools:
+    """For each part, whether its workspace may run over the made-up addresses.
+
+    A workspace that the host could not allocate starts at 0.
+    """
+    rows = batch.accesses
+    is_low = (rows["base"].to_numpy() < ARGUMENT_STEP) & ~rows["is_empty"].to_numpy()
+    is_large = [dump.overview.get("workspacebytes", 0) > ARGUMENT_STEP for dump in batch.dumps]
+    return marks(len(batch.dumps), rows["part"].to_numpy()[is_low]) | is_large
 
 
 @per_batch
@@ -88,7 +100,10 @@ def with_scope(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
     is_made_up, is_local = (
         column.to_numpy() for column in rows.select(IS_MADE_UP, local=pl.col("location") == "LOCAL")
     )
-    sequence = rows["sequence"].to_numpy()
+    sequence, is_made_up = (
+        rows["sequence"].to_numpy(),
+        is_made_up & ~has_workspace_at_zero(batch)[rows["part"].to_numpy()],
+    )
     has_made_up = marks(len(batch.sequences), sequence[is_made_up])[sequence]
     is_argument, is_internal = is_made_up.copy(), is_local | (has_made_up & ~is_made_up)
     unsettled = np.flatnonzero(~is_argument & ~is_internal)
@@ -97,7 +112,7 @@ def with_scope(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(is_argument=is_argument, is_internal=is_internal)
 
 
-def _scope_by_slots(batch: Batch, rows: pl.DataFrame, unsettled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _scope_by_slots(batch: Batch, rows: pl.DataFrame, unsettled: Ints) -> tuple[Bools, Bools]:
     """A buffer is an argument if any tensor at its address is. An internal slot can be a mere view of one."""
     launch = batch.sequences["launch"]
     wanted = rows.select("sequence", "base", *TENSOR)[unsettled]

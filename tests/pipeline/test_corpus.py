@@ -1,6 +1,7 @@
 import io
 import os
 import random
+import shutil
 import tarfile
 import zipfile
 
@@ -97,6 +98,14 @@ def test_links_to_folders_are_followed_once(tmp_path):
         (tmp_path / "tree" / name).symlink_to(target)
     assert names(tmp_path / "tree") == ["linked", "own"]
     assert names(tmp_path / "tree" / "la*") == ["latest"]
+
+
+def test_links_to_files_are_read_and_their_changes_seen(tmp_path):
+    original = copy_of("war_buffer", tmp_path / "original")
+    shutil.copytree(original, tmp_path / "linked", copy_function=os.symlink)
+    assert auditor.scan(tmp_path / "linked", tmp_path / "store").traces["verdict"].item() == "violations"
+    (original / "dyn_topo.txt").write_text("")
+    assert auditor.scan(tmp_path / "linked", tmp_path / "store").traces["verdict"].item() == "incomplete"
 
 
 def test_a_pipe_is_not_read_and_a_name_need_not_be_utf8(tmp_path):

@@ -1,12 +1,13 @@
 """Damage makes a trace incomplete, causes no finding, and hides none in what is whole."""
 
 import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 import auditor
-from tests.runtime.builder import IN, OUT, Builder, path_of, read, write
+from tests.runtime.builder import HUB, IN, OUT, TEMP, Builder, path_of, read, write
 from tests.runtime.helpers import copy_of, edit, found, replace_in, strip_to_cells, verdict
 
 RUN_TIME = [
@@ -32,12 +33,12 @@ def test_a_file_cut_anywhere(samples, tmp_path, case, name):
     results = cut_everywhere(samples / "runtime" / "real" / case, name, tmp_path)
     assert results.violations["name", "message"].rows() == []
     for size in results.traces.filter(pl.col("verdict") != "incomplete")["name"]:
-        # Nothing need show that the last writes to a slot without partial cells are lost, and no rule reads them.
+        # Nothing need show that the last rows of a slot without partial cells are lost, and no rule reads them.
         original = samples / "runtime" / "real" / case
         lost = [line.split(",") for line in path_of(original, name).read_text()[int(size) :].splitlines()]
         table = path_of(original, "slot_cell_table.csv").read_text()
         assert name == "dyn_slot_access.csv"
-        assert all(row[5] == "W" and f"\n{row[1]},partial" not in table for row in lost), size
+        assert all(f"\n{row[1]},partial" not in table for row in lost), size
     assert results.traces["reason"].str.contains(name, literal=True).all()
 
 
@@ -168,3 +169,40 @@ def test_a_finding_names_its_launch_and_a_repeated_sequence_counts_once(tmp_path
     results = auditor.check(dump.save(tmp_path))
     assert results.violations["launch", "seq"].rows() == [(1, 1)]
     assert results.traces["reason", "sequences"].row(0) == (None, 4)
+
+
+@pytest.mark.parametrize("memory", [False, True])
+@pytest.mark.parametrize("silent_after", [False, True])
+def test_launches_whose_first_or_last_iteration_logs_nothing(tmp_path, memory, silent_after):
+    dump = Builder()
+    for launch in range(3):
+        dump.task(root=0, core=HUB)
+        for op in range(2):
+            box = TEMP, (8 * ((op + launch) % 2), 0), (8, 64)
+            dump.task(write(*box, cells=((op + launch) % 2,)), root=1, joins=bool(op))
+        if silent_after:
+            dump.task(read(TEMP, shape=(16, 64)), write(OUT), after=dump.tasks[-2:], root=2)
+        dump.next_sequence(0)
+    assert found(dump.save(tmp_path, memory=memory)) == []
+
+
+def test_every_small_sample_launched_again_is_judged_alike(samples, tmp_path):
+    for group in ("real", "constructed"):
+        copy_of(samples / "runtime" / group, tmp_path / group)
+    for archive in tmp_path.rglob("*.tar.zst"):
+        archive.unlink()
+    once = auditor.check(tmp_path).traces.filter(pl.col("reason").is_null())
+    for folder in once["trace"]:
+        for name in RUN_TIME:
+            if path_of(Path(folder), name).exists():
+                edit(Path(folder), name, lambda lines: lines + lines[1:] + lines[1:])
+    thrice = auditor.check(once["trace"]).traces
+    assert thrice["trace", "verdict", "reason"].rows() == once["trace", "verdict", "reason"].rows()
+
+
+@pytest.mark.parametrize("lines", range(2, 12))
+def test_all_run_time_files_cut_at_once(tmp_path, lines):
+    folder = copy_of("producer_consumer", tmp_path)
+    for name in RUN_TIME:
+        edit(folder, name, lambda whole: whole[:lines])
+    assert verdict(tmp_path)[0] == "incomplete"

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 import auditor
+from auditor import limits
 from tests.runtime.builder import HUB, IN, MIX_HUB, OUT, SCRATCH, TEMP, WORKSPACE, Buffer, Builder, read, write
 from tests.runtime.helpers import copy_of, found, only_finding, replace_in
 from tests.support import EXAMPLES
@@ -204,3 +205,30 @@ def test_reads_of_what_nothing_wrote(tmp_path, buffer, rows_written, gap, fires)
         dump.next_sequence(gap)
     reader = dump.task(read(buffer), write(IN, (0, 0), (0, 0)), after=halves if gap is None else ())
     assert found(dump.save(tmp_path)) == ([("unwritten-read", "warning", [reader.id])] if fires else [])
+
+
+def test_an_argument_above_4_gib_does_not_reach_the_next(tmp_path):
+    cache = replace(OUT, shape=(1 << 21, 1024))
+    assert found(unordered(tmp_path, [read(cache), write(TEMP)], [write(IN)])) == []
+
+
+def test_beside_a_workspace_at_zero_an_argument_still_meets_itself(tmp_path):
+    exact = replace(OUT, shape=(10, 10))
+    folder = unordered(tmp_path, [write(exact), write(Buffer(0, (8,)))], [write(replace(exact, size=512))])
+    assert found(folder) == [("write-write-race", "error", PAIR)]
+
+
+def test_beside_a_workspace_at_zero_an_argument_on_the_host_is_not_internal(tmp_path):
+    dump = Builder()
+    dump.task(read(replace(IN, base=WORKSPACE)), write(replace(TEMP, base=1 << 32)), write(Buffer(0, (8,))))
+    assert found(dump.save(tmp_path)) == []
+
+
+def test_ordered_reuse_of_scratch_in_other_layouts_is_not_compared_by_address(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "BYTE_RUNS", limits.Limit(0, "runs"))
+    dump, last = Builder(), []
+    for columns in (896, 640, 384):
+        tiles = [(Buffer(WORKSPACE, (128, columns)), (0, column), (128, 128)) for column in range(0, columns, 128)]
+        writers = [dump.task(write(*tile), after=last, joins=tile is not tiles[0]) for tile in tiles]
+        last = [dump.task(read(tiles[0][0]), write(OUT), after=writers, joins=True)]
+    assert found(dump.save(tmp_path)) == []

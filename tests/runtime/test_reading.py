@@ -36,6 +36,7 @@ RESAVED = {
     "lower case": lambda text: text.partition("\n")[0].lower() + "\n" + text.partition("\n")[2].replace(",W,", ",w,"),
     "upper case": lambda text: text.partition("\n")[0].upper() + "\n" + text.partition("\n")[2],
     "padding": lambda text: text.replace(",", " , ").replace(";", "; ").replace("\n", " \n"),
+    "space after commas": lambda text: text.replace(",", ", "),
     "trailing comma": lambda text: text.replace("\n", ",\n"),
     "all quoted": rewritten(quoting=csv.QUOTE_ALL),
     "spreadsheet": rewritten(squared),
@@ -74,6 +75,12 @@ def test_pieces_give_the_same_rows_as_the_whole(request, samples, tmp_path):
     expected = comparable(auditor.check(tmp_path))
     request.getfixturevalue("in_pieces")
     assert comparable(auditor.check(tmp_path)) == expected
+
+
+def test_a_slot_log_that_stops_between_two_pieces(samples, tmp_path, in_pieces):
+    folder = copy_of(samples / "runtime" / "real" / "race_parallel_loop", tmp_path)
+    edit(folder, "dyn_slot_access.csv", lambda lines: [line for line in lines if not line.startswith("3,")])
+    assert auditor.check(folder).traces["reason"].item() == "dyn_slot_access.csv stops before the last task"
 
 
 @pytest.mark.parametrize(("fields", "shift"), [(10, 20), (11, 20), (11, 16)])

@@ -79,6 +79,10 @@ def _confirmed_by_bytes(batch: Batch) -> pl.DataFrame | None:
     pairs = pairs.filter(rows["write"].gather(pairs["a"]) & rows["write"].gather(pairs["b"]))
     if pairs.is_empty():
         return None
+    # One partner for each access shows its cells, and all of them would multiply the cell lists.
+    pairs = pairs.filter(
+        pl.any_horizontal(pl.struct(end, pl.col("doubt").is_null()).is_first_distinct() for end in "ab")
+    )
     first = rows[pairs["a"]]
     pairs = pl.DataFrame(
         {

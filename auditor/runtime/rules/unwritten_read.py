@@ -17,8 +17,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from auditor.arrays import Bools, Ints
-from auditor.geometry import Boxes, BoxIndex
+from auditor.arrays import Bools, Ints, marks
+from auditor.geometry import Boxes, BoxIndex, Placement, place
 from auditor.runtime.batch import Batch
 from auditor.runtime.dump import Dump
 from auditor.runtime.layouts import MEMORY, SLOT_NAMES, TOPO
@@ -81,18 +81,38 @@ def conclude(operands: Operands, dumps: Sequence[Dump]) -> Findings:
 
 
 def _unwritten(operands: Operands, is_judged: Bools, time: Ints) -> Bools:
-    """Mark the judged reads that writes of the same `time` or before leave uncovered, whatever the sizes."""
+    """Mark the judged reads that writes of the same `time` or before leave uncovered.
+
+    Comparing layouts by address is costly, so a read first meets the writes of its own layout, then those
+    of its buffer, and only then all.
+    """
     if not is_judged.any():
         return is_judged
-    placed = operands.placement
-    is_write = operands.rows["write"].to_numpy() & operands.regions_with(is_judged)
+    writes = operands.rows["write"].to_numpy()
+    is_open = _uncovered(operands.by_layout, writes & operands.sharing("layout", is_judged), is_judged, time)
+    is_mixed = operands.has_other_layouts()
+    for group in (("region", "base"), ("region",)):
+        if not (is_open & is_mixed).any():
+            break
+        rows = np.flatnonzero(is_open & is_mixed | writes & operands.sharing("region", is_open & is_mixed))
+        numbers = operands.rows[group][rows].with_row_index().select(pl.first("index").over(group).cast(pl.Int64))
+        number = numbers.to_series().to_numpy()
+        is_near = marks(len(rows), number[is_open[rows]])[number]
+        rows = rows[is_near]
+        placed = place(operands.views.take(rows), number[is_near])
+        is_open[rows] = _uncovered(placed, writes[rows], is_open[rows], time[rows])
+    return is_open
+
+
+def _uncovered(placed: Placement, is_write: Bools, is_judged: Bools, time: Ints) -> Bools:
+    """Mark the judged operands that have a hole whatever their element size."""
     writes, reads = np.flatnonzero(is_write[placed.owner]), np.flatnonzero(is_judged[placed.owner])
     # Time is one more axis: a write covers all that follows, and a read takes a moment.
     moment = time[placed.owner]
     covers = BoxIndex(_with_axis(placed.boxes, writes, moment[writes], _NEVER), is_sorted=True)
     holes = covers.holes(_with_axis(placed.boxes, reads, moment[reads], moment[reads] + 1))
     has_hole, owner, variant = holes[:, -1] > 0, placed.owner[reads], 1 << placed.width[reads]
-    possible, holed = np.zeros((2, len(operands)), np.int64)
+    possible, holed = np.zeros((2, len(is_judged)), np.int64)
     np.bitwise_or.at(possible, owner, variant)
     np.bitwise_or.at(holed, owner[has_hole], variant[has_hole])
     return is_judged & (possible == holed)
