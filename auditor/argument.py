@@ -13,6 +13,8 @@ _VERBS = {
     ("write", "indexed"): "scatters into",
     ("read", "indexed"): "gathers from",
 }
+# Of a path from a common ancestor, this many tasks are kept at either end.
+_PATH_ENDS = 2
 
 
 def message(evidence: Evidence) -> str:
@@ -26,8 +28,36 @@ def sentences(evidence: Evidence) -> list[str]:
     return lines + [f"{label}: {evidence[key]}." for key, label in labelled if evidence.get(key)]
 
 
+def ancestry(ancestor: Evidence | None, paths: list[list[int]], edge: list[int]) -> Evidence:
+    """Where two unordered tasks part, in bounded space: None stands for the middle of a long path."""
+    kept = [
+        {
+            "edges": len(path) - 1,
+            "tasks": path if len(path) <= 2 * _PATH_ENDS + 1 else [*path[:_PATH_ENDS], None, *path[-_PATH_ENDS:]],
+        }
+        for path in paths
+    ]
+    return {"ancestor": ancestor, "paths": kept, "edge": edge}
+
+
+def ancestry_sentences(evidence: Evidence) -> list[str]:
+    if not (found := evidence.get("ancestry")):
+        return []
+    lines = ["They have no common ancestor."]
+    if found["ancestor"]:
+        lines = [f"Nearest common ancestor: {_task_sentence(found['ancestor'])}"]
+    for path in found["paths"]:
+        route = " -> ".join("..." if task is None else str(task) for task in path["tasks"])
+        lines.append(f"Path of length {path['edges']:,}: {route}.")
+    return [*lines, "The edge {} -> {} would order them.".format(*found["edge"])]
+
+
 def box_text(offset: list[int], shape: list[int]) -> str:
-    return "[" + ", ".join(f"{start}:{start + size}" for start, size in zip(offset, shape, strict=True)) + "]"
+    return (
+        "["
+        + ", ".join(f"{start}:{start + size if size >= 0 else ''}" for start, size in zip(offset, shape, strict=True))
+        + "]"
+    )
 
 
 def tensor_text(name: str | None, slot: int | None) -> str:

@@ -13,6 +13,7 @@ It is a warning where one access is a gather or a scatter, and in the other case
 new buffer for each round or set `submit_before_loop=True`.
 """
 
+from auditor.runtime.ancestry import with_ancestry
 from auditor.runtime.batch import Batch
 from auditor.runtime.layouts import MEMORY
 from auditor.runtime.race_findings import missing_edge, race_findings
@@ -21,7 +22,8 @@ from auditor.runtime.rule import Findings, RuntimeRule, has_memory_files
 
 
 def check(batch: Batch) -> Findings:
-    return race_findings(RULE, races_within_sequences(batch), batch.dumps, writers=1, explain=missing_edge)
+    findings = race_findings(RULE, races_within_sequences(batch), batch.dumps, writers=1, explain=missing_edge)
+    return with_ancestry(batch, findings)
 
 
 RULE = RuntimeRule(

@@ -15,6 +15,7 @@ blocked NZ layout that share addresses with another layout.
 **Remedy:** add the edge that the finding names, or make the boxes disjoint.
 """
 
+from auditor.runtime.ancestry import with_ancestry
 from auditor.runtime.batch import Batch
 from auditor.runtime.layouts import MEMORY
 from auditor.runtime.race_findings import missing_edge, race_findings
@@ -23,7 +24,8 @@ from auditor.runtime.rule import Findings, RuntimeRule, has_memory_files
 
 
 def check(batch: Batch) -> Findings:
-    return race_findings(RULE, races_within_sequences(batch), batch.dumps, writers=2, explain=missing_edge)
+    findings = race_findings(RULE, races_within_sequences(batch), batch.dumps, writers=2, explain=missing_edge)
+    return with_ancestry(batch, findings)
 
 
 RULE = RuntimeRule(
