@@ -18,6 +18,7 @@ import polars as pl
 
 from auditor import argument
 from auditor.findings import Finding, Severity
+from auditor.runtime.ancestry import with_ancestry
 from auditor.runtime.batch import Batch
 from auditor.runtime.dump import Dump
 from auditor.runtime.layouts import CELL_TABLE, MEMORY, SLOT_ACCESSES, STATIC
@@ -40,7 +41,7 @@ def check(batch: Batch) -> Findings:
             _by_cells_alone(batch, batch.slot_accesses.filter(~by_bytes[batch.slot_accesses["part"].to_numpy()]))
         )
     for pairs in conflicts:
-        yield from _findings(batch, pairs) if pairs is not None and len(pairs) else ()
+        yield from with_ancestry(batch, _findings(batch, pairs)) if pairs is not None and len(pairs) else ()
 
 
 def _writers(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
