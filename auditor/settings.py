@@ -14,6 +14,7 @@ import msgspec
 from auditor.errors import AuditorError
 from auditor.kinds import RULES
 from auditor.storage import describe
+from auditor.suppressions import Suppression
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
@@ -21,7 +22,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
-    fail_on: Literal["error", "warning", "advice", "never"] = "error"
+    fail_on: Literal["error", "warning", "advice", "new", "never"] = "error"
     case_pattern: str | None = None
     since: str | None = None
     full: bool = False
@@ -30,6 +31,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     scheduler_file: str | None = None
     trace_timeout: Annotated[float, msgspec.Meta(gt=0)] = 600
     outage_timeout: Annotated[float, msgspec.Meta(ge=0)] = 300
+    suppress: tuple[Suppression, ...] = ()
 
     @property
     def rules(self) -> list[str]:
@@ -92,6 +94,9 @@ def _validate(values: dict[str, Any], place: str) -> Settings:
         raise AuditorError(f"{place}case_pattern is no regular expression: {error}") from error
     for name in settings.select + settings.ignore:
         require_rule(name, place)
+    for index, entry in enumerate(settings.suppress):
+        if entry.rule:
+            require_rule(entry.rule, f"{place}suppress[{index}]: ")
     if settings.scheduler and settings.scheduler_file:
         raise AuditorError(f"{place}give scheduler or scheduler_file, not both")
     settings.earliest()

@@ -25,8 +25,9 @@ def check(
     """
     from auditor import api
     from auditor.report import upstream_csv
-    from auditor.report.summary import summarise, with_parsed_evidence
+    from auditor.report.summary import summarise
     from auditor.report.terminal import check_lines
+    from auditor.store.causes import with_parsed_evidence
 
     results = api.check(sources, config=config, select=select or None, ignore=ignore or None, fail_on=fail_on)
     issues = upstream_csv.issues(results)
@@ -34,7 +35,8 @@ def check(
         upstream_csv.write_report(issues, report)
     if as_json:
         tables = {"traces": results.traces.to_dicts(), "violations": with_parsed_evidence(results.violations)}
-        print_json({"exit_code": results.exit_code, "totals": results.manifest["totals"], **tables})
+        usage = {"suppressions": results.manifest.get("suppressions", [])}
+        print_json({"exit_code": results.exit_code, "totals": results.manifest["totals"], **tables, **usage})
     else:
         print_lines(check_lines(summarise(results, top or None), len(issues)))
     raise typer.Exit(results.exit_code)

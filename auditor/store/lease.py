@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -19,10 +20,10 @@ EXPIRY_SECONDS = 3600
 
 
 class Lease:
-    """Written at once, then renewed in the background until it is ended."""
+    """Written at once, then renewed in the background until it is ended. Retention spares the runs from `reads` on."""
 
-    def __init__(self, folder: Folder, work: str) -> None:
-        self._folder, self._work = folder, work
+    def __init__(self, folder: Folder, work: str, reads: str = "") -> None:
+        self._folder, self._work, self._reads = folder, work, reads
         self._ended = threading.Event()
         self._write(time.time())
         self._renewal = threading.Thread(target=self._renew, daemon=True)
@@ -45,12 +46,12 @@ class Lease:
                 self._write(time.time())
 
     def _write(self, renewed: float) -> None:
-        lease = {"renewed": renewed, "machine": _machine(), "pid": os.getpid()}
+        lease = {"renewed": renewed, "machine": _machine(), "pid": os.getpid(), "reads": self._reads}
         self._folder.write(f"{self._work}/lease.json", json.dumps(lease).encode(), aside=self._work)
 
 
 def is_abandoned(folder: Folder, work: str, started: float) -> bool:
-    lease = json.loads(folder.read(f"{work}/lease.json") or "{}")
+    lease = _read(folder, work)
     if time.time() - lease.get("renewed", started) > EXPIRY_SECONDS:
         return True
     if lease.get("machine") != _machine():
@@ -59,6 +60,15 @@ def is_abandoned(folder: Folder, work: str, started: float) -> bool:
         return bool(psutil.Process(lease["pid"]).status() == psutil.STATUS_ZOMBIE)
     except psutil.NoSuchProcess:
         return True
+
+
+def oldest_run_in_use(folder: Folder, work: str) -> str:
+    """Sorts before every run id if the scan has not said."""
+    return str(_read(folder, work).get("reads", ""))
+
+
+def _read(folder: Folder, work: str) -> dict[str, Any]:
+    return json.loads(folder.read(f"{work}/lease.json") or "{}")
 
 
 def _machine() -> str:

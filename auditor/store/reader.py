@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +11,20 @@ import polars as pl
 
 from auditor.errors import AuditorError
 from auditor.store.folder import Folder
+from auditor.store.query import run_query
 from auditor.store.results import Results
 from auditor.store.schema import FORMAT_VERSION, SCHEMAS, manifest_path, table_path
 
 RUN_ID = re.compile(r"\d{8}T\d{6}Z-[\w-]+")
+RUN_TIME = "%Y%m%dT%H%M%SZ"
+
+
+def start_of(run: str) -> datetime:
+    return datetime.strptime(run[:16], RUN_TIME).replace(tzinfo=UTC)
+
+
+def unfinished_runs(folder: Folder) -> list[str]:
+    return [run for run in folder.names("_work") if RUN_ID.fullmatch(run)]
 
 
 def finished_runs(folder: Folder) -> list[str]:
@@ -62,6 +73,15 @@ class Store:
     def scan(self, table: str, runs: Sequence[str] | None = None) -> pl.LazyFrame:
         """`traces` or `violations` as a lazy frame, so that a query reads only what it needs."""
         return pl.concat(self.run(run).scan(table).with_columns(run=pl.lit(run)) for run in runs or self.runs)
+
+    def before(self, run: str | None = None) -> Results | None:
+        """The run before this one, which by default is the last."""
+        index = self.runs.index(self.run(run).manifest["run"])
+        return self.run(self.runs[index - 1]) if index else None
+
+    def query(self, sql: str, runs: Sequence[str] | None = None) -> pl.DataFrame:
+        """polars SQL over `traces` and `violations`, by default of all runs."""
+        return run_query(sql, lambda table: self.scan(table, runs))
 
     @cached_property
     def traces(self) -> pl.DataFrame:

@@ -31,10 +31,13 @@ class Results:
     @property
     def failing_severities(self) -> tuple[str, ...]:
         fail_on = self.manifest["settings"]["fail_on"]
+        fail_on = "error" if fail_on == "new" else fail_on
         return SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on in SEVERITIES else ()
 
     @property
     def exit_code(self) -> int:
+        if "diff" in self.manifest:
+            return int(self.manifest["diff"]["exit_code"])
         totals = self.manifest["totals"]
         if any(totals["findings"][severity] for severity in self.failing_severities):
             return 1
@@ -54,5 +57,6 @@ def totals(traces: pl.DataFrame, severities: pl.DataFrame) -> dict[str, Any]:
         "verdicts": {verdict: verdicts.get(verdict, 0) for verdict in VERDICTS},
         "unchecked": traces["reason"].count(),
         "findings": {severity: findings.get(severity, 0) for severity in SEVERITIES},
+        "suppressed": severities["suppressed"].count(),
         **{name: traces[name].sum() for name in ("tasks", "sequences", "bytes")},
     }

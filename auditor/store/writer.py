@@ -4,23 +4,27 @@ import contextlib
 import io
 import json
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import polars as pl
 
 from auditor.errors import AuditorError, OutageError, StorageError
+from auditor.store.diff import Diff
 from auditor.store.folder import Folder
 from auditor.store.lease import Lease, is_abandoned
 from auditor.store.parts import finished_parts, part_path, write_part
-from auditor.store.reader import RUN_ID, finished_runs, read_manifest, results_of
+from auditor.store.reader import RUN_TIME, finished_runs, read_manifest, results_of, start_of, unfinished_runs
 from auditor.store.results import Results, totals
+from auditor.store.retention import remove_tables_without_manifest
 from auditor.store.schema import FORMAT_VERSION, SCHEMAS, Tables, manifest_path, table_path
+from auditor.suppressions import Suppression, apply_suppressions
 
 # Violations are sorted this many at a time, which bounds the memory of a merge.
 MERGE_ROWS = 100_000
-_TIME = "%Y%m%dT%H%M%SZ"
+# Reports read the evidence of a few findings, and have to unpack the whole row group of each.
+GROUP_ROWS = 20_000
 
 
 class RunWriter:
@@ -31,14 +35,15 @@ class RunWriter:
         self._earlier = finished_runs(folder)
         if self._earlier:
             read_manifest(folder, self._earlier[-1])  # refuses a newer format
-        self.unfinished = [run for run in folder.names("_work") if RUN_ID.fullmatch(run)]
+        self.unfinished = unfinished_runs(folder)
         self.run = _new_run_id(self._earlier + self.unfinished)
         self.work = f"_work/{self.run}"
         self._parts: list[str] = []
         self._reused: dict[str, pl.LazyFrame] = {}
 
     def __enter__(self) -> "RunWriter":
-        self._lease = Lease(self.folder, self.work)
+        self._lease = Lease(self.folder, self.work, reads=max(self._earlier, default=""))
+        self._earlier = finished_runs(self.folder)  # again, in case retention ran before it could see the lease
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
@@ -74,27 +79,36 @@ class RunWriter:
     def add(self, part: str) -> None:
         self._parts.append(part)
 
-    def finish(self, record: dict[str, Any]) -> Results | None:
+    def finish(self, record: dict[str, Any], suppressions: Sequence[Suppression] = ()) -> Results | None:
         """Publish the run, with `record` in its manifest. A run without traces is dropped."""
         rows = {table: self._all_rows(table) for table in SCHEMAS}
         traces = rows["traces"].sort("trace").collect()
         manifest = None
         self._remove_abandoned_runs()
         if len(traces):
-            severities = rows["violations"].select("severity", "suppressed").collect()
+            violations, traces, usage = apply_suppressions(suppressions, rows["violations"], traces)
+            inputs = rows["inputs"].sort("trace", "stamp", "share").collect()
             manifest = {
                 "format_version": FORMAT_VERSION,
                 "run": self.run,
                 **record,
-                "totals": totals(traces, severities),
+                "totals": totals(traces, violations.select("severity", "suppressed").collect()),
+                "suppressions": usage,
             }
-            self._publish(
-                rows["violations"], traces, rows["inputs"].sort("trace", "stamp", "share").collect(), manifest
-            )
+            if record["settings"]["fail_on"] == "new":
+                merged = {"violations": violations, "traces": traces.lazy(), "inputs": inputs.lazy()}
+                manifest["diff"] = self._diff(Results(merged.__getitem__, manifest)).totals
+            self._publish(violations, traces, inputs, manifest)
         self._lease.end()
         with contextlib.suppress(StorageError):  # the run stands, and the next scan tidies up
             self.folder.remove(self.work)
         return results_of(self.folder, manifest) if manifest else None
+
+    def _diff(self, current: Results) -> Diff:
+        """Against the run that `auditor diff` will take for the baseline."""
+        earlier = [run for run in finished_runs(self.folder) if run < self.run]
+        baseline = results_of(self.folder, read_manifest(self.folder, earlier[-1])) if earlier else None
+        return Diff.if_comparable(baseline, current)
 
     def _rows_for(self, wanted: set[str], paths: dict[str, list[str]]) -> tuple[dict[str, pl.LazyFrame], set[str]]:
         with _unusable_if_damaged():
@@ -137,13 +151,13 @@ class RunWriter:
             raise  # the manifest may yet arrive, and the next scan tidies up if it does not
         except BaseException:
             with contextlib.suppress(StorageError):
-                _remove_tables_without_manifest(Folder(self.folder.fs, self.folder.root, patience=0), self.run)
+                remove_tables_without_manifest(Folder(self.folder.fs, self.folder.root, patience=0), self.run)
             raise
 
     def _remove_abandoned_runs(self) -> None:
         for run in self.unfinished:
-            if is_abandoned(self.folder, f"_work/{run}", _start_of(run).timestamp()):
-                _remove_tables_without_manifest(self.folder, run)
+            if is_abandoned(self.folder, f"_work/{run}", start_of(run).timestamp()):
+                remove_tables_without_manifest(self.folder, run)
                 self.folder.remove(f"_work/{run}")
 
 
@@ -161,22 +175,12 @@ def _unusable_if_damaged() -> Iterator[None]:
         raise _Unusable from error
 
 
-def _remove_tables_without_manifest(folder: Folder, run: str) -> None:
-    if folder.read(manifest_path(run)) is None:
-        for table in SCHEMAS:
-            folder.remove(table_path(table, run).rpartition("/")[0])
-
-
-def _start_of(run: str) -> datetime:
-    return datetime.strptime(run[:16], _TIME).replace(tzinfo=UTC)
-
-
 def _new_run_id(known: list[str]) -> str:
     """Later than every known id, even if another machine's clock runs ahead."""
     now, last = datetime.now(UTC), max(known, default="")
-    if f"{now:{_TIME}-%f}" <= last:
-        now = _start_of(last) + timedelta(seconds=1)
-    return f"{now:{_TIME}-%f}{secrets.token_hex(3)}"
+    if f"{now:{RUN_TIME}-%f}" <= last:
+        now = start_of(last) + timedelta(seconds=1)
+    return f"{now:{RUN_TIME}-%f}{secrets.token_hex(3)}"
 
 
 def _sorted_batches(violations: pl.LazyFrame) -> Iterator[pl.DataFrame]:
@@ -200,6 +204,6 @@ def _to_parquet(frames: Iterable[pl.DataFrame], schema: pl.Schema) -> bytes:
     buffer = io.BytesIO()
     with pq.ParquetWriter(buffer, arrow_schema, compression="zstd") as writer:
         for frame in frames:
-            for some in frame.iter_slices(MERGE_ROWS):
+            for some in frame.iter_slices(GROUP_ROWS):
                 writer.write_table(some.to_arrow().cast(arrow_schema))
     return buffer.getvalue()

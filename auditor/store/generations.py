@@ -1,0 +1,87 @@
+"""Which traces of a run speak for their case, since a growing bucket keeps its old dumps.
+
+A generation is the traces of one case and kernel that are equally new. It has several where one
+process compiled two kernels of one name, or two functions that differ only by generated numbers.
+"""
+
+from functools import cached_property
+
+import polars as pl
+
+from auditor.corpus.cases import origin_of, time_in
+from auditor.store.results import Results
+
+# A container gets the same process id every night, so dumps this far apart are of two processes.
+PROCESS_SECONDS = 3600
+_TEST = "case", "kernel"
+
+
+class Generations:
+    """`traces` has each trace's generation as its `time` and `size`, and says whether it `is_newest`."""
+
+    def __init__(self, results: Results) -> None:
+        self.traces = _dated(results)
+
+    @cached_property
+    def cleared(self) -> pl.DataFrame:
+        """Each `trace` and `rule` whose findings are out of date, since a newer generation ran that rule."""
+        older = self.traces.filter(~pl.col("is_newest")).select("trace", *_TEST, "time", "size")
+        if older.is_empty():
+            return pl.DataFrame(schema={"trace": pl.String, "rule": pl.String})
+        latest = _checks(self.traces).group_by(*_TEST, "rule", "size").agg(pl.col("time").max())
+        pairs = older.join(latest, on=_TEST, nulls_equal=True, suffix="_check")
+        is_cleared = (pl.col("time_check") > pl.col("time")) & (pl.col("size_check") >= pl.col("size"))
+        return pairs.filter(is_cleared).select("trace", "rule").unique()
+
+    @property
+    def stale(self) -> pl.Series:
+        """The traces for which a newer one exists, or may: a damaged trace does not name its kernel."""
+        return self.traces.filter(~pl.col("is_newest") | pl.col("is_shadowed"))["trace"]
+
+    def rechecked(self, earlier: "Generations") -> pl.DataFrame:
+        """Each `trace` of the earlier run and each `rule` that this run's newest traces of its case finished."""
+        fresh = self.traces.filter("is_newest", ~pl.col("is_shadowed"))
+        # An old dump that is newest only because a later one was deleted proves nothing.
+        fresh = fresh.join(earlier.traces.filter(~pl.col("is_newest")), on=("name", "time"), how="anti")
+        pairs = earlier.traces.select("trace", *_TEST, "size").join(
+            _checks(fresh), on=_TEST, nulls_equal=True, suffix="_check"
+        )
+        return pairs.filter(pl.col("size_check") >= pl.col("size")).select("trace", "rule")
+
+
+def _dated(results: Results) -> pl.DataFrame:
+    traces = results.traces.select("trace", "name", *_TEST, "reason", "rules_run")
+    modified = results.scan("inputs").select("trace", "modified").unique("trace").collect()
+    traces = traces.join(modified, on="trace", how="left")
+    # Most cases have one trace, and its name need not be looked into.
+    has_rivals = pl.col("case").is_duplicated()
+    names = traces.filter(has_rivals)["name"].unique().to_list()
+    facts = pl.DataFrame(
+        {"name": names, "origin": list(map(origin_of, names)), "named": list(map(time_in, names))},
+        {"name": pl.String, "origin": pl.String, "named": pl.Float64},
+    )
+    # A copy or an upload resets a file's time, so the time in a name counts for more.
+    named, written = pl.col("named"), pl.col("modified").fill_null(0)
+    moment = pl.when(named.is_not_null().all().over("case")).then(named).otherwise(written)
+    traces = traces.join(facts, on="name", how="left").with_columns(moment=moment)
+    source = pl.col("trace").str.strip_suffix(pl.col("name"))
+    traces = traces.with_columns(source=source).sort(*_TEST, "source", "origin", "moment")
+    differs = (pl.col(key).ne_missing(pl.col(key).shift()) for key in (*_TEST, "source", "origin"))
+    starts = pl.any_horizontal(*differs, pl.col("moment").diff().fill_null(0) >= PROCESS_SECONDS)
+    time, is_nameless = pl.col("time"), pl.col("kernel").is_null()
+    return (
+        traces.with_columns(process=starts.cum_sum())
+        .with_columns(time=pl.col("moment").max().over("process"))
+        .with_columns(
+            size=pl.len().over(*_TEST, "time"),
+            is_newest=(time == time.max().over(_TEST))
+            & (~is_nameless | (time > time.max().over("case") - PROCESS_SECONDS)),
+            is_shadowed=~is_nameless & (pl.when(is_nameless).then(time).max().over("case") >= time).fill_null(False),
+        )
+    )
+
+
+def _checks(traces: pl.DataFrame) -> pl.DataFrame:
+    """Each generation with each `rule` that all its traces finished."""
+    rules = traces.select(*_TEST, "time", "size", rule="rules_run").explode("rule").drop_nulls("rule")
+    return rules.group_by(rules.columns).len().filter(pl.col("len") == pl.col("size")).drop("len")

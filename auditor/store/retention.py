@@ -1,0 +1,50 @@
+"""Dropping runs. A run's manifest goes first, so that none is ever listed without its tables."""
+
+from dataclasses import dataclass
+
+from auditor.errors import AuditorError
+from auditor.store.folder import Folder
+from auditor.store.lease import is_abandoned, oldest_run_in_use
+from auditor.store.reader import RUN_ID, Store, start_of, unfinished_runs
+from auditor.store.schema import SCHEMAS, manifest_path, table_path
+
+
+@dataclass(frozen=True)
+class Pruned:
+    """`in_use` are old runs that stay because a running scan may still read them."""
+
+    dropped: list[str]
+    in_use: list[str]
+    kept: list[str]
+
+
+def prune(url: str, keep: int, dry_run: bool = False) -> Pruned:
+    if keep < 1:
+        raise AuditorError(f"keep is {keep}, but the last run must stay")
+    store = Store(url)
+    folder, old = store.folder, store.runs[:-keep]
+    # Tables are listed before work folders: a scan makes its tables after its folder, and its manifest before
+    # it removes that. So what then has neither was left by a prune that did not finish.
+    with_tables = {name.removeprefix("run=") for table in SCHEMAS for name in folder.names(_table_folder(table))}
+    unfinished = unfinished_runs(folder)
+    alive = [run for run in unfinished if not is_abandoned(folder, f"_work/{run}", start_of(run).timestamp())]
+    needed = [oldest_run_in_use(folder, f"_work/{run}") for run in alive]
+    in_use = [run for run in old if needed and run >= min(needed)]
+    dropped = [run for run in old if run not in in_use]
+    if not dry_run:
+        for run in dropped:
+            folder.remove(manifest_path(run))
+            remove_tables_without_manifest(folder, run)
+        for run in filter(RUN_ID.fullmatch, with_tables.difference(store.runs, unfinished)):
+            remove_tables_without_manifest(folder, run)
+    return Pruned(dropped, in_use, store.runs[-keep:])
+
+
+def remove_tables_without_manifest(folder: Folder, run: str) -> None:
+    if folder.read(manifest_path(run)) is None:
+        for table in SCHEMAS:
+            folder.remove(table_path(table, run).rpartition("/")[0])
+
+
+def _table_folder(table: str) -> str:
+    return table_path(table, "").partition("/")[0]
