@@ -25,6 +25,7 @@ from auditor.storage import describe, outlasting
 from auditor.store.folder import Folder
 from auditor.store.results import Results, totals
 from auditor.store.schema import Tables
+from auditor.suppressions import apply_suppressions
 from auditor.version import code_version
 
 # Below this estimated cost, starting a cluster takes longer than it saves.
@@ -45,7 +46,12 @@ def check_sources(sources: Sequence[str], settings: Settings, progress: Progress
     }
     if tables["traces"].is_empty():
         raise _no_traces(sources, settings)
-    manifest = _record(sources, settings, started) | {"totals": totals(tables["traces"], tables["violations"])}
+    manifest = _record(sources, settings, started)
+    if settings.suppress:
+        marked = apply_suppressions(settings.suppress, tables["violations"].lazy(), tables["traces"])
+        tables |= {"violations": marked.violations.collect(), "traces": marked.traces}
+        manifest["suppressions"] = marked.usage
+    manifest["totals"] = totals(tables["traces"], tables["violations"])
     return Results(lambda table: tables[table].lazy(), manifest)
 
 
@@ -70,7 +76,7 @@ def scan_sources(sources: Sequence[str], out: str, settings: Settings, progress:
                     audited += receipt.traces
         progress.stage("Merging the results")
         record = _record(sources, settings, started) | {"code_version": code_version(), "audited": audited}
-        results = run.finish(record)
+        results = run.finish(record, settings.suppress)
     if results is None:
         raise _no_traces(sources, settings)
     return results
