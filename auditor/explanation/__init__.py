@@ -1,0 +1,1 @@
+"""Answers about one finding, one or two tasks, or a slice of a tensor."""
