@@ -1,0 +1,41 @@
+"""The rows of a query as a table, as CSV or for JSON."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from auditor.report.text import count, printable, spreadsheet_cell
+
+
+def records(rows: pl.DataFrame) -> list[dict[str, Any]]:
+    """With dates as text, and null for a number that JSON lacks."""
+    return json.loads(rows.with_columns(pl.col(pl.Binary).bin.encode("hex")).write_json())
+
+
+def csv_lines(rows: pl.DataFrame) -> Iterator[str]:
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    for row in (rows.columns, *(record.values() for record in records(rows))):
+        writer.writerow(spreadsheet_cell(value) if isinstance(value, str) else _text(value) for value in row)
+    yield buffer.getvalue().removesuffix("\n")
+
+
+def table_lines(rows: pl.DataFrame, top: int | None) -> Iterator[str]:
+    cells = [list(map(_text, row)) for row in (rows.columns, *(record.values() for record in records(rows[:top])))]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    pads = [str.rjust if dtype.is_numeric() else str.ljust for dtype in rows.dtypes]
+    for row in cells:
+        yield "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)).rstrip()
+    if hidden := len(rows) - len(rows[:top]):
+        yield f"... and {count(hidden, 'more row')}; --top shows more."
+
+
+def _text(value: object) -> str:
+    return printable(
+        "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    )
