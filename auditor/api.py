@@ -7,6 +7,8 @@ from typing import Any
 from auditor.pipeline.progress import Progress
 from auditor.pipeline.run import check_sources, scan_sources
 from auditor.settings import load_settings
+from auditor.store import retention
+from auditor.store.diff import Diff, compare_stores
 from auditor.store.reader import Store
 from auditor.store.results import Results
 from auditor.superkernel.plan_sources import plan_source
@@ -30,6 +32,32 @@ def check(sources: Location | Iterable[Location], *, config: Location | None = N
 def open_store(store: Location) -> Store:
     """The finished runs of a store."""
     return Store(os.fspath(store))
+
+
+def diff(
+    store: Location, later: Location | None = None, *, baseline: str | None = None, run: str | None = None
+) -> Diff:
+    """The last two runs of a store, or the last run of each of two. `causes` is a frame with each one's `state`."""
+    return compare_stores(os.fspath(store), os.fspath(later) if later else None, baseline, run)
+
+
+def explain(where: Location, fingerprint: str | None = None, **question: Any) -> dict[str, Any]:
+    """What `auditor explain --json` prints. Keywords: tasks, slice, seq, launch, indirect, run and top."""
+    from auditor.explanation.questions import answer
+
+    return answer(os.fspath(where), fingerprint, **question)
+
+
+def render_report(store: Location, format: str = "html", *, run: str | None = None) -> str:
+    """A run as `html`, `junit` or `sarif`."""
+    from auditor.report import formats
+
+    return formats.render_report(open_store(store), format, run)
+
+
+def prune(store: Location, keep: int, *, dry_run: bool = False) -> retention.Pruned:
+    """Drop all but the last `keep` runs."""
+    return retention.prune(os.fspath(store), keep, dry_run)
 
 
 def plan(source: Location | Mapping[str, Any]) -> list[Plan]:

@@ -13,13 +13,18 @@ import auditor
 from auditor.report.text import printable
 from auditor.storage import describe
 from jobs.check import check
+from jobs.diff import diff
+from jobs.explain import explain
 from jobs.plan import plan
+from jobs.prune import prune
+from jobs.query import query
+from jobs.report import report
 from jobs.rules import rules
 from jobs.scan import scan
 from jobs.summary import summary
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (scan, check, summary, plan, rules):
+for command in (scan, check, summary, diff, explain, query, report, prune, plan, rules):
     app.command()(command)
 
 

@@ -18,6 +18,7 @@ Sources = Annotated[
 StoreArgument = Annotated[
     str, typer.Argument(metavar="STORE", help="The folder or URL of a store.", show_default=False)
 ]
+Run = Annotated[str | None, typer.Option(metavar="ID", help="The run to use. Default: the last.")]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings. Flags override it.")]
 Select = Annotated[
     list[str] | None, typer.Option(metavar="RULES", help="Run only these rules. Repeat it or use commas.")
@@ -27,7 +28,10 @@ Ignore = Annotated[
 ]
 FailOn = Annotated[
     str | None,
-    typer.Option(metavar="LEVEL", help="The mildest severity that exits 1: error (default), warning, advice or never."),
+    typer.Option(
+        metavar="LEVEL",
+        help="What exits 1: error (default), warning, advice, never, or new for errors that the last run lacked.",
+    ),
 ]
 Top = Annotated[int, typer.Option(min=0, metavar="N", help="Show this many causes and unchecked traces. 0 shows all.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]

@@ -1,8 +1,8 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
-from jobs.options import AsJson, StoreArgument, Top, print_json, print_lines
+from jobs.options import AsJson, Run, StoreArgument, Top, print_json, print_lines
 
 if TYPE_CHECKING:
     from auditor.store.results import Results
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 def summary(
     store: StoreArgument,
-    run: Annotated[str | None, typer.Option(metavar="ID", help="The run to show. Default: the last.")] = None,
+    run: Run = None,
     top: Top = 10,
     as_json: AsJson = False,
 ) -> None:

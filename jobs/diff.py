@@ -1,0 +1,36 @@
+from typing import Annotated
+
+import typer
+
+from jobs.options import AsJson, Run, StoreArgument, print_json, print_lines
+
+
+def diff(
+    store: StoreArgument,
+    later: Annotated[
+        str | None, typer.Argument(metavar="[STORE]", help="A second store. The first is then the baseline.")
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="ID", help="The run to compare with. Default: the one before.")
+    ] = None,
+    run: Run = None,
+    top: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="Show this many causes of each state. Default: 20, or all in JSON."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show which causes are new, unresolved, resolved and not rechecked.
+
+    Compares the last two runs of a store, or the last run of each of two. Exits 1 only for new errors,
+    and 3 if an error was not rechecked or a newest trace was not fully checked.
+    """
+    from auditor.report.diffs import diff_document, diff_lines
+    from auditor.store.diff import compare_stores
+
+    compared = compare_stores(store, later, baseline, run)
+    if as_json:
+        print_json(diff_document(compared, top))
+    else:
+        print_lines(diff_lines(diff_document(compared, 20 if top is None else top)))
+    raise typer.Exit(compared.exit_code)

@@ -1,0 +1,29 @@
+import posixpath
+from typing import Annotated, Literal
+
+import typer
+
+from jobs.options import Run, StoreArgument, print_lines
+
+Format = Literal["html", "junit", "sarif"]
+
+_SUFFIXES = {".xml": "junit", ".sarif": "sarif", ".json": "sarif"}
+
+
+def report(
+    store: StoreArgument,
+    output: Annotated[
+        Format | None, typer.Option("--format", help="Default: by the file's suffix (.xml, .sarif), or else html.")
+    ] = None,
+    out: Annotated[str | None, typer.Option(metavar="FILE", help="A path or URL. Default: standard output.")] = None,
+    run: Run = None,
+) -> None:
+    """Write a run as a self-contained HTML page, as JUnit XML or as SARIF. Exits 0 once it is written."""
+    from auditor.report.formats import render_report, write_report
+    from auditor.store.reader import Store
+
+    text = render_report(Store(store), output or _SUFFIXES.get(posixpath.splitext(out or "")[1].lower(), "html"), run)
+    if out in (None, "-"):
+        print_lines([text.rstrip("\n")])
+    else:
+        write_report(text, str(out))
