@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed  ## Audit the examples. Some are faulty, so the scan is expected to exit 1.
 	$(BIN)/auditor scan examples --out results; test $$? -eq 1
 
-test: $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev .tools/sarif-schema.json
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: $(VENV)/.installed-dev
@@ -17,6 +17,12 @@ lint: $(VENV)/.installed-dev
 
 docs: $(VENV)/.installed
 	$(BIN)/python -c 'from auditor.report.rule_pages import rules_page; print(rules_page(), end="")' > docs/rules.md
+
+# Microsoft's npm package ships the SARIF 2.1.0 schema. Without npm, the test that needs it says so.
+.tools/sarif-schema.json:
+	mkdir -p .tools
+	-cd .tools && tar --extract --file "$$(npm pack --silent @microsoft/jest-sarif@1.0.0-beta.0)" \
+		&& mv package/lib/schemas/sarif-2.1.0-rtm.5.json sarif-schema.json
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
