@@ -9,7 +9,9 @@ from functools import cached_property
 import polars as pl
 
 from auditor.corpus.cases import origin_of, time_in
+from auditor.errors import AuditorError, OutageError
 from auditor.store.results import Results
+from auditor.store.schema import INPUTS
 
 # A container gets the same process id every night, so dumps this far apart are of two processes.
 PROCESS_SECONDS = 3600
@@ -51,8 +53,7 @@ class Generations:
 
 def _dated(results: Results) -> pl.DataFrame:
     traces = results.traces.select("trace", "name", *_TEST, "reason", "rules_run")
-    modified = results.scan("inputs").select("trace", "modified").unique("trace").collect()
-    traces = traces.join(modified, on="trace", how="left")
+    traces = traces.join(_modified(results), on="trace", how="left")
     # Most cases have one trace, and its name need not be looked into.
     has_rivals = pl.col("case").is_duplicated()
     names = traces.filter(has_rivals)["name"].unique().to_list()
@@ -79,6 +80,17 @@ def _dated(results: Results) -> pl.DataFrame:
             is_shadowed=~is_nameless & (pl.when(is_nameless).then(time).max().over("case") >= time).fill_null(False),
         )
     )
+
+
+def _modified(results: Results) -> pl.DataFrame:
+    """A copy of a store may hold only the public tables. Traces that their names do not date are then equally new."""
+    try:
+        inputs = results.scan("inputs")
+    except OutageError:
+        raise
+    except AuditorError:
+        inputs = pl.LazyFrame(schema=INPUTS)
+    return inputs.select("trace", "modified").unique("trace").collect()
 
 
 def _checks(traces: pl.DataFrame) -> pl.DataFrame:

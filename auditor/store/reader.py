@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import polars as pl
@@ -47,7 +47,17 @@ def read_manifest(folder: Folder, run: str) -> dict[str, Any]:
 
 
 def results_of(folder: Folder, manifest: dict[str, Any]) -> Results:
-    return Results(lambda table: folder.scan([table_path(table, manifest["run"])], SCHEMAS[table]), manifest)
+    @cache  # a remote table is fetched whole
+    def scan(table: str) -> pl.LazyFrame:
+        path = table_path(table, manifest["run"])
+        frame = folder.scan([path], SCHEMAS[table])
+        try:
+            frame.select(pl.len()).collect()
+        except pl.exceptions.PolarsError as error:
+            raise AuditorError(f"{folder.url(path)}: is damaged ({str(error).splitlines()[0]})") from error
+        return frame
+
+    return Results(scan, manifest)
 
 
 class Store:

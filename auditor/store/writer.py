@@ -97,18 +97,20 @@ class RunWriter:
             }
             if record["settings"]["fail_on"] == "new":
                 merged = {"violations": violations, "traces": traces.lazy(), "inputs": inputs.lazy()}
-                manifest["diff"] = self._diff(Results(merged.__getitem__, manifest)).totals
+                manifest["diff"] = self._compared(Results(merged.__getitem__, manifest))
             self._publish(violations, traces, inputs, manifest)
         self._lease.end()
         with contextlib.suppress(StorageError):  # the run stands, and the next scan tidies up
             self.folder.remove(self.work)
         return results_of(self.folder, manifest) if manifest else None
 
-    def _diff(self, current: Results) -> Diff:
-        """Against the run that `auditor diff` will take for the baseline."""
-        earlier = [run for run in finished_runs(self.folder) if run < self.run]
-        baseline = results_of(self.folder, read_manifest(self.folder, earlier[-1])) if earlier else None
-        return Diff.if_comparable(baseline, current)
+    def _compared(self, current: Results) -> dict[str, Any]:
+        """Against the run that `auditor diff` will take. If that is damaged, the run must still be published."""
+        if earlier := [run for run in finished_runs(self.folder) if run < self.run]:
+            with contextlib.suppress(_Unusable), _unusable_if_damaged():
+                baseline = results_of(self.folder, read_manifest(self.folder, earlier[-1]))
+                return Diff.if_comparable(baseline, current).totals
+        return Diff(None, current).totals
 
     def _rows_for(self, wanted: set[str], paths: dict[str, list[str]]) -> tuple[dict[str, pl.LazyFrame], set[str]]:
         with _unusable_if_damaged():
@@ -134,7 +136,7 @@ class RunWriter:
         self, violations: pl.LazyFrame, traces: pl.DataFrame, inputs: pl.DataFrame, manifest: dict[str, Any]
     ) -> None:
         files = {
-            table_path(table, self.run): _to_parquet(frames, SCHEMAS[table])
+            table_path(table, self.run): to_parquet(frames, SCHEMAS[table])
             for table, frames in (
                 ("violations", _sorted_batches(violations)),
                 ("traces", [traces]),
@@ -191,7 +193,7 @@ def _sorted_batches(violations: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         yield batch.sort("trace", maintain_order=True)
 
 
-def _to_parquet(frames: Iterable[pl.DataFrame], schema: pl.Schema) -> bytes:
+def to_parquet(frames: Iterable[pl.DataFrame], schema: pl.Schema) -> bytes:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
