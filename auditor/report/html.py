@@ -9,7 +9,6 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from auditor import argument
 from auditor.report import terminal
 from auditor.report.diffs import STATE_MEANINGS
 from auditor.report.pictures import pictures_of
@@ -20,7 +19,7 @@ from auditor.store.causes import with_parsed_evidence
 from auditor.store.diff import Diff
 from auditor.store.results import Results
 
-MOST_CAUSES = 300
+MOST_CAUSES = 200
 MOST_BYTES = 4_500_000
 TREND_RUNS = 60
 _LONGEST_TEXT = 2000
@@ -43,14 +42,13 @@ def html_report(diff: Diff, history: Sequence[Results]) -> str:
     )
     summary = overview(diff.current, MOST_CAUSES)
     causes = list(map(_told, with_parsed_evidence(diff.with_examples(diff.ranked[:MOST_CAUSES]))))
-    notes = [*terminal.coverage_notes(summary)]
     context = {
         "summary": summary,
         "manifest": diff.current.manifest,
         "diff": diff.totals,
         "cause_count": len(diff.ranked),
         "meanings": STATE_MEANINGS,
-        "coverage": notes,
+        "coverage": list(terminal.coverage_notes(summary)),
         "trend": Markup(trend_chart(history)),
         "trend_runs": len(history),
         "style": Markup(style),
@@ -67,8 +65,7 @@ def html_report(diff: Diff, history: Sequence[Results]) -> str:
 
 
 def _told(cause: dict[str, Any]) -> dict[str, Any]:
-    sentences = terminal.sentences_of(cause) + argument.ancestry_sentences(cause["evidence"])
-    return cause | {"sentences": sentences, "pictures": pictures_of(cause["evidence"])}
+    return cause | {"sentences": terminal.sentences_of(cause), "pictures": pictures_of(cause["evidence"])}
 
 
 def _as_text(value: object) -> object:

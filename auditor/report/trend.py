@@ -1,5 +1,6 @@
 """The verdicts of the last runs as an SVG chart, from their manifests alone."""
 
+import re
 from collections.abc import Sequence
 
 import pygal
@@ -25,6 +26,8 @@ def trend_chart(runs: Sequence[Results]) -> str:
         foreground_subtle="#c9ced6",
         colors=tuple(_COLOURS.values()),
         opacity="1",
+        guide_stroke_color="#d9dde3",
+        major_guide_stroke_color="#d9dde3",
         font_family="system-ui, sans-serif",
         **dict.fromkeys(("label_font_size", "major_label_font_size", "legend_font_size"), 12),
     )
@@ -33,10 +36,12 @@ def trend_chart(runs: Sequence[Results]) -> str:
     )
     # Padded, so that a few runs do not become a few huge bars.
     padding = [None] * max(0, _LABELS - len(runs))
-    chart.x_labels = [f"{start_of(run.run or ''):%d %b}" for run in runs] + [""] * len(padding)
+    starts = [start_of(run.manifest["run"]) for run in runs]
+    label = "%H:%M" if starts[0].date() == starts[-1].date() else "%d %b"
+    chart.x_labels = [start.strftime(label) for start in starts] + [""] * len(padding)
     chart.x_labels_major_every = -(-len(runs) // _LABELS)
     chart.y_labels = sorted({0, highest // 2, highest or 1})
     for name in _COLOURS:
         chart.add(name, [counts[name] for counts in verdicts] + padding)
-    svg: str = chart.render(is_unicode=True, disable_xml_declaration=True)
-    return svg
+    # pygal embeds the settings of its tooltip script even when that script is left out.
+    return re.sub(r"(?s)<script.*?</script>", "", chart.render(is_unicode=True, disable_xml_declaration=True))
