@@ -159,7 +159,8 @@ def test_rules_come_with_their_documentation():
     ("arguments", "absent"),
     [
         (["--help"], {"polars", "numpy", "dask", "numba"}),
-        (["check", "examples/war_buffer"], {"dask", "numba", "pyarrow"}),
+        (["check", "examples/war_buffer"], {"dask", "numba", "pyarrow", "jinja2", "pygal"}),
+        (["diff", "tests/fixtures/store-format-1"], {"dask", "numba", "jinja2", "auditor.kinds"}),
     ],
 )
 def test_heavy_libraries_load_only_when_needed(arguments, absent):
