@@ -19,9 +19,10 @@ def nearest_forks(graph: Graph, firsts: Ints, seconds: Ints) -> list[Fork | None
 
 def _forks(graph: Graph, *sides: Ints) -> list[Fork | None]:
     goals = [graph.position[side] for side in sides]
-    last = int(max(goal.max() for goal in goals))
-    reaching = [graph._sweep(goal, 0, last, forward=False) for goal in goals]
-    ancestors = _last_rows(reaching[0] & reaching[1])[: len(sides[0])]
+    rows = int(max(goal.max() for goal in goals)) + 1
+    reaching = [_reaching(graph, side, rows) for side in sides]
+    last = _last_rows(reaching[0] & reaching[1])[: len(sides[0])]
+    ancestors = np.where(last >= 0, graph.position[graph.order[last]], -1)
     left, right = (_descend(graph, ancestors, goal, bits) for goal, bits in zip(goals, reaching, strict=True))
     members = np.bincount(graph.position, minlength=graph.size)
 
@@ -34,6 +35,14 @@ def _forks(graph: Graph, *sides: Ints) -> list[Fork | None]:
         (nodes(left[pair], sides[0][pair]), nodes(right[pair], sides[1][pair])) if ancestor >= 0 else None
         for pair, ancestor in enumerate(ancestors.tolist())
     ]
+
+
+def _reaching(graph: Graph, nodes: Ints, rows: int) -> Words:
+    """For each of the first places in the order, a bit for each node that it is ordered with and not behind."""
+    ordered = np.invert(graph.unordered(nodes, graph.order[:rows]))
+    own, bit = np.zeros_like(ordered), np.arange(len(nodes))
+    np.bitwise_or.at(own, (graph.position[nodes], bit >> 3), (1 << (bit & 7)).astype(np.uint8))
+    return ordered.view(np.uint64) & np.bitwise_or.accumulate(own.view(np.uint64)[::-1], axis=0)[::-1]
 
 
 def _last_rows(bits: Words) -> Ints:
