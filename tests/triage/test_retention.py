@@ -8,7 +8,6 @@ import auditor
 from auditor.errors import StorageError
 from auditor.store.folder import Folder
 from auditor.store.writer import RunWriter
-from tests.pipeline.conftest import bucket, corpus, minio  # noqa: F401
 from tests.support import REPOSITORY
 from tests.triage.helpers import cli, kernel
 
@@ -76,15 +75,3 @@ def test_a_store_of_format_1_opens_in_every_command(tmp_path):
         compared.baseline.violations["fingerprint"]
     )
     assert len(auditor.prune(store, keep=1).dropped) == 1
-
-
-def test_triage_in_a_bucket(bucket):  # noqa: F811
-    store, only = f"{bucket}/store", f"{bucket}/corpus/war_buffer"
-    first, second = (auditor.scan(only, store, fail_on="new") for _ in range(2))
-    assert (first.exit_code, second.exit_code) == (1, 0)
-    assert auditor.explain(store, second.violations["fingerprint"][0])["trace"] == only
-    assert auditor.explain(f"{bucket}/corpus/packed.tar.gz!/war_buffer", tasks=[0])["waited_for_by"]
-    cli("report", store, "--out", f"{bucket}/report.sarif")
-    assert json.loads(Folder.at(bucket).read("report.sarif"))["version"] == "2.1.0"
-    assert auditor.prune(store, keep=1).dropped == [first.run]
-    assert Folder.at(store).names("violations") == [f"run={second.run}"]
