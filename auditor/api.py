@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from auditor.pipeline.progress import Progress
 from auditor.pipeline.run import check_sources, scan_sources
 from auditor.settings import load_settings
-from auditor.store import retention
-from auditor.store.diff import Diff, compare_stores
 from auditor.store.reader import Store
 from auditor.store.results import Results
 from auditor.superkernel.plan_sources import plan_source
 from auditor.superkernel.plans import Plan
+
+# What triage needs is imported when it is called, so that a check does not wait for it.
+if TYPE_CHECKING:
+    from auditor.store.diff import Diff
+    from auditor.store.retention import Pruned
 
 Location = str | os.PathLike[str]
 
@@ -36,8 +39,10 @@ def open_store(store: Location) -> Store:
 
 def diff(
     store: Location, later: Location | None = None, *, baseline: str | None = None, run: str | None = None
-) -> Diff:
+) -> "Diff":
     """The last two runs of a store, or the last run of each of two. `causes` is a frame with each one's `state`."""
+    from auditor.store.diff import compare_stores
+
     return compare_stores(os.fspath(store), os.fspath(later) if later else None, baseline, run)
 
 
@@ -55,8 +60,10 @@ def render_report(store: Location, format: str = "html", *, run: str | None = No
     return formats.render_report(open_store(store), format, run)
 
 
-def prune(store: Location, keep: int, *, dry_run: bool = False) -> retention.Pruned:
+def prune(store: Location, keep: int, *, dry_run: bool = False) -> "Pruned":
     """Drop all but the last `keep` runs."""
+    from auditor.store import retention
+
     return retention.prune(os.fspath(store), keep, dry_run)
 
 

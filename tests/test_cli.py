@@ -159,7 +159,7 @@ def test_rules_come_with_their_documentation():
     ("arguments", "absent"),
     [
         (["--help"], {"polars", "numpy", "dask", "numba"}),
-        (["check", "examples/war_buffer"], {"dask", "numba", "pyarrow", "jinja2", "pygal"}),
+        (["check", "examples/war_buffer"], {"dask", "numba", "pyarrow", "jinja2", "pygal", "auditor.store.diff"}),
         (["diff", "tests/fixtures/store-format-1"], {"dask", "numba", "jinja2", "auditor.kinds"}),
     ],
 )

@@ -1,10 +1,13 @@
 import json
 
+import pytest
+
 import auditor
 from auditor.store.folder import Folder
 from tests.triage.helpers import cli
 
 
+@pytest.mark.xdist_group("servers")
 def test_triage_in_a_bucket(bucket):
     store, only = f"{bucket}/store", f"{bucket}/corpus/war_buffer"
     first, second = (auditor.scan(only, store, fail_on="new") for _ in range(2))
