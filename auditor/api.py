@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from auditor.pipeline.progress import Progress
 from auditor.pipeline.run import check_sources, scan_sources
@@ -11,6 +11,11 @@ from auditor.store.reader import Store
 from auditor.store.results import Results
 from auditor.superkernel.plan_sources import plan_source
 from auditor.superkernel.plans import Plan
+
+# What triage needs is imported when it is called, so that a check does not wait for it.
+if TYPE_CHECKING:
+    from auditor.store.diff import Diff
+    from auditor.store.retention import Pruned
 
 Location = str | os.PathLike[str]
 
@@ -30,6 +35,36 @@ def check(sources: Location | Iterable[Location], *, config: Location | None = N
 def open_store(store: Location) -> Store:
     """The finished runs of a store."""
     return Store(os.fspath(store))
+
+
+def diff(
+    store: Location, later: Location | None = None, *, baseline: str | None = None, run: str | None = None
+) -> "Diff":
+    """The last two runs of a store, or the last run of each of two. `causes` is a frame with each one's `state`."""
+    from auditor.store.diff import compare_stores
+
+    return compare_stores(os.fspath(store), os.fspath(later) if later else None, baseline, run)
+
+
+def explain(where: Location, fingerprint: str | None = None, **question: Any) -> dict[str, Any]:
+    """What `auditor explain --json` prints. Keywords: tasks, slice, seq, launch, indirect, run and top."""
+    from auditor.explanation.questions import answer
+
+    return answer(os.fspath(where), fingerprint, **question)
+
+
+def render_report(store: Location, format: str = "html", *, run: str | None = None) -> str:
+    """A run as `html`, `junit` or `sarif`."""
+    from auditor.report import formats
+
+    return formats.render_report(open_store(store), format, run)
+
+
+def prune(store: Location, keep: int, *, dry_run: bool = False) -> "Pruned":
+    """Drop all but the last `keep` runs."""
+    from auditor.store import retention
+
+    return retention.prune(os.fspath(store), keep, dry_run)
 
 
 def plan(source: Location | Mapping[str, Any]) -> list[Plan]:

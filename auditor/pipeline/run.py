@@ -26,6 +26,7 @@ from auditor.storage import describe, outlasting
 from auditor.store.folder import Folder
 from auditor.store.results import Results, totals
 from auditor.store.schema import Tables
+from auditor.suppressions import apply_suppressions
 from auditor.version import code_version
 
 # Below this estimated time in one process, starting a cluster takes longer than it saves.
@@ -48,7 +49,12 @@ def check_sources(sources: Sequence[str], settings: Settings, progress: Progress
     }
     if tables["traces"].is_empty():
         raise _no_traces(sources, settings)
-    manifest = _record(sources, settings, started) | {"totals": totals(tables["traces"], tables["violations"])}
+    manifest = _record(sources, settings, started)
+    if settings.suppress:
+        marked = apply_suppressions(settings.suppress, tables["violations"].lazy(), tables["traces"])
+        tables |= {"violations": marked.violations.collect(), "traces": marked.traces}
+        manifest["suppressions"] = marked.usage
+    manifest["totals"] = totals(tables["traces"], tables["violations"])
     return Results(lambda table: tables[table].lazy(), manifest)
 
 
@@ -73,7 +79,7 @@ def scan_sources(sources: Sequence[str], out: str, settings: Settings, progress:
                     audited += receipt.traces
         progress.stage("Merging the results")
         record = _record(sources, settings, started) | {"code_version": code_version(), "audited": audited}
-        results = run.finish(record)
+        results = run.finish(record, settings.suppress)
     if results is None:
         raise _no_traces(sources, settings)
     return results
