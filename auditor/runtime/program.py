@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache
+from functools import cache, cached_property
 
 import msgspec
 
@@ -102,6 +102,12 @@ class Program:
         self._calls = cache(lambda root: {call.opmagic: call for call in root.operations})
         self._first_lines = cache(_first_lines)
         self._raw_tensors = cache(_raw_tensors)
+
+    @cached_property
+    def symbols(self) -> dict[int, str]:
+        """The name of each front-end slot that has one."""
+        tensors = (self._raw_tensors(root, self._tile_graphs.get(root.funcmagic)) for root in self._roots.values())
+        return {slot: raw.name for own in tensors for raw in own.values() for slot in raw.frontend_slots if raw.name}
 
     def has_any(self, hashes: Iterable[int]) -> bool:
         return any(str(value) in self._roots or str(value) in self._leaves for value in hashes)

@@ -12,11 +12,12 @@ from auditor.runtime.dump import Dump
 from auditor.runtime.names import loop_labels
 from auditor.runtime.operands import Operands
 from auditor.runtime.program import Source, Use
+from auditor.runtime.tensors import ARGUMENT_STEP, IS_MADE_UP
 
 Row = dict[str, Any]
 
 _CORES = {0: "vector", 1: "cube", 2: "mixed", 3: "AI CPU", 4: "hub", 5: "atomic", 6: "mix hub"}
-_SITE_KEY = ("part", "root", "root_hash", "opmagic", "leaf_hash", "write", "ordinal", "location", "magic")
+_SITE_KEY = ("part", "root", "root_hash", "opmagic", "leaf_hash", "write", "ordinal", "location", "magic", "argument")
 _SHOWN_STEPS = 6
 _labels: WeakKeyDictionary[Dump, dict[int, str]] = WeakKeyDictionary()
 
@@ -43,7 +44,16 @@ def loop_label(dump: Dump, root: int) -> str:
 
 
 def slot_name(dump: Dump, slot: int | None) -> str | None:
-    return dump.slots[slot].tensor if slot is not None and slot in dump.slots else None
+    """The newer front end leaves names out of the slot table, and then the program may have them."""
+    known = dump.slots.get(slot) if slot is not None else None
+    if known is None or known.tensor or dump.program is None:
+        return known.tensor if known else None
+    return dump.program.symbols.get(known.frontend_slot)
+
+
+def tensor_label(name: str | None, has_source: bool, number: str) -> str:
+    """A tensor's term in a fingerprint. Adding a tensor renumbers the others, so numbers are the last resort."""
+    return name or ("" if has_source else number)
 
 
 def task_source(dump: Dump, task: Row, writes: bool = True, ordinal: int = 0) -> Source | None:
@@ -83,7 +93,8 @@ def path_evidence(dump: Dump, tasks: pl.DataFrame) -> Row:
 
 def sites_of(operands: Operands, dumps: Sequence[Dump]) -> tuple[pl.Series, list[Site]]:
     """The distinct sites of rows that went through `with_tasks`, and each row's index among them."""
-    rows = operands.rows.select(*_SITE_KEY, "slots")
+    argument = pl.when(IS_MADE_UP).then(pl.col("base") // ARGUMENT_STEP).otherwise(0)
+    rows = operands.rows.with_columns(argument=argument).select(*_SITE_KEY, "slots")
     distinct = rows.unique(_SITE_KEY)
     sites: dict[Site, int] = {}
     index = [sites.setdefault(_site(dumps[row["part"]], row), len(sites)) for row in distinct.iter_rows(named=True)]
@@ -100,7 +111,8 @@ def _site(dump: Dump, row: Row) -> Site:
     slot = slots[0] if len(slots) == 1 else None
     tensor = slot_name(dump, slot) or (raw.name if raw else None)
     # Scratch has no slot, and the names that the compiler gives it are generated.
-    subject = "scratch" if row["location"] == "LOCAL" else tensor or f"slot {'/'.join(map(str, slots))}"
+    number = f"argument {row['argument']}" if slot is None and row["argument"] else f"slot {'/'.join(map(str, slots))}"
+    subject = "scratch" if row["location"] == "LOCAL" else tensor_label(tensor, bool(source), number)
     code = f"{code_label(dump, row, source)} {'W' if row['write'] else 'R'}"
     return Site(code, subject, slot, tensor, str(source) if source else None)
 
