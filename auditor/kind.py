@@ -37,6 +37,8 @@ class Trace:
     name: str = ""
     # In an archive that breaks off, a file that is not here may yet have existed.
     may_lack_files: bool = False
+    # A glob or a single file lists only some of the folders around it.
+    sees_all_around: bool = True
     # Why it breaks off, if it does so inside this trace's folder.
     cut: str | None = None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from auditor.corpus.discovery import Finder
+from auditor.discovery import Finder
 from auditor.graph.kind import GraphKind
 from auditor.kind import Kind, Rule
 from auditor.runtime.kind import RuntimeKind

@@ -1,5 +1,6 @@
 """What reading sources and writing the store have in common: fsspec URLs and their errors."""
 
+import errno
 import re
 import time
 from collections.abc import Callable
@@ -13,7 +14,9 @@ Result = TypeVar("Result")
 # Requests that one process keeps open. Small objects cost a round trip each, so their number sets the speed.
 CONNECTIONS = 64
 
-_USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
+# s3fs repeats each request five times itself, and an outage is retried above that.
+_RETRIES = {"total_max_attempts": 1}
+_USER_INFO = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@")
 _QUERY = re.compile(r"(?<=\S)\?[\w%.~-]+=[^\s'\"]*")
 
 
@@ -25,7 +28,7 @@ def resolve(url: str) -> tuple[Any, str]:
     options: dict[str, Any] = {"use_listings_cache": False} if "://" in url else {}
     if url.startswith(("s3://", "s3a://")):
         own = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-        options["config_kwargs"] = {"max_pool_connections": CONNECTIONS} | own
+        options["config_kwargs"] = {"max_pool_connections": CONNECTIONS, "retries": _RETRIES} | own
     try:
         fs, path = fsspec.core.url_to_fs(url, **options)
     except Exception as error:  # an unknown protocol, a missing package, a refused login
@@ -47,7 +50,7 @@ def read_range(fs: Any, path: str, start: int, stop: int) -> bytes:
 
 
 def url_of(fs: Any, path: str) -> str:
-    return path if is_local(fs) else describe(fs.unstrip_protocol(path))
+    return path if is_local(fs) else describe(path) if "://" in path else fs.unstrip_protocol(path)
 
 
 def describe(subject: object) -> str:
@@ -60,6 +63,8 @@ def describe(subject: object) -> str:
 
 def is_about_one_file(fs: Any, path: str, error: Exception) -> bool:
     """Whether a failed read is the fault of this file, and not of the storage or the credentials."""
+    if getattr(error, "errno", None) == errno.EINVAL and "range" in str(error):  # the object has shrunk
+        return True
     if not isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError | NotADirectoryError):
         return False
     if is_local(fs):

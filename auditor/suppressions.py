@@ -62,13 +62,13 @@ def _fits(column: str, pattern: str) -> pl.Expr:
 
 def _recounted(traces: pl.DataFrame, violations: pl.LazyFrame) -> pl.DataFrame:
     counts = {f"{severity}s": (pl.col("severity") == severity).sum() for severity in ("error", "warning")}
-    live = violations.filter(pl.col("suppressed").is_null()).group_by("trace").agg(**counts).collect()
+    live = violations.filter(pl.col("suppressed").is_null()).group_by("trace", "kind").agg(**counts).collect()
     verdict = (
         pl.when(pl.col("errors") > 0).then(pl.lit("violations"))
         .when(pl.col("verdict") != "violations").then("verdict")
         .when(pl.col("reason").is_not_null()).then(pl.lit("incomplete"))
         .otherwise(pl.lit("clean"))
     )  # fmt: skip
-    recounted = traces.drop(*counts).join(live, on="trace", how="left", maintain_order="left")
+    recounted = traces.drop(*counts).join(live, on=("trace", "kind"), how="left", maintain_order="left")
     recounted = recounted.with_columns(pl.col(*counts).fill_null(0).cast(pl.Int64))
     return recounted.with_columns(verdict=verdict).select(traces.columns)

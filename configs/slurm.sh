@@ -14,6 +14,7 @@ corpus=$1
 store=$2
 shift 2
 scheduler_file=$PWD/scheduler-$SLURM_JOB_ID.json
+rm -f "$scheduler_file"  # a requeued job keeps its id
 # The workers are on other nodes, so the scheduler has to listen on this node's address. dask has no
 # authentication: use this only on a network that you trust.
 host=${SLURMD_NODENAME:?}
@@ -24,6 +25,6 @@ scheduler=$!
 srun dask worker --scheduler-file "$scheduler_file" --nthreads 1 --memory-limit 2GB --no-dashboard \
     --dashboard-address 127.0.0.1:0 --local-directory "${TMPDIR:-/tmp}" &
 workers=$!
-trap 'kill "$workers" "$scheduler"; wait; rm -f "$scheduler_file"' EXIT
+trap 'kill "$workers" "$scheduler" || true; wait; rm -f "$scheduler_file"' EXIT
 
 auditor scan "$corpus" --out "$store" --scheduler-file "$scheduler_file" "$@"

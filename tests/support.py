@@ -29,7 +29,7 @@ def isolate_from_real_services():
 
 def require(is_there, reason):
     if not is_there:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+        (pytest.fail if os.environ.get("AUDITOR_NO_SKIPS") else pytest.skip)(reason)
 
 
 def run_cli(*arguments, env=None, **options):

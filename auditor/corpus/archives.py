@@ -56,6 +56,7 @@ class Contents:
 def read_archive(file: File, name: str, wants: Callable[[str], bool]) -> Contents:
     contents = Contents()
     links: dict[str, str] = {}
+    targets: dict[str, File] = {}
     members = _zip_members(file) if name.lower().endswith(".zip") else _tar_members(file, name, wants)
     path = None
     try:
@@ -68,20 +69,22 @@ def read_archive(file: File, name: str, wants: Callable[[str], bool]) -> Content
             files = contents.tree.setdefault(folder, {})
             if isinstance(member, str) and wants(base):
                 links[path] = member
-            elif isinstance(member, File) and wants(base):
-                files[base] = member
+            elif isinstance(member, File):
+                targets[path] = member
+                files.update({base: member} if wants(base) else {})
     except StorageError:
         raise
     except Exception as error:  # each decompressor has errors of its own
         place = f"after {path}" if path else "at its start"
         kind = UnavailableError if isinstance(error, UnavailableError) else UnreadableError
         contents.failure = kind(f"{name}: cannot be read {place}: {describe(error)}")
+        # A checksum comes at the end, so it cannot say which of the members before it are garbled.
+        if not isinstance(error, EOFError | UnreadableError) and not name.lower().endswith(".tar"):
+            contents.tree, links = {}, {}
     for path, target in links.items():
-        (folder, base), (target_folder, target_base) = posixpath.split(path), posixpath.split(target)
-        broken = BrokenFile(
-            1, 0, UnreadableError(f"{base}: is a link to {target}, which is no dump file of this archive")
-        )
-        contents.tree[folder][base] = contents.tree.get(target_folder, {}).get(target_base, broken)
+        folder, base = posixpath.split(path)
+        broken = BrokenFile(1, 0, UnreadableError(f"{base}: is a link to {target}, which is no file of this archive"))
+        contents.tree[folder][base] = targets.get(links.get(target, target), broken)
     return contents
 
 
@@ -110,32 +113,35 @@ def _zip_members(file: File) -> Iterator[_Entry]:
             yield path, Member(info.file_size, modified, posixpath.basename(path), rank, stream, 0)
 
 
-class _TarHeader(tarfile.TarInfo):
-    """Tells the end marker from a cut or a damaged header, all of which `tarfile` takes for the end."""
+class _Headers:
+    """A stream as `tarfile` gets to see it, which takes a cut or a damaged header for the archive's end.
 
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_TarHeader":
-        if len(buf) < tarfile.BLOCKSIZE:
-            raise UnreadableError("the archive is cut short")
-        try:
-            header = super().frombuf(buf, encoding, errors)
-        except tarfile.HeaderError as error:
-            if any(buf):
-                raise UnreadableError(f"not a tar header ({error})") from error
-            raise
-        if header.type in b"xXgLK":  # `tarfile` reads these names and attributes into memory
-            limits.LINE_BYTES.check(header.size)
-        return header
+    It also reads a member's long name and attributes into memory, whatever their size.
+    """
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._read, self.seek, self.tell = stream.read, stream.seek, stream.tell
+        self.last, self.spent = b"", 0
+
+    def read(self, size: int) -> bytes:
+        self.spent += size
+        limits.LINE_BYTES.check(self.spent)
+        self.last = self._read(size)
+        if len(self.last) < size:
+            raise EOFError("the archive is cut short")
+        return self.last
 
 
 def _tar_members(file: File, name: str, wants: Callable[[str], bool]) -> Iterator[_Entry]:
     codec = next(codec for suffix, codec in _TAR_CODECS.items() if name.lower().endswith(suffix))
-    stream = Stream(lambda: cast(IO[bytes], codec(file.open())))
+    stream = Stream(lambda: cast(IO[bytes], codec(file.open())), is_shared=True)
     unpacked, room, rank = stream.open(), HELD_BYTES, 0
-    with tarfile.open(fileobj=unpacked, mode="r:", tarinfo=_TarHeader) as archive:
+    headers = _Headers(unpacked)
+    with tarfile.open(fileobj=cast(IO[bytes], headers), mode="r:") as archive:
         while info := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]
             limits.UNPACKED_BYTES.check(info.offset_data + info.size)
+            headers.spent = 0
             path, rank = _inside(info.name), rank + 1
             base = posixpath.basename(path)
             if info.isdir():
@@ -149,6 +155,8 @@ def _tar_members(file: File, name: str, wants: Callable[[str], bool]) -> Iterato
                 yield path, HeldFile(info.size, info.mtime, data)
             else:
                 yield path, Member(info.size, info.mtime, base, rank, stream, info.offset_data)
+    if any(headers.last):
+        raise tarfile.ReadError("a member's header is damaged")
     # Reading to the end makes the decompressor verify its checksum.
     while rest := unpacked.read(_STEP_BYTES):
         limits.UNPACKED_BYTES.check(unpacked.tell())

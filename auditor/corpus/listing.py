@@ -26,6 +26,9 @@ class _Pattern:
     def __init__(self, text: str) -> None:
         self._steps = text.split("/") if text else []
         self._regex = re.compile(glob_translate(text)) if text else None
+        # What every path that is needed begins with.
+        has_neighbours = len(self._steps) == 1 and "." in text and not is_archive(text)
+        self.start = "" if has_neighbours else re.split(r"[*?\[/]", text)[0]
 
     def covers(self, path: str) -> bool:
         """Whether the path, or a folder above it, matches."""
@@ -116,10 +119,16 @@ def _is_folder(fs: Any, info: Info) -> bool:
     return info["type"] == "directory" or (bool(info.get("islink")) and bool(fs.isdir(info["name"])))
 
 
+def _may_be_lost_folder(fs: Any, info: Info) -> bool:
+    is_link = bool(info.get("islink")) and is_local(fs)
+    return is_link and not posixpath.splitext(info["name"])[1] and not os.path.exists(info["name"])
+
+
 def _walk(fs: Any, root: str, pattern: _Pattern, failures: dict[str, str]) -> Iterator[Info]:
     """fsspec's own `walk` and `glob` take a folder that cannot be listed for an empty one."""
     if fs.async_impl:  # an object store lists a whole prefix at once
-        yield from fs.find(root, detail=True).values()
+        narrowed = {"prefix": pattern.start} if "s3" in fs.protocol and pattern.start else {}
+        yield from fs.find(root, detail=True, **narrowed).values()
         return
     folders, links = [root], _Links(root, pattern)
     while folders:
@@ -135,6 +144,9 @@ def _walk(fs: Any, root: str, pattern: _Pattern, failures: dict[str, str]) -> It
         for info in sorted(entries, key=lambda info: info["name"]):
             path = info["name"].rstrip("/")
             if not _is_folder(fs, info):
+                relative = path.removeprefix(root).lstrip("/")
+                if _may_be_lost_folder(fs, info) and pattern.leads_to(relative):
+                    failures[relative] = "is a link that leads nowhere, so any dumps behind it are missing"
                 yield info
             elif (
                 path != folder

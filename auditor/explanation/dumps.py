@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
-from auditor.corpus.discovery import Archive, Obstacle
+from auditor.discovery import Archive, Obstacle
 from auditor.errors import AuditorError, UnreadableError
 from auditor.explanation.graph import GraphInspector
 from auditor.explanation.inspector import Inspector

@@ -87,6 +87,6 @@ def _why_last(trace: Trace, about: PassFile) -> str:
     missing, stop = f"{about.name} has no After file", f"stopped in {about.phase.pass_name}"
     if trace.may_lack_files:
         return f"{missing}: it lies past the archive's cut, or the compilation {stop}"
-    if "/" not in trace.path:
+    if "/" not in trace.path or not trace.sees_all_around:
         return f"{missing}: the compilation may have {stop}; give the run's folder, so that later passes are seen"
     return f"{missing} and no later pass: the compilation {stop}"

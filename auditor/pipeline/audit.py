@@ -8,15 +8,15 @@ from typing import TypeVar
 
 import polars as pl
 
-from auditor.corpus.discovery import Archive, Finder, Item, Obstacle, files_of
 from auditor.corpus.files import StoredFile, fetch
+from auditor.discovery import Archive, Finder, Identity, Item, Obstacle, files_of, identity
 from auditor.errors import AuditorError, UnavailableError, UnreadableError
 from auditor.findings import Outcome
 from auditor.kind import DivisibleKind, Trace
 from auditor.kinds import KINDS, finder_for
 from auditor.pipeline.shards import LARGE_TRACE_BYTES, Shard, cost, is_large
 from auditor.storage import describe
-from auditor.watchdog import beat, current, follow
+from auditor.watchdog import awaiting_storage, beat
 
 Result = TypeVar("Result")
 
@@ -47,7 +47,10 @@ class Audited:
 
 
 def audit_shard(
-    shard: Shard, rules: Collection[str], skip: Collection[str] = (), announce: Callable[[Audited], None] | None = None
+    shard: Shard,
+    rules: Collection[str],
+    skip: Collection[Identity] = (),
+    announce: Callable[[Audited], None] | None = None,
 ) -> Iterator[Audited]:
     """With `announce`, traces are audited one at a time, and each trace and archive is named beforehand."""
     found = _unpack(shard, finder_for(rules), skip, announce)
@@ -57,7 +60,8 @@ def audit_shard(
             yield from _audit_batch([(index, item)], rules)
         return
     batches = map(_fetched, _batches(found))
-    for batch in _one_ahead(batches) if any(map(_is_remote, shard.items[:1])) else batches:
+    is_prefetched = all(isinstance(item, Trace) and _is_remote(item) for item in shard.items)
+    for batch in _one_ahead(batches) if is_prefetched else batches:
         yield from _audit_batch(batch, rules)
 
 
@@ -81,10 +85,10 @@ _Found = tuple[int, Trace | Obstacle]
 
 
 def _unpack(
-    shard: Shard, finder: Finder, skip: Collection[str], announce: Callable[[Audited], None] | None
+    shard: Shard, finder: Finder, skip: Collection[Identity], announce: Callable[[Audited], None] | None
 ) -> Iterator[_Found]:
     for index, item in enumerate(shard.items):
-        if item.url in skip:
+        if identity(item) in skip:
             continue
         if not isinstance(item, Archive):
             yield index, item
@@ -94,7 +98,7 @@ def _unpack(
             members: Iterable[Trace | Obstacle] = finder.unpack(item)
             if shard.shares > 1:
                 members = _share(list(members), shard)
-            yield from ((index, member) for member in members if member.url not in skip)
+            yield from ((index, member) for member in members if identity(member) not in skip)
 
 
 def _share(members: list[Trace | Obstacle], shard: Shard) -> Iterator[Trace | Obstacle]:
@@ -138,9 +142,13 @@ def _fetched(batch: list[_Found]) -> list[_Found]:
 
 
 def _one_ahead(batches: Iterator[list[_Found]]) -> Iterator[list[_Found]]:
-    with ThreadPoolExecutor(1, initializer=follow, initargs=(current(),)) as background:
+    with ThreadPoolExecutor(1) as background:
         coming = background.submit(next, batches, None)
-        while batch := coming.result():
+        while True:
+            with awaiting_storage():
+                batch = coming.result()
+            if batch is None:
+                return
             coming = background.submit(next, batches, None)
             yield batch
 

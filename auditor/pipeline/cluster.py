@@ -29,6 +29,7 @@ from auditor.watchdog import LostWorkError, watched
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 30
 _POLL_SECONDS = 2
+_SETTLING_SECONDS = 3
 _WORKER_BYTES = 1536 << 20
 # Workers may still be joining when a scan starts, so keep work ready for more than are there.
 _LEAST_IN_FLIGHT = 64
@@ -47,18 +48,18 @@ def affordable_workers() -> int:
 
 
 class ClusterPool:
+    slots: int
+
     def __init__(self, workers: int, address: str | None, file: str | None, timeout: float, patience: float) -> None:
         self._timeout, self._patience = timeout, patience
         self._job = f"auditor-{uuid.uuid4().hex}"
         with contextlib.ExitStack() as stack:
             self._client = stack.enter_context(_connect(address, file) if address or file else _start(workers, stack))
             self._last_seen = time.monotonic()
-            while not (threads := self._live_threads()):
-                time.sleep(0.2)
+            threads = self._await_workers()
             self._refuse_other_versions()
             stack.callback(self._forget_attempts)
             self._stack = stack.pop_all()
-        self.slots = threads
         self.in_flight = max(2 * threads, _LEAST_IN_FLIGHT if address or file else 0)
 
     def submit(
@@ -91,13 +92,22 @@ class ClusterPool:
     def close(self) -> None:
         self._stack.close()
 
+    def _await_workers(self) -> int:
+        """A cluster that is just coming up gets time to fill, since shards are cut for the workers at hand."""
+        threads, quiet_until = self._live_threads(), 0.0
+        while not threads or time.monotonic() < quiet_until:
+            time.sleep(0.2)
+            if self._live_threads() > threads:
+                threads, quiet_until = self.slots, time.monotonic() + _SETTLING_SECONDS
+        return threads
+
     def _live_threads(self) -> int:
         try:
             threads = sum(self._client.nthreads().values())
         except OSError as error:
             raise AuditorError(f"lost the dask scheduler: {describe(error)}") from error
         if threads:
-            self._last_seen = time.monotonic()
+            self.slots, self._last_seen = int(threads), time.monotonic()
         elif time.monotonic() - self._last_seen > max(self._patience, _POLL_SECONDS):
             raise AuditorError(f"the dask cluster has had no worker for {self._patience:g} seconds")
         return int(threads)

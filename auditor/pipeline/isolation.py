@@ -29,7 +29,7 @@ def audit_isolated(shard: Shard, rules: Collection[str], timeout: float) -> list
     results: list[Audited] = []
     while True:
         suspect = None
-        for event, value in _run_child((shard, rules, {result.url for result in results}), timeout):
+        for event, value in _run_child((shard, rules, {(result.url, result.kind) for result in results}), timeout):
             if event == "begin":
                 suspect = value
             elif event == "result":
@@ -58,7 +58,7 @@ def _run_child(request: object, timeout: float) -> Iterator[tuple[str, Any]]:
             while event:
                 beat()
                 yield event
-                event = events.get(timeout=timeout)
+                event = events.get(timeout=None if event == ("beat", True) else timeout)
             yield "lost", f"killed its worker (exit status {child.wait()}), which may have run out of memory"
         except queue.Empty:
             yield "lost", f"hung: it made no progress for {timeout:g} seconds"
@@ -83,7 +83,7 @@ def serve() -> None:
 
     shard, rules, skip = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    follow(lambda: send("beat"))
+    follow(lambda is_waiting: send("beat", is_waiting))
     try:
         for result in audit_shard(shard, rules, skip, announce=lambda trace: send("begin", trace)):
             send("result", result)

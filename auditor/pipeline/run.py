@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 import auditor
-from auditor.corpus.discovery import Item, files_of
+from auditor.discovery import Item, files_of
 from auditor.errors import AuditorError
 from auditor.findings import FINGERPRINT_VERSION
 from auditor.kinds import KINDS, finder_for
@@ -44,7 +44,7 @@ def check_sources(sources: Sequence[str], settings: Settings, progress: Progress
         receipts = _audit(pool, Job(settings), items, [None] * len(items), progress)
         parts = [receipt.part for receipt in receipts if isinstance(receipt.part, Tables)]
     tables = {
-        name: pl.concat(getattr(part, name) for part in parts).sort("trace", maintain_order=True)
+        name: pl.concat(getattr(part, name) for part in parts).sort("trace", "kind", maintain_order=True)
         for name in Tables._fields
     }
     if tables["traces"].is_empty():

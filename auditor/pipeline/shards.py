@@ -7,8 +7,8 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from auditor.corpus.discovery import Archive, Item, files_of
 from auditor.corpus.files import StoredFile
+from auditor.discovery import Archive, Item, files_of
 from auditor.kind import DivisibleKind, Trace
 from auditor.kinds import KINDS
 from auditor.settings import Settings

@@ -30,9 +30,9 @@ def tabulate(shard: Shard, results: Iterable[Audited], case_pattern: str | None)
         violations += (
             (*identity, *_violation(finding, outcome.kernel)) for finding in sorted(outcome.findings, key=_order)
         )
-        inputs.append((identity[0], result.modified, stamps[result.item], shard.share, shard.shares))
+        inputs.append((identity[0], result.kind, result.modified, stamps[result.item], shard.share, shard.shares))
     empty = set(range(len(stamps))) - {result.item for result in ordered}
-    inputs += ((None, None, stamps[index], shard.share, shard.shares) for index in sorted(empty))
+    inputs += ((None, None, None, stamps[index], shard.share, shard.shares) for index in sorted(empty))
     return Tables(_frame(violations, VIOLATIONS), _frame(traces, TRACES), _frame(inputs, INPUTS))
 
 

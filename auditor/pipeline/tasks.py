@@ -87,7 +87,7 @@ def _kind(name: str | None) -> DivisibleKind:
 
 def _deliver(job: Job, shard: Shard, results: Iterable[Audited]) -> Receipt:
     tables = tabulate(shard, results, job.settings.case_pattern)
-    beat()
+    beat(is_waiting=True)  # all that is left is to write
     failed = len(tables.traces) - int((tables.traces["verdict"] == "clean").sum())
     return Receipt(
         len(tables.traces), failed, write_part(job.store, job.work, shard.key, tables) if job.store else tables

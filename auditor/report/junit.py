@@ -10,6 +10,7 @@ from auditor.report.text import count, printable
 from auditor.store.causes import IS_LIVE
 from auditor.store.results import Results
 
+_TRACE = ("trace", "kind")
 _CAUSES_PER_TRACE = 5
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -29,7 +30,7 @@ def junit_report(results: Results) -> str:
         kind = trace["kind"] or "unrecognised"
         group = f"{kind}.{trace['kernel'] or 'unknown'}"
         case = add_case(kind, trace["name"], classname=group, time=f"{trace['seconds'] or 0:.3f}")
-        if own := causes.get(trace["trace"]):
+        if own := causes.get((trace["trace"], trace["kind"])):
             lines = own["lines"] + [f"... and {count(own['len'] - len(own['lines']), 'more cause')}"] * own["is_cut"]
             lines += [f"Not fully checked: {trace['reason']}"] if trace["reason"] else []
             message = f"{count(own['len'], 'cause')}: {', '.join(own['rules'])}"
@@ -46,19 +47,19 @@ def junit_report(results: Results) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def _failing_causes(results: Results) -> dict[str, dict[str, Any]]:
+def _failing_causes(results: Results) -> dict[tuple[str, str], dict[str, Any]]:
     failing = pl.col("severity").is_in(results.failing_severities or ("error",))
     findings = results.scan("violations").with_row_index("row").filter(IS_LIVE, failing)
-    causes = findings.group_by("trace", "fingerprint").agg(pl.col("row").min(), pl.col("rule").first()).sort("row")
-    traces = causes.group_by("trace").agg(
+    causes = findings.group_by(*_TRACE, "fingerprint").agg(pl.col("row").min(), pl.col("rule").first()).sort("row")
+    traces = causes.group_by(_TRACE).agg(
         pl.len(), rules=pl.col("rule").unique(maintain_order=True), rows=pl.col("row").head(_CAUSES_PER_TRACE)
     )
     found = traces.collect()
     shown = findings.filter(pl.col("row").is_in(found["rows"].explode().implode()))
     line = pl.format("{} {} [{}]: {}", "severity", "rule", "fingerprint", "message")
-    lines = shown.select("trace", lines=line).collect().group_by("trace").agg("lines")
-    found = found.join(lines, on="trace").with_columns(is_cut=pl.col("len") > _CAUSES_PER_TRACE)
-    return found.rows_by_key("trace", named=True, unique=True)
+    lines = shown.select(*_TRACE, lines=line).collect().group_by(_TRACE).agg("lines")
+    found = found.join(lines, on=_TRACE).with_columns(is_cut=pl.col("len") > _CAUSES_PER_TRACE)
+    return found.rows_by_key(_TRACE, named=True, unique=True)
 
 
 def _element(parent: ElementTree.Element | None, tag: str, **attributes: object) -> ElementTree.Element:

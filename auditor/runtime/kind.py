@@ -19,7 +19,7 @@ from auditor.runtime.rules import RULES
 from auditor.runtime.short_files import note_short_across_pieces
 
 _DEBUG_FILES = {layout.file for layout in (*RUN_TIME, *COMPILE_TIME) if layout is not TOPO} | {OVERVIEW}
-_PASS_FOLDER = re.compile(r"(?:^|/)(?:computation_graph|Pass_\d+_[^/]*)(?:/|$)")
+_PASS_FOLDER = re.compile(r"(?:^|/)(?:computation_graph|Pass_\d+_[^/]*)(?=/|$)")
 
 
 @dataclass
@@ -41,7 +41,7 @@ class RuntimeKind(DivisibleKind):
         return file_name.lower() in _DEBUG_FILES or file_name.lower() in (TOPO.file, PROGRAM)
 
     def recognise(self, tree: Tree) -> Iterator[Trace]:
-        compiled = {folder[: match.start()] for folder in tree if (match := _PASS_FOLDER.search(folder))}
+        compiled = {folder[: match.start()] for folder in tree for match in _PASS_FOLDER.finditer(folder)}
         traces: dict[str, Trace] = {}
         with_debug_folder = set()
         for folder, listed in tree.items():

@@ -111,8 +111,11 @@ def _site(dump: Dump, row: Row) -> Site:
     slot = slots[0] if len(slots) == 1 else None
     tensor = slot_name(dump, slot) or (raw.name if raw else None)
     # Scratch has no slot, and the names that the compiler gives it are generated.
-    number = f"argument {row['argument']}" if slot is None and row["argument"] else f"slot {'/'.join(map(str, slots))}"
-    subject = "scratch" if row["location"] == "LOCAL" else tensor_label(tensor, bool(source), number)
+    name, number = (
+        tensor or (f"argument {row['argument']}" if row["argument"] else None),
+        f"slot {'/'.join(map(str, slots))}",
+    )
+    subject = "scratch" if row["location"] == "LOCAL" else tensor_label(name, bool(source), number)
     code = f"{code_label(dump, row, source)} {'W' if row['write'] else 'R'}"
     return Site(code, subject, slot, tensor, str(source) if source else None)
 

@@ -32,7 +32,14 @@ VIOLATIONS = pl.Schema(
 # Where each trace came from. `stamp` digests a folder's or an archive's files, the settings and the code, and
 # is null if the result must not be reused. An archive read in `shares` parts has a row without a trace for each.
 INPUTS = pl.Schema(
-    {"trace": pl.String(), "modified": pl.Float64(), "stamp": pl.String(), "share": pl.Int64(), "shares": pl.Int64()}
+    {
+        "trace": pl.String(),
+        "kind": pl.String(),
+        "modified": pl.Float64(),
+        "stamp": pl.String(),
+        "share": pl.Int64(),
+        "shares": pl.Int64(),
+    }
 )
 SCHEMAS = {"violations": VIOLATIONS, "traces": TRACES, "inputs": INPUTS}
 

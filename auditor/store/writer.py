@@ -25,6 +25,7 @@ from auditor.suppressions import Suppression, apply_suppressions
 MERGE_ROWS = 100_000
 # Reports read the evidence of a few findings, and have to unpack the whole row group of each.
 GROUP_ROWS = 20_000
+_IDENTITY = pl.col("kind").fill_null("") + " " + pl.col("trace")
 
 
 class RunWriter:
@@ -82,12 +83,12 @@ class RunWriter:
     def finish(self, record: dict[str, Any], suppressions: Sequence[Suppression] = ()) -> Results | None:
         """Publish the run, with `record` in its manifest. A run without traces is dropped."""
         rows = {table: self._all_rows(table) for table in SCHEMAS}
-        traces = rows["traces"].sort("trace").collect()
+        traces = rows["traces"].sort("trace", "kind").collect()
         manifest = None
         self._remove_abandoned_runs()
         if len(traces):
             violations, traces, usage = apply_suppressions(suppressions, rows["violations"], traces)
-            inputs = rows["inputs"].sort("trace", "stamp", "share").collect()
+            inputs = rows["inputs"].sort("trace", "kind", "stamp", "share").collect()
             manifest = {
                 "format_version": FORMAT_VERSION,
                 "run": self.run,
@@ -119,13 +120,13 @@ class RunWriter:
             inputs = inputs.filter(pl.col("share").n_unique().over("stamp", "shares") == pl.col("shares"))
             if inputs.is_empty():
                 raise _Unusable
-            is_wanted = pl.col("trace").is_in(inputs["trace"].drop_nulls().implode())
+            is_wanted = _IDENTITY.is_in(inputs.select(_IDENTITY.drop_nulls().implode()).to_series())
             rows = {
                 table: self.folder.scan(paths[table], SCHEMAS[table]).filter(is_wanted)
                 for table in ("violations", "traces")
             }
-            for frame in rows.values():
-                frame.select(pl.len()).collect()  # a damaged file must fail here, and not in the merge
+            for frame in rows.values():  # a damaged file must fail here, and not in the merge
+                frame.select(pl.struct(pl.all()).hash().max()).collect(engine="streaming")
         return rows | {"inputs": inputs.lazy()}, set(inputs["stamp"])
 
     def _all_rows(self, table: str) -> pl.LazyFrame:
@@ -173,7 +174,7 @@ def _unusable_if_damaged() -> Iterator[None]:
         yield
     except OutageError:
         raise
-    except (AuditorError, OSError, pl.exceptions.PolarsError) as error:
+    except (AuditorError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise _Unusable from error
 
 
@@ -190,7 +191,7 @@ def _sorted_batches(violations: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     spans = counts.group_by(pl.col("len").cum_sum() // MERGE_ROWS, maintain_order=True)
     for _, first, last in spans.agg(first=pl.col("trace").first(), last=pl.col("trace").last()).iter_rows():
         batch = violations.filter(pl.col("trace").is_between(pl.lit(first), pl.lit(last))).collect()
-        yield batch.sort("trace", maintain_order=True)
+        yield batch.sort("trace", "kind", maintain_order=True)
 
 
 def to_parquet(frames: Iterable[pl.DataFrame], schema: pl.Schema) -> bytes:

@@ -8,8 +8,8 @@ import msgspec
 
 from auditor import jsonfile
 from auditor.corpus.archives import is_archive
-from auditor.corpus.discovery import Archive, Finder, Obstacle
 from auditor.corpus.files import File, StoredFile
+from auditor.discovery import Archive, Finder, Obstacle
 from auditor.errors import AuditorError, UnreadableError
 from auditor.kind import Trace
 from auditor.storage import describe, resolve, storage_error

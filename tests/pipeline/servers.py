@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -59,6 +60,14 @@ class Minio:
 
     def stop(self):
         stop(self._process)
+
+    @contextlib.contextmanager
+    def paused(self):
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def _is_up(self):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

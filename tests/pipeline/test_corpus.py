@@ -13,6 +13,7 @@ import auditor
 from auditor import AuditorError
 from auditor.corpus import archives
 from auditor.corpus.cases import case_of
+from auditor.corpus.files import Stream
 from auditor.pipeline import shards
 from tests.runtime.helpers import copy_of
 from tests.support import EXAMPLES, comparable
@@ -96,7 +97,7 @@ def test_links_to_folders_are_followed_once(tmp_path):
     copy_of("atomic_add", tmp_path / "elsewhere")
     for name, target in (("latest", "own"), ("loop", ".."), ("linked", "../elsewhere"), ("broken", "nowhere")):
         (tmp_path / "tree" / name).symlink_to(target)
-    assert names(tmp_path / "tree") == ["linked", "own"]
+    assert names(tmp_path / "tree") == ["broken", "linked", "own"]
     assert names(tmp_path / "tree" / "la*") == ["latest"]
 
 
@@ -200,3 +201,35 @@ def test_members_and_links_stay_inside_the_archive(tmp_path):
 )
 def test_the_case_of_a_name(name, pattern, case):
     assert case_of(name, pattern) == case
+
+
+def test_one_folder_can_hold_two_kinds(tmp_path):
+    folder = copy_of("superkernel_relayed_event", copy_of("producer_consumer", tmp_path / "both"))
+    for audited in (2, 1):
+        results = auditor.scan(folder, tmp_path / "store")
+        assert results.traces["kind", "verdict"].rows() == [("runtime", "clean"), ("superkernel", "violations")]
+        assert (results.manifest["audited"], len(results.violations)) == (audited, 1)
+        os.utime(folder / "dyn_topo.txt", (1, 1))
+
+
+def test_a_corrupt_archive_gives_no_verdict_from_garbled_members(tmp_path):
+    whole = pack(tmp_path / "whole.tgz", files_of(EXAMPLES / "producer_consumer")).read_bytes()
+    (tmp_path / "flipped").mkdir()
+    for at in range(100, len(whole) - 8, len(whole) // 60):
+        (tmp_path / "flipped" / f"{at}.tgz").write_bytes(whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :])
+    assert set(auditor.check(tmp_path / "flipped").traces["verdict"]) == {"unreadable"}
+
+
+def test_a_damaged_header_is_not_the_end_of_a_tar(tmp_path):
+    data = pack(tmp_path / "a.tar", files_of(EXAMPLES)).read_bytes()
+    (tmp_path / "a.tar").write_bytes(data.replace(b"war_buffer/dep", b"car_buffer/dep", 1))
+    assert "header is damaged" in auditor.check(tmp_path / "a.tar").traces["reason"][0]
+
+
+def test_reading_a_little_backwards_does_not_restart_decompression(monkeypatch):
+    monkeypatch.setattr("auditor.corpus.files._BLOCK_BYTES", 10)
+    data, opened = random.Random(0).randbytes(5000), []
+    stream = Stream(lambda: opened.append(1) or io.BytesIO(data), is_shared=True)
+    for start in (at - back for at in range(100, 4900, 333) for back in (0, 25, 60)):
+        assert stream.read(start, start + 33) == data[start : start + 33]
+    assert len(opened) == 1

@@ -10,6 +10,7 @@ import pytest
 import s3fs
 
 import auditor
+from auditor.pipeline import run
 from auditor.storage import describe
 from tests.pipeline.servers import Cluster, wait_for
 from tests.pipeline.test_faults import start_scan
@@ -93,6 +94,32 @@ def test_an_outage_is_waited_out(minio, bucket, expected):
     assert comparable(auditor.open_store(f"{bucket}/store"), "trace") == expected
 
 
+def test_storage_that_is_silent_is_not_a_trace_that_hangs(minio, bucket, expected, tmp_path):
+    (tmp_path / "quick.toml").write_text("trace_timeout = 3")
+    scan = start_scan(f"{bucket}/corpus", "--out", tmp_path / "store", "--config", tmp_path / "quick.toml")
+    wait_for(lambda: scan.stderr.readline().startswith("Auditing"))
+    with minio.paused():
+        time.sleep(9)
+    scan.communicate(timeout=200)
+    assert comparable(auditor.open_store(tmp_path / "store"), "trace") == expected
+
+
+@pytest.mark.parametrize("size", [0, 5, 9000])
+def test_an_object_that_is_replaced_after_listing_is_tried_again(bucket, tmp_path, monkeypatch, size):
+    fs, source, cut = s3fs.S3FileSystem(skip_instance_cache=True), f"{bucket}/corpus/war_buffer", run.cut_shards
+    original = fs.cat_file(f"{source}/dyn_topo.txt")
+
+    def replace_then_cut(*job):
+        fs.pipe_file(f"{source}/dyn_topo.txt", original.ljust(size, b"\n")[:size])
+        return cut(*job)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "cut_shards", replace_then_cut)
+        assert auditor.scan(source, tmp_path / "store").traces["verdict"].item() == "unreadable"
+    fs.pipe_file(f"{source}/dyn_topo.txt", original)
+    assert auditor.scan(source, tmp_path / "store").traces["verdict"].item() == "violations"
+
+
 @pytest.mark.parametrize("side", ["source", "store"])
 @pytest.mark.parametrize(
     ("env", "other_bucket", "cause"),
@@ -110,3 +137,4 @@ def test_refusals_exit_2_with_the_cause(bucket, corpus, tmp_path, side, env, oth
 def test_passwords_and_signatures_are_left_out_of_messages():
     text = "cannot read https://ann:p@ss@127.0.0.1/a.zip?X-Amz-Signature=abc&b=1 now"
     assert describe(text) == "cannot read https://127.0.0.1/a.zip now"
+    assert describe("s3://key:sec/ret@dumps/a") == "s3://dumps/a"

@@ -62,9 +62,11 @@ def test_only_what_changed_is_audited_again(corpus, tmp_path, monkeypatch):
     assert audited(ignore="unwritten-read") == total
 
 
-def test_a_new_run_does_not_need_the_last_one_to_be_readable(corpus, expected, tmp_path):
-    run = auditor.scan(corpus, tmp_path / "store").run
-    (tmp_path / "store" / schema.table_path("violations", run)).write_bytes(b"rot")
+@pytest.mark.parametrize("is_footer_kept", [False, True])
+def test_a_new_run_does_not_need_the_last_one_to_be_readable(corpus, expected, tmp_path, is_footer_kept):
+    table = tmp_path / "store" / schema.table_path("violations", auditor.scan(corpus, tmp_path / "store").run)
+    data = table.read_bytes()
+    table.write_bytes(data[:1000] + bytes(2000) + data[3000:] if is_footer_kept else b"rot")
     assert comparable(auditor.scan(corpus, tmp_path / "store"), "trace") == expected
 
 

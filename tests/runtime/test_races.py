@@ -163,12 +163,17 @@ def test_a_fingerprint_survives_what_changes_between_nights(tmp_path):
     assert only_finding(moved)["fingerprint"] == only_finding(EXAMPLES / "war_buffer")["fingerprint"]
 
 
-def test_different_faults_have_different_fingerprints(tmp_path):
+@pytest.mark.parametrize("program", [False, True])
+def test_different_faults_have_different_fingerprints(tmp_path, program):
     dump = Builder()
-    for buffer in (OUT, IN):
-        dump.task(write(buffer))
-        dump.task(write(buffer), joins=True)
-    assert auditor.check(dump.save(tmp_path)).violations["fingerprint"].n_unique() == 2
+    for op, buffer in enumerate((OUT, OUT, IN, IN)):
+        dump.task(write(replace(buffer, name="")), joins=op > 0, line=10)
+    assert auditor.check(dump.save(tmp_path, program=program)).violations["fingerprint"].n_unique() == 2
+
+
+def test_renumbered_slots_keep_the_fingerprint(tmp_path):
+    folders = [unordered(tmp_path / str(slot), *[[write(replace(OUT, slot=slot, name=""))]] * 2) for slot in (0, 5)]
+    assert auditor.check(folders).violations["fingerprint"].unique_counts().to_list() == [2]
 
 
 @pytest.mark.parametrize(

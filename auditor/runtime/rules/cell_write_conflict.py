@@ -25,7 +25,7 @@ from auditor.runtime.layouts import CELL_TABLE, MEMORY, SLOT_ACCESSES, STATIC
 from auditor.runtime.program import Use
 from auditor.runtime.races import races_within_sequences
 from auditor.runtime.rule import Findings, RuntimeRule, finding_about
-from auditor.runtime.witness import Row, code_label, slot_name, task_evidence, task_source
+from auditor.runtime.witness import Row, code_label, slot_name, task_evidence, task_source, tensor_label
 
 _CELL = ("sequence", "slot", "cell")
 _NOT_ATOMIC, _PARTLY_ATOMIC, _ATOMIC = range(3)
@@ -176,7 +176,9 @@ def _finding(dump: Dump, site: Row, first: Row, second: Row) -> tuple[int, Findi
         "doubt": "; ".join(doubts) or None,
         "remedy": f"add the missing edge {first['task']} -> {second['task']}, or give them separate cells",
     }
-    identity = (*sorted(code_label(dump, task, task_source(dump, task)) for task in (first, second)), tensor or slot)
+    sources = [task_source(dump, task) for task in (first, second)]
+    codes = sorted(code_label(dump, task, source) for task, source in zip((first, second), sources, strict=True))
+    identity = *codes, tensor_label(tensor, all(sources), f"slot {slot}")
     severity: Severity = "error" if site["certain"] else "warning"
     return finding_about(
         RULE.name,

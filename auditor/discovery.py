@@ -32,6 +32,12 @@ class Obstacle:
 
 
 Item = Trace | Archive | Obstacle
+Identity = tuple[str, str | None]
+
+
+def identity(item: Item) -> Identity:
+    """One folder can hold traces of two kinds."""
+    return item.url, item.kind if isinstance(item, Trace) else None
 
 
 class Finder:
@@ -41,7 +47,7 @@ class Finder:
 
     def discover(self, sources: Iterable[str]) -> list[Item]:
         """Everything in the sources, once each and ordered by URL. Archives are not opened yet."""
-        items: dict[str, Item] = {}
+        items: dict[Identity, Item] = {}
         for source in sources:
             listing = list_source(source, self._wants)
             url = listing.url.rstrip("/") + "/"
@@ -50,8 +56,10 @@ class Finder:
             for item in found:
                 if listing.is_one_file and isinstance(item, Archive):
                     item.name = ""
-                items.setdefault(item.url, item)
-        return [items[url] for url in sorted(items)]
+                if isinstance(item, Trace):
+                    item.sees_all_around = listing.chosen is None
+                items.setdefault(identity(item), item)
+        return sorted(items.values(), key=lambda item: item.url)
 
     def unpack(self, archive: Archive, depth: int = 1) -> Iterator[Trace | Obstacle]:
         """The traces of an archive, in its own order, in which they are cheapest to read."""
