@@ -9,16 +9,17 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def tune_process() -> None:
-    """Call it before polars is imported.
+    """Call it before polars and NumPy are imported.
 
     An audit frees and allocates the same large arrays for each batch. Left alone, both allocators hand
     them back to the system each time, and faulting them in again takes a fifth of the audit.
     """
     os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,dirty_decay_ms:2000")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its idle threads spin at start-up
     with contextlib.suppress(AttributeError, OSError, TypeError):  # where the C library is not glibc
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)
     # Imports and listings create many objects and hardly any cycles.
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(200_000, 20, 20)

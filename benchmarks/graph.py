@@ -25,7 +25,7 @@ Json = dict[str, Any]
 
 
 def main() -> None:
-    samples = Path(os.environ.get("AUDITOR_SAMPLES", Path(__file__).parents[2] / "shared" / "samples"))
+    samples = samples_parser(__doc__).parse_args().samples
     packed = samples / "graph" / "cases" / "large.tar.zst"
     if not packed.is_file():
         sys.exit(f"no samples at {samples}; set AUDITOR_SAMPLES")

@@ -8,6 +8,7 @@ import importlib
 import logging
 import multiprocessing
 import os
+import resource
 import sys
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from pathlib import Path
 def load(checkers: str) -> None:
     sys.path.insert(0, checkers)
     logging.disable()
+    resource.setrlimit(resource.RLIMIT_AS, (8 << 30, 8 << 30))  # on a deep graph they would fill the machine
     sys.stdout = open(os.devnull, "w")  # noqa: SIM115
 
 

@@ -70,14 +70,17 @@ def sweep(
     for direction in range(directions):
         begin, end = (low, max(high, last)) if direction == 0 else (min(low, first), high)
         bits = np.zeros((end + 1 - begin, words), np.uint64)
-        octets = bits.view(np.uint8)
+        octets, has_bits = bits.view(np.uint8), np.zeros(len(bits), np.bool_)
         for bit in range(len(origins)):
             octets[position[origins[bit]] - begin, bit >> 3] |= 1 << (bit & 7)
+            has_bits[position[origins[bit]] - begin] = True
         for step in range(len(bits)):
             row = len(bits) - 1 - step if direction else step
             for edge in range(starts[begin + row], starts[begin + row + 1]):
-                if targets[edge] <= end:
-                    source, sink = (targets[edge] - begin, row) if direction else (row, targets[edge] - begin)
+                other = targets[edge] - begin
+                source, sink = (other, row) if direction else (row, other)
+                if other < len(bits) and has_bits[source]:
+                    has_bits[sink] = True
                     for word in range(words):
                         bits[sink, word] |= bits[source, word]
         for index in range(len(goals)):

@@ -9,8 +9,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from auditor.errors import StorageError
 from auditor.store.folder import Folder
 
@@ -56,6 +54,8 @@ def is_abandoned(folder: Folder, work: str, started: float) -> bool:
         return True
     if lease.get("machine") != _machine():
         return False
+    import psutil
+
     try:
         return bool(psutil.Process(lease["pid"]).status() == psutil.STATUS_ZOMBIE)
     except psutil.NoSuchProcess:

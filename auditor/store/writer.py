@@ -195,18 +195,12 @@ def _sorted_batches(violations: pl.LazyFrame) -> Iterator[pl.DataFrame]:
 
 
 def to_parquet(frames: Iterable[pl.DataFrame], schema: pl.Schema) -> bytes:
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
-    def arrow_type(dtype: Any) -> Any:
-        if isinstance(dtype, pl.List):
-            return pa.list_(arrow_type(dtype.inner))
-        return {pl.String: pa.string, pl.Int64: pa.int64, pl.Float64: pa.float64}[dtype.base_type()]()
-
-    arrow_schema = pa.schema({name: arrow_type(dtype) for name, dtype in schema.items()})
-    buffer = io.BytesIO()
-    with pq.ParquetWriter(buffer, arrow_schema, compression="zstd") as writer:
+    buffer, empty = io.BytesIO(), pl.DataFrame(schema=schema)
+    # Without Arrow's own copy of the schema, readers see plain strings and lists, whichever polars wrote them.
+    with pq.ParquetWriter(buffer, empty.to_arrow().schema, compression="zstd", store_schema=False) as writer:
         for frame in frames:
             for some in frame.iter_slices(GROUP_ROWS):
-                writer.write_table(some.to_arrow().cast(arrow_schema))
+                writer.write_table(some.cast(schema).to_arrow())
     return buffer.getvalue()
