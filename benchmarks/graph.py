@@ -18,7 +18,7 @@ from typing import Any
 import zstandard
 
 from auditor.api import check
-from benchmarks.timing import peak_kilobytes
+from benchmarks.timing import peak_kilobytes, samples_parser
 
 RUNS = 3
 Json = dict[str, Any]
@@ -27,8 +27,6 @@ Json = dict[str, Any]
 def main() -> None:
     samples = samples_parser(__doc__).parse_args().samples
     packed = samples / "graph" / "cases" / "large.tar.zst"
-    if not packed.is_file():
-        sys.exit(f"no samples at {samples}; set AUDITOR_SAMPLES")
     with tempfile.TemporaryDirectory() as scratch:
         large = Path(scratch, "large")
         with zstandard.open(packed) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:

@@ -18,7 +18,7 @@ from auditor.errors import StorageError, UnavailableError, UnreadableError
 from auditor.storage import describe
 
 # Members of a tar are kept as they pass, up to this total. The others are decompressed again when needed.
-HELD_BYTES = 256 << 20
+HELD_BYTES = 96 << 20
 _STEP_BYTES = 1 << 20
 
 

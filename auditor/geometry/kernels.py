@@ -117,6 +117,11 @@ def match_allowed(
     """Leapfrog between the next allowed box and the next overlapping one. See `BoxIndex.pairs`."""
     count = 0
     for index in range(len(rows)):
+        any_bits = 0
+        for octet in range(allowed.shape[1]):
+            any_bits |= allowed[index, octet]
+        if not any_bits:
+            continue
         row = rows[index]
         at, end = max(first, starts[boxes[row, 0]]), min(stop, starts[boxes[row, 0] + 1])
         while at < end and room[row]:
