@@ -16,6 +16,11 @@ from auditor.kinds import RULES
 from auditor.storage import describe
 from auditor.suppressions import Suppression
 
+_ADVICE = {
+    "fail_on": "error, warning, advice, new or never",
+    "fingerprint": "all 16 hexadecimal digits of one",
+    "": "some text",
+}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
@@ -89,7 +94,7 @@ def _validate(values: dict[str, Any], place: str) -> Settings:
         settings = msgspec.convert({key: _plain(key, value) for key, value in values.items()}, Settings)
         re.compile(settings.case_pattern or "")
     except msgspec.ValidationError as error:
-        raise AuditorError(f"{place}{str(error).replace('`$.', '`')}") from error
+        raise AuditorError(place + _in_plain_words(str(error).replace("`$.", "`"))) from error
     except re.error as error:
         raise AuditorError(f"{place}case_pattern is no regular expression: {error}") from error
     for name in settings.select + settings.ignore:
@@ -101,6 +106,13 @@ def _validate(values: dict[str, Any], place: str) -> Settings:
         raise AuditorError(f"{place}give scheduler or scheduler_file, not both")
     settings.earliest()
     return settings
+
+
+def _in_plain_words(complaint: str) -> str:
+    for pattern, advice in _ADVICE.items():
+        if at := re.search(f"^(?:Invalid enum|.*matching regex).*at `(.*{pattern})`$", complaint):
+            return f"{at[1]} must be {advice}"
+    return complaint
 
 
 def _plain(key: str, value: Any) -> Any:

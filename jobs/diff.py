@@ -8,7 +8,7 @@ from jobs.options import AsJson, Run, StoreArgument, print_json, print_lines
 def diff(
     store: StoreArgument,
     later: Annotated[
-        str | None, typer.Argument(metavar="[STORE]", help="A second store. The first is then the baseline.")
+        str | None, typer.Argument(metavar="LATER", help="A second store. The first is then the baseline.")
     ] = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="ID", help="The run to compare with. Default: the one before.")
@@ -20,7 +20,7 @@ def diff(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show which causes are new, unresolved, resolved and not rechecked.
+    """Show which causes are new, unresolved or resolved.
 
     Compares the last two runs of a store, or the last run of each of two. Exits 1 only for new errors,
     and 3 if an error was not rechecked or a newest trace was not fully checked.

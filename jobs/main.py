@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import auditor
-from auditor.report.text import printable
+from auditor.report.text import log, printable
 from auditor.storage import describe
 from auditor.tuning import tune_process
 from jobs.check import check
@@ -24,6 +24,8 @@ from jobs.report import report
 from jobs.rules import rules
 from jobs.scan import scan
 from jobs.summary import summary
+
+_INTERRUPTED = 130
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (scan, check, summary, diff, explain, query, report, prune, plan, rules):
@@ -48,27 +50,28 @@ def _options(
 def _exit_code() -> int:
     """Exit 1 means violations, so no failure may end with it."""
     try:
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         app(prog_name="auditor")
     except SystemExit as ending:
-        return int(ending.code or 0)
+        if ending.code == _INTERRUPTED:
+            log("Stopped. A scan goes on from its finished shards if you run it again.")
+        # typer ends with 1 if it cannot print its help.
+        return 2 if isinstance(ending.__context__, OSError) else int(ending.code or 0)
     except auditor.AuditorError as error:
-        print(f"ERROR: {printable(error)}", file=sys.stderr)
+        log(f"ERROR: {printable(error)}")
     except OSError as error:
-        print(
-            f"ERROR: {printable(describe(error.filename or 'output'))}: {printable(describe(error))}", file=sys.stderr
-        )
+        log(f"ERROR: {printable(describe(error.filename or 'output'))}: {printable(describe(error))}")
     except BaseException:
-        print(describe(traceback.format_exc()), "ERROR: the auditor crashed, which is a bug.", sep="", file=sys.stderr)
+        log(f"{describe(traceback.format_exc())}ERROR: the auditor crashed, which is a bug.")
     return 2
 
 
 def main() -> None:
     # A job scheduler stops a job with SIGTERM. Treated as Ctrl-C, it leaves the work ready to resume.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     tune_process()
     code = _exit_code()
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, AttributeError):
         sys.stdout.flush()
     # All is written. Tearing down the libraries takes a tenth of a small job, and hung threads would never end.
     atexit._run_exitfuncs()

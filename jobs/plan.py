@@ -16,7 +16,7 @@ def plan(
     ],
     as_json: AsJson = False,
 ) -> None:
-    """Print the minimal SuperKernel sync plan, for a dump beside its present one.
+    """Print the minimal SuperKernel sync plan.
 
     A file of tasks and edges is like {"tasks": [{"id": 0, "type": "AIC"}, {"id": 1, "type": "AIV"}],
     "edges": [[0, 1]]}. Exits 1 if the input is infeasible, and 3 if part of it could not be planned.

@@ -18,7 +18,7 @@ def report(
     out: Annotated[str | None, typer.Option(metavar="FILE", help="A path or URL. Default: standard output.")] = None,
     run: Run = None,
 ) -> None:
-    """Write a run as a self-contained HTML page, as JUnit XML or as SARIF. Exits 0 once it is written."""
+    """Write a run as an HTML page, JUnit XML or SARIF."""
     from auditor.report.formats import render_report, write_report
     from auditor.store.reader import Store
 

@@ -9,7 +9,7 @@ def rules(
     rule: Annotated[str | None, typer.Argument(metavar="[RULE]", help="Explain this rule in full.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the rules, or show what one proves, what it can miss, and the remedy."""
+    """List the rules, or explain one."""
     from auditor.report.rule_pages import rule_records
     from auditor.settings import require_rule
 

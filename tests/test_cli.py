@@ -89,6 +89,19 @@ def test_a_closed_pipe_does_not_change_the_exit_code():
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+@pytest.mark.parametrize(("source", "code"), [("atomic_add", 0), ("nowhere", 2)])
+def test_nor_does_a_closed_log(tmp_path, source, code):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*COMMAND, "scan", EXAMPLES / source, "--out", tmp_path]
+    assert subprocess.run(command, cwd=REPOSITORY, stdout=writer, stderr=writer).returncode == code
+
+
+def test_errors_are_never_headed_pass():
+    done = run_cli("check", EXAMPLES / "war_buffer", "--fail-on", "never")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, "FAIL: 1 issue(s) detected.")
+
+
 def test_only_errors_fail_unless_told_otherwise(tmp_path):
     dump = Builder()
     dump.task(read(TEMP))
@@ -130,7 +143,7 @@ def test_a_crash_exits_2_and_not_1():
         ("worker = 2", "unknown setting 'worker' \\(did you mean 'workers'"),
         ("[scan]\nworkers = 2", "unknown setting 'scan'"),
         ("workers = 0", "Expected `int` >= 1 - at `workers`"),
-        ("fail_on = 'errors'", "Invalid enum value"),
+        ("fail_on = 'errors'", "fail_on must be error, warning"),
         ("select = [", "Invalid value"),
         ("case_pattern = '('", "no regular expression"),
         ("since = '01/02/2027'", "give an age such as"),

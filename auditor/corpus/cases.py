@@ -8,7 +8,7 @@ from auditor.names import loop_of, without_counter
 _DATE = r"20[23]\d([-_./]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])"
 _TIME = r"(?:[T_ -](?:[01]\d|2[0-3])[-:_.]?[0-5]\d(?:[-:_.]?[0-5]\d(?:[._]\d{3,9})?)?Z?)?"
 _STAMP = re.compile(rf"[-_. ]?(?<!\d){_DATE}{_TIME}(?!\d)")
-_OUTPUT_FOLDER = re.compile(r"(?<![^/])output_\d[^/]*")
+_OUTPUT_FOLDER = re.compile(r"(?<![^/])output_\d+(?:[_.-][^/]*)?(?![^/])")
 _PROCESS_FOLDER = re.compile(r"(?<![^/])\d+/(?=model_[^/]*$)")  # SuperKernel's sk_meta/<pid>/model_<id>
 _BARE_SUFFIX = re.compile(r"\.(?:tar(?:\.\w+)?|tgz|zip)!?", re.IGNORECASE)
 _OUTPUT_TIME = re.compile(r"(?<![^/])output_\d{8}_\d{6}_\d+(?=_\d)")  # the process id and the host follow

@@ -38,4 +38,10 @@ def find_cause(results: Results, fingerprint: str, top: int | None) -> dict[str,
         raise AuditorError(f"{fingerprint} starts several fingerprints: {', '.join(causes['fingerprint'].sort()[:5])}")
     [cause] = with_parsed_evidence(with_examples(results, causes.with_columns(row=rows["row"][0])))
     traces = rows["trace"].unique(maintain_order=True)
-    return {"run": results.run, **cause, "trace": traces[0], "found_in": traces[:top].to_list()}
+    return {
+        "run": results.run,
+        **cause,
+        "is_stale": rows["is_stale"][0],
+        "trace": traces[0],
+        "found_in": traces[:top].to_list(),
+    }

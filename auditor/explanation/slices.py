@@ -10,7 +10,7 @@ from auditor.dag import Graph
 from auditor.errors import AuditorError
 from auditor.explanation.order import Record
 
-_SLICE = re.compile(r"(.+?)\s*(?:\[([\d\s:,]*)\])?", re.DOTALL)
+_SLICE = re.compile(r"(.+?)\s*(?:\[([-\d\s:,]*)\])?", re.DOTALL)
 _AXIS = re.compile(r"(\d{1,15})|(\d{0,15}):(\d{0,15})")
 
 
@@ -24,7 +24,8 @@ class Slice:
     @classmethod
     def parse(cls, text: str) -> "Slice":
         match = _SLICE.fullmatch(text.strip())
-        axes = [_AXIS.fullmatch(axis) for axis in "".join((match[2] or "").split()).split(",") if axis] if match else []
+        listed = "".join((match[2] or "").split()).removesuffix(",") if match else ""
+        axes = [_AXIS.fullmatch(axis) for axis in listed.split(",")] if listed else []
         if not match or not all(axes):
             raise AuditorError(f"{text!r} is no slice; write it like out[0:16, :] or 3[8, 0:64], or give a name alone")
         return cls(match[1], tuple(_axis(axis) for axis in axes if axis))

@@ -50,6 +50,7 @@ def _cause(cause: Record) -> Iterator[str]:
     yield ""
     if cause["run"]:
         later = f" It is not in the last run, {cause['last_run']}." if cause["run"] != cause["last_run"] else ""
+        later += " It is only in traces whose case has newer ones." * cause["is_stale"]
         yield f"From run {cause['run']}.{later}"
     yield _line("witness", {key: cause[key] for key in ("launch", "seq", "tasks", "trace")})
     yield from (_line("found-in", {"trace": trace}) for trace in cause["found_in"][1:])

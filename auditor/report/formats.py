@@ -1,11 +1,14 @@
 """A stored run in the format asked for. Each format's libraries are loaded only for it."""
 
+import contextlib
 import posixpath
+from collections.abc import Iterator
 
 from auditor.errors import AuditorError
 from auditor.storage import resolve, storage_error, url_of
 from auditor.store.diff import Diff
 from auditor.store.reader import Store
+from auditor.store.results import Results
 
 
 def render_report(store: Store, format: str, run: str | None = None) -> str:
@@ -22,8 +25,15 @@ def render_report(store: Store, format: str, run: str | None = None) -> str:
         from auditor.report.html import TREND_RUNS, html_report
 
         history = [own for own in store.runs if own <= results.manifest["run"]][-TREND_RUNS:]
-        return html_report(Diff.if_comparable(store.before(run), results), list(map(store.run, history)))
+        return html_report(Diff.if_comparable(store.before(run), results), list(_readable(store, history)))
     raise AuditorError(f"there is no report format {format!r}; give html, junit or sarif")
+
+
+def _readable(store: Store, runs: list[str]) -> Iterator[Results]:
+    """One damaged old run leaves a gap in the trend, and does not cost the report."""
+    for run in runs:
+        with contextlib.suppress(AuditorError):
+            yield store.run(run)
 
 
 def write_report(text: str, url: str) -> None:

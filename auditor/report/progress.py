@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from auditor.pipeline.progress import Progress
+from auditor.report.text import log
 
 _LOG_SECONDS = 10
 
@@ -40,10 +41,10 @@ class _Log(_State):
         if self.total is not None:
             self.tell()
         super().stage(text)
-        print(text, file=sys.stderr, flush=True)
+        log(text)
 
     def tell(self) -> None:
-        print(f"{self.text}: {self.status()}", file=sys.stderr, flush=True)
+        log(f"{self.text}: {self.status()}")
 
     def keep_telling(self, ended: threading.Event) -> None:
         while not ended.wait(_LOG_SECONDS):
@@ -58,10 +59,10 @@ def shown_progress() -> Iterator[Progress]:
 
 @contextmanager
 def _log() -> Iterator[Progress]:
-    log, ended = _Log(), threading.Event()
-    threading.Thread(target=log.keep_telling, args=(ended,), daemon=True).start()
+    lines, ended = _Log(), threading.Event()
+    threading.Thread(target=lines.keep_telling, args=(ended,), daemon=True).start()
     try:
-        yield log
+        yield lines
     finally:
         ended.set()
 

@@ -13,7 +13,8 @@ from auditor.report.text import count, printable, spreadsheet_cell
 
 def records(rows: pl.DataFrame) -> list[dict[str, Any]]:
     """With dates as text, and null for a number that JSON lacks."""
-    return json.loads(rows.with_columns(pl.col(pl.Binary).bin.encode("hex")).write_json())
+    plain = pl.col(pl.Binary).bin.encode("hex"), pl.selectors.decimal().cast(pl.Float64)
+    return json.loads(rows.with_columns(plain).write_json())
 
 
 def csv_lines(rows: pl.DataFrame) -> Iterator[str]:

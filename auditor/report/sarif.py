@@ -34,7 +34,7 @@ def sarif_report(diff: Diff) -> str:
     unknown = with_parsed_evidence(diff.with_examples(diff.ranked.filter(is_unknown)[:_MOST_NOTIFICATIONS]))
     summary = overview(diff.current, _MOST_NOTIFICATIONS)
     left_out = {
-        "cause": len(diff.ranked) - len(causes) - len(unknown),
+        "cause": len(listed) + len(diff.ranked.filter(is_unknown)) - len(causes) - len(unknown),
         "unchecked trace": summary["unchecked"] - len(summary["unchecked_traces"]),
     }
     enabled = (rule for rules in diff.current.manifest["rules"].values() for rule in rules)

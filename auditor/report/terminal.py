@@ -21,7 +21,7 @@ _SCOPES = {
 
 def check_lines(summary: Summary, issues: int) -> Iterator[str]:
     """The first line is the one that upstream's checker prints."""
-    if summary["exit_code"] == 1:
+    if issues:
         yield f"FAIL: {issues} issue(s) detected."
     elif summary["exit_code"] == 3:
         several = f"{summary['unchecked']:,} of {summary['traces']:,} traces could not be fully checked."

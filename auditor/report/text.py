@@ -1,6 +1,8 @@
 """Text from a dump stays text, wherever it is written."""
 
+import contextlib
 import re
+import sys
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -18,3 +20,9 @@ def spreadsheet_cell(text: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def log(line: str) -> None:
+    """Nobody may be reading stderr any more, and that must not end a job."""
+    with contextlib.suppress(OSError):
+        print(line, file=sys.stderr, flush=True)

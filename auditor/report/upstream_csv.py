@@ -24,7 +24,7 @@ _CATEGORIES = {
 def issues(results: Results) -> pl.DataFrame:
     """The findings that fail the check. As upstream counts them, each cell of a conflict is an issue."""
     failing = results.violations.filter(
-        pl.col("severity").is_in(results.failing_severities), pl.col("suppressed").is_null()
+        pl.col("severity").is_in(results.failing_severities or ("error",)), pl.col("suppressed").is_null()
     )
     is_corpus = len(results.traces) > 1
     return failing.select(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache, cached_property
+from itertools import groupby
 
 import msgspec
 
@@ -74,7 +75,7 @@ class _Document(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Source:
-    """`rank` is the line counted from the first of its loop body, which survives edits elsewhere."""
+    """`rank` is the line's place among those of its loop body, which survives comments and edits elsewhere."""
 
     file: str
     line: int
@@ -100,7 +101,7 @@ class Program:
         self._operands = cache(_operands)
         self._subgraphs = cache(_subgraphs)
         self._calls = cache(lambda root: {call.opmagic: call for call in root.operations})
-        self._first_lines = cache(_first_lines)
+        self._line_ranks = cache(_line_ranks)
         self._raw_tensors = cache(_raw_tensors)
 
     @cached_property
@@ -145,7 +146,7 @@ class Program:
             return None
         op = best[-1 if writes else 0]
         assert op.file and op.line
-        return Source(op.file, op.line, op.line - self._first_lines(graph)[op.file])
+        return Source(op.file, op.line, self._line_ranks(graph)[op.file, op.line])
 
     def _operand(self, leaf_hash: int, writes: bool, ordinal: int) -> tuple[Use, _Operation | None]:
         leaf = self._leaves.get(str(leaf_hash))
@@ -205,9 +206,9 @@ def _subgraphs(graph: _Function) -> dict[int, list[_Operation]]:
     return located
 
 
-def _first_lines(graph: _Function) -> dict[str | None, int]:
-    lines = sorted(((op.line or 0, op.file or "") for op in graph.operations), reverse=True)
-    return {file: line for line, file in lines if line}
+def _line_ranks(graph: _Function) -> dict[tuple[str, int], int]:
+    lines = sorted({(op.file, op.line) for op in graph.operations if op.file and op.line})
+    return {place: rank for _, own in groupby(lines, lambda place: place[0]) for rank, place in enumerate(own)}
 
 
 def _raw_tensors(root: _Function, graph: _Function | None) -> dict[int, RawTensor]:

@@ -110,7 +110,14 @@ class Diff:
             return known, []
         rechecked = self._generations.rechecked(generations).lazy().with_columns(is_rechecked=True)
         rows = standing.filter(pl.col("fingerprint").is_in(absent.implode())).join(rechecked, on=_CHECK, how="left")
-        gone = ranked_causes(rows, open_row=pl.col("row").filter(pl.col("is_rechecked").is_null()).min())
+        # A fault gets another fingerprint when the file that gives its source line comes or goes.
+        alike = "case", "kernel", "rule"
+        renamed = numbered(self.current).filter(~pl.col("fingerprint").is_in(known.implode()))
+        renamed = renamed.select(*alike, has_line=pl.col("source").is_null(), is_renamed=True).unique()
+        rows = rows.with_columns(has_line=pl.col("source").is_not_null())
+        rows = rows.join(renamed, on=(*alike, "has_line"), how="left", nulls_equal=True)
+        is_open = pl.col("is_rechecked").is_null() | pl.col("is_renamed").is_not_null()
+        gone = ranked_causes(rows, open_row=pl.col("row").filter(is_open).min())
         state = pl.when(pl.col("open_row").is_null()).then(pl.lit("resolved")).otherwise(pl.lit("not_rechecked"))
         gone = gone.with_columns(row=pl.coalesce("open_row", "row"), state=state, is_gone=True)
         return known, [gone.drop("open_row")]

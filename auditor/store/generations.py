@@ -8,14 +8,18 @@ from functools import cached_property
 
 import polars as pl
 
-from auditor.corpus.cases import origin_of, time_in
+from auditor.corpus.cases import case_of, origin_of, time_in
 from auditor.errors import AuditorError, OutageError
 from auditor.store.results import Results
 from auditor.store.schema import INPUTS
 
 # A container gets the same process id every night, so dumps this far apart are of two processes.
 PROCESS_SECONDS = 3600
+# Without a folder of its own, a test is told from its neighbours by nothing. So a whole night's are peers.
+NIGHT_SECONDS = 6 * 3600
 _TEST = "case", "kernel"
+_HAS_NO_FOLDER = pl.col("case").str.contains(r"^(?:\.$|Pass_|computation_graph/)")
+_DATE = pl.col("name").map_batches(lambda names: pl.Series(list(map(time_in, names)), dtype=pl.Float64), pl.Float64)
 
 
 class Generations:
@@ -27,11 +31,11 @@ class Generations:
     @cached_property
     def cleared(self) -> pl.DataFrame:
         """Each `trace` and `rule` whose findings are out of date, since a newer generation ran that rule."""
-        older = self.traces.filter(~pl.col("is_newest")).select("trace", *_TEST, "time", "size")
+        older = self.traces.filter(~pl.col("is_newest")).select("trace", *_TEST, "scope", "time", "size")
         if older.is_empty():
             return pl.DataFrame(schema={"trace": pl.String, "rule": pl.String})
-        latest = _checks(self.traces).group_by(*_TEST, "rule", "size").agg(pl.col("time").max())
-        pairs = older.join(latest, on=_TEST, nulls_equal=True, suffix="_check")
+        latest = _checks(self.traces).group_by(*_TEST, "scope", "rule", "size").agg(pl.col("time").max())
+        pairs = older.join(latest, on=(*_TEST, "scope"), nulls_equal=True, suffix="_check")
         is_cleared = (pl.col("time_check") > pl.col("time")) & (pl.col("size_check") >= pl.col("size"))
         return pairs.filter(is_cleared).select("trace", "rule").unique()
 
@@ -45,10 +49,15 @@ class Generations:
         fresh = self.traces.filter("is_newest", ~pl.col("is_shadowed"))
         # An old dump that is newest only because a later one was deleted proves nothing.
         fresh = fresh.join(earlier.traces.filter(~pl.col("is_newest")), on=("name", "time"), how="anti")
-        pairs = earlier.traces.select("trace", *_TEST, "size").join(
-            _checks(fresh), on=_TEST, nulls_equal=True, suffix="_check"
+        before = earlier.traces.with_columns(peers=pl.col("is_newest").sum().over(_TEST), date=_DATE)
+        rules = fresh.with_columns(peers=pl.len().over(_TEST), date=_DATE).explode("rules_run")
+        checks = rules.group_by(*_TEST, "peers", rule="rules_run").agg(pl.len(), pl.col("date").max())
+        pairs = before.join(
+            checks.filter(pl.col("len") == pl.col("peers")), on=_TEST, nulls_equal=True, suffix="_check"
         )
-        return pairs.filter(pl.col("size_check") >= pl.col("size")).select("trace", "rule")
+        is_no_older = (pl.col("date_check") >= pl.col("date")).fill_null(True)
+        is_no_fewer = pl.col("peers_check") >= pl.max_horizontal("peers", "size")
+        return pairs.filter(is_no_older, is_no_fewer).select("trace", "rule").unique()
 
 
 def _dated(results: Results) -> pl.DataFrame:
@@ -66,17 +75,24 @@ def _dated(results: Results) -> pl.DataFrame:
     moment = pl.when(named.is_not_null().all().over("case")).then(named).otherwise(written)
     traces = traces.join(facts, on="name", how="left").with_columns(moment=moment)
     source = pl.col("trace").str.strip_suffix(pl.col("name"))
-    traces = traces.with_columns(source=source).sort(*_TEST, "source", "origin", "moment")
-    differs = (pl.col(key).ne_missing(pl.col(key).shift()) for key in (*_TEST, "source", "origin"))
-    starts = pl.any_horizontal(*differs, pl.col("moment").diff().fill_null(0) >= PROCESS_SECONDS)
+    traces = traces.with_columns(source=source)
+    sources = {own: case_of(own) for own in traces.filter(_HAS_NO_FOLDER)["source"].unique()}
+    # For tests without folders, the source is the folder, but only within one run.
+    traces = traces.with_columns(
+        scope=pl.when(_HAS_NO_FOLDER).then(pl.col("source").replace(sources)).otherwise(pl.lit("")),
+        writer=pl.when(~_HAS_NO_FOLDER).then(pl.col("source") + pl.col("origin")),
+        gap=pl.when(_HAS_NO_FOLDER).then(NIGHT_SECONDS).otherwise(PROCESS_SECONDS),
+    ).sort(*_TEST, "scope", "writer", "moment")
+    differs = (pl.col(key).ne_missing(pl.col(key).shift()) for key in (*_TEST, "scope", "writer"))
+    starts = pl.any_horizontal(*differs, pl.col("moment").diff().fill_null(0) >= pl.col("gap"))
     time, is_nameless = pl.col("time"), pl.col("kernel").is_null()
     return (
         traces.with_columns(process=starts.cum_sum())
         .with_columns(time=pl.col("moment").max().over("process"))
         .with_columns(
-            size=pl.len().over(*_TEST, "time"),
-            is_newest=(time == time.max().over(_TEST))
-            & (~is_nameless | (time > time.max().over("case") - PROCESS_SECONDS)),
+            size=pl.len().over(*_TEST, "scope", "time"),
+            is_newest=(time == time.max().over(*_TEST, "scope"))
+            & (~is_nameless | (time > time.max().over("case", "scope") - pl.col("gap"))),
             is_shadowed=~is_nameless & (pl.when(is_nameless).then(time).max().over("case") >= time).fill_null(False),
         )
     )
@@ -95,5 +111,5 @@ def _modified(results: Results) -> pl.DataFrame:
 
 def _checks(traces: pl.DataFrame) -> pl.DataFrame:
     """Each generation with each `rule` that all its traces finished."""
-    rules = traces.select(*_TEST, "time", "size", rule="rules_run").explode("rule").drop_nulls("rule")
+    rules = traces.select(*_TEST, "scope", "time", "size", rule="rules_run").explode("rule").drop_nulls("rule")
     return rules.group_by(rules.columns).len().filter(pl.col("len") == pl.col("size")).drop("len")

@@ -194,6 +194,7 @@ def test_members_and_links_stay_inside_the_archive(tmp_path):
         ("20270102.tar.zst!/gdr/output_20270102_1", None, "gdr"),
         ("nightly-2027-01-02.zip!/gdr", None, "nightly.zip!/gdr"),
         ("output_projection/size_20481024", None, "output_projection/size_20481024"),
+        ("output_128x128/output_20270102_1", None, "output_128x128"),
         ("output_20270102_090728", None, "."),
         ("build-17/gdr/small", r"build-\d+/(.+)", "gdr/small"),
         ("2027-01-02/gdr", r"build-\d+/(.+)", "gdr"),

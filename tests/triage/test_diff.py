@@ -152,3 +152,35 @@ def test_a_damaged_baseline_is_named_and_stops_no_scan(nights):
     nights.scan()
     shutil.rmtree(nights.store / "_inputs")
     assert states(nights.store) == [("demo", "unresolved")]
+
+
+def test_without_folders_a_clean_test_does_not_speak_for_its_neighbour(nights):
+    def night(day, *racy):
+        for process, is_racy in enumerate(racy):
+            nights.add(output(day, f"0{process}0000", process), kernel(racy=is_racy))
+        return nights.states()
+
+    assert night(1, True, False) == [("demo", "new")]
+    assert night(2, False) == [("demo", "not_rechecked")]
+    assert night(3, False, False) == [("demo", "resolved")]
+
+
+def test_one_source_does_not_speak_for_another(tmp_path):
+    kernel().save(tmp_path / "medium" / output(1))
+    kernel(racy=False).save(tmp_path / "small" / output(5))
+    for names, state in ((["medium"], "new"), (["medium", "small"], "unresolved"), (["small"], "not_rechecked")):
+        auditor.scan([tmp_path / name for name in names], tmp_path / "store")
+        assert states(tmp_path / "store") == [("demo", state)]
+
+
+@pytest.mark.parametrize(
+    ("day", "dump", "expected"),
+    [(1, {"racy": False}, ["not_rechecked"]), (6, {"racy": True}, ["new", "not_rechecked"])],
+    ids=["an older dump", "the same fault without source lines"],
+)
+def test_what_resolves_nothing(nights, day, dump, expected):
+    nights.add(f"a/{output(5)}", kernel())
+    nights.scan()
+    nights.empty()
+    nights.add(f"a/{output(day)}", kernel(**dump), program=False)
+    assert [state for _, state in nights.states()] == expected
