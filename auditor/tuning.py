@@ -14,7 +14,7 @@ def tune_process() -> None:
     An audit frees and allocates the same large arrays for each batch. Left alone, both allocators hand
     them back to the system each time, and faulting them in again takes a fifth of the audit.
     """
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,dirty_decay_ms:2000")
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,muzzy_decay_ms:0")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its idle threads spin at start-up
     with contextlib.suppress(AttributeError, OSError, TypeError):  # where the C library is not glibc
         mallopt = ctypes.CDLL(None).mallopt

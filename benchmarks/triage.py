@@ -36,7 +36,9 @@ def night(seed: pl.DataFrame, trace: pl.DataFrame, rows: int, number: int) -> di
             *identity[owner], fingerprint=fingerprints[cause], seq=random.integers(0, 500, rows)
         ),
         "traces": trace[[0] * TRACES].with_columns(*identity),
-        "inputs": identity.select("trace", "kind", modified=float(number), stamp=None, share=0, shares=1),
+        "inputs": identity.select(
+            "trace", kind=pl.lit("runtime"), modified=float(number), stamp=None, share=0, shares=1
+        ),
     }
 
 

@@ -14,6 +14,7 @@ from auditor.store.results import Results
 
 STATES = ("new", "unresolved", "not_rechecked", "resolved", "suppressed", "superseded")
 _CHECK = "trace", "rule"
+_ALIKE = "case", "kernel", "rule"
 
 
 def are_comparable(baseline: Results, current: Results) -> bool:
@@ -108,14 +109,17 @@ class Diff:
         absent = known.filter(~known.is_in(present.implode()))
         if absent.is_empty():
             return known, []
-        rechecked = self._generations.rechecked(generations).lazy().with_columns(is_rechecked=True)
-        rows = standing.filter(pl.col("fingerprint").is_in(absent.implode())).join(rechecked, on=_CHECK, how="left")
+        columns = "row", "fingerprint", "severity", "occurrences", "trace", "source", *_ALIKE
+        rows = standing.filter(pl.col("fingerprint").is_in(absent.implode())).select(columns).collect()
+        rechecked = self._generations.rechecked(generations, rows["trace"].unique()).with_columns(is_rechecked=True)
+        rows = rows.join(rechecked, on=_CHECK, how="left").with_columns(has_line=pl.col("source").is_not_null())
         # A fault gets another fingerprint when the file that gives its source line comes or goes.
-        alike = "case", "kernel", "rule"
-        renamed = numbered(self.current).filter(~pl.col("fingerprint").is_in(known.implode()))
-        renamed = renamed.select(*alike, has_line=pl.col("source").is_null(), is_renamed=True).unique()
-        rows = rows.with_columns(has_line=pl.col("source").is_not_null())
-        rows = rows.join(renamed, on=(*alike, "has_line"), how="left", nulls_equal=True)
+        # So an old finding with a line is paired with new ones that have none, and the reverse.
+        is_new = pl.col("fingerprint").is_in(present.filter(~present.is_in(known.implode())).implode())
+        renamed = numbered(self.current).filter(is_new).select(*_ALIKE, has_line=pl.col("source").is_null()).unique()
+        rows = rows.lazy().join(
+            renamed.with_columns(is_renamed=True), on=(*_ALIKE, "has_line"), how="left", nulls_equal=True
+        )
         is_open = pl.col("is_rechecked").is_null() | pl.col("is_renamed").is_not_null()
         gone = ranked_causes(rows, open_row=pl.col("row").filter(is_open).min())
         state = pl.when(pl.col("open_row").is_null()).then(pl.lit("resolved")).otherwise(pl.lit("not_rechecked"))

@@ -44,12 +44,14 @@ class Generations:
         """The traces for which a newer one exists, or may: a damaged trace does not name its kernel."""
         return self.traces.filter(~pl.col("is_newest") | pl.col("is_shadowed"))["trace"]
 
-    def rechecked(self, earlier: "Generations") -> pl.DataFrame:
-        """Each `trace` of the earlier run and each `rule` that this run's newest traces of its case finished."""
+    def rechecked(self, earlier: "Generations", traces: pl.Series) -> pl.DataFrame:
+        """Those of the earlier run's `traces`, each with every `rule` that its case's newest traces here finished."""
         fresh = self.traces.filter("is_newest", ~pl.col("is_shadowed"))
         # An old dump that is newest only because a later one was deleted proves nothing.
         fresh = fresh.join(earlier.traces.filter(~pl.col("is_newest")), on=("name", "time"), how="anti")
-        before = earlier.traces.with_columns(peers=pl.col("is_newest").sum().over(_TEST), date=_DATE)
+        before = earlier.traces.with_columns(peers=pl.col("is_newest").sum().over(_TEST))
+        before = before.filter(pl.col("trace").is_in(traces.implode())).with_columns(date=_DATE)
+        fresh = fresh.join(before, on=_TEST, how="semi", nulls_equal=True)
         rules = fresh.with_columns(peers=pl.len().over(_TEST), date=_DATE).explode("rules_run")
         checks = rules.group_by(*_TEST, "peers", rule="rules_run").agg(pl.len(), pl.col("date").max())
         pairs = before.join(
