@@ -117,11 +117,11 @@ class Diff:
         # So an old finding with a line is paired with new ones that have none, and the reverse.
         is_new = pl.col("fingerprint").is_in(present.filter(~present.is_in(known.implode())).implode())
         renamed = numbered(self.current).filter(is_new).select(*_ALIKE, has_line=pl.col("source").is_null()).unique()
-        rows = rows.lazy().join(
+        marked = rows.lazy().join(
             renamed.with_columns(is_renamed=True), on=(*_ALIKE, "has_line"), how="left", nulls_equal=True
         )
         is_open = pl.col("is_rechecked").is_null() | pl.col("is_renamed").is_not_null()
-        gone = ranked_causes(rows, open_row=pl.col("row").filter(is_open).min())
+        gone = ranked_causes(marked, open_row=pl.col("row").filter(is_open).min())
         state = pl.when(pl.col("open_row").is_null()).then(pl.lit("resolved")).otherwise(pl.lit("not_rechecked"))
         gone = gone.with_columns(row=pl.coalesce("open_row", "row"), state=state, is_gone=True)
         return known, [gone.drop("open_row")]
