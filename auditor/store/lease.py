@@ -11,6 +11,8 @@ from typing import Any
 
 from auditor.errors import StorageError
 from auditor.store.folder import Folder
+from auditor.store.reader import start_of
+from auditor.store.schema import work_path
 
 RENEW_SECONDS = 30
 # Far above the renewal period, to allow for outages and for clocks that differ.
@@ -48,9 +50,9 @@ class Lease:
         self._folder.write(f"{self._work}/lease.json", json.dumps(lease).encode(), aside=self._work)
 
 
-def is_abandoned(folder: Folder, work: str, started: float) -> bool:
-    lease = _read(folder, work)
-    if time.time() - lease.get("renewed", started) > EXPIRY_SECONDS:
+def is_abandoned(folder: Folder, run: str) -> bool:
+    lease = _read(folder, run)
+    if time.time() - lease.get("renewed", start_of(run).timestamp()) > EXPIRY_SECONDS:
         return True
     if lease.get("machine") != _machine():
         return False
@@ -62,13 +64,13 @@ def is_abandoned(folder: Folder, work: str, started: float) -> bool:
         return True
 
 
-def oldest_run_in_use(folder: Folder, work: str) -> str:
+def oldest_run_in_use(folder: Folder, run: str) -> str:
     """Sorts before every run id if the scan has not said."""
-    return str(_read(folder, work).get("reads", ""))
+    return str(_read(folder, run).get("reads", ""))
 
 
-def _read(folder: Folder, work: str) -> dict[str, Any]:
-    return json.loads(folder.read(f"{work}/lease.json") or "{}")
+def _read(folder: Folder, run: str) -> dict[str, Any]:
+    return json.loads(folder.read(f"{work_path(run)}/lease.json") or "{}")
 
 
 def _machine() -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from auditor.errors import AuditorError
 from auditor.store.folder import Folder
 from auditor.store.lease import is_abandoned, oldest_run_in_use
-from auditor.store.reader import RUN_ID, Store, start_of, unfinished_runs
+from auditor.store.reader import RUN_ID, Store, unfinished_runs
 from auditor.store.schema import SCHEMAS, manifest_path, table_path
 
 
@@ -27,8 +27,8 @@ def prune(url: str, keep: int, dry_run: bool = False) -> Pruned:
     # it removes that. So what then has neither was left by a prune that did not finish.
     with_tables = {name.removeprefix("run=") for table in SCHEMAS for name in folder.names(_table_folder(table))}
     unfinished = unfinished_runs(folder)
-    alive = [run for run in unfinished if not is_abandoned(folder, f"_work/{run}", start_of(run).timestamp())]
-    needed = [oldest_run_in_use(folder, f"_work/{run}") for run in alive]
+    alive = [run for run in unfinished if not is_abandoned(folder, run)]
+    needed = [oldest_run_in_use(folder, run) for run in alive]
     in_use = [run for run in old if needed and run >= min(needed)]
     dropped = [run for run in old if run not in in_use]
     if not dry_run:

@@ -54,5 +54,9 @@ def table_path(table: str, run: str) -> str:
     return f"{'_inputs' if table == 'inputs' else table}/run={run}/part-0.parquet"
 
 
+def work_path(run: str) -> str:
+    return f"_work/{run}"
+
+
 def manifest_path(run: str) -> str:
     return f"runs/{run}.json"

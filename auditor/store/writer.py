@@ -18,7 +18,7 @@ from auditor.store.parts import finished_parts, part_path, write_part
 from auditor.store.reader import RUN_TIME, finished_runs, read_manifest, results_of, start_of, unfinished_runs
 from auditor.store.results import Results, totals
 from auditor.store.retention import remove_tables_without_manifest
-from auditor.store.schema import FORMAT_VERSION, SCHEMAS, Tables, manifest_path, table_path
+from auditor.store.schema import FORMAT_VERSION, SCHEMAS, Tables, manifest_path, table_path, work_path
 from auditor.suppressions import Suppression, apply_suppressions
 
 # Violations are sorted this many at a time, which bounds the memory of a merge.
@@ -38,7 +38,7 @@ class RunWriter:
             read_manifest(folder, self._earlier[-1])  # refuses a newer format
         self.unfinished = unfinished_runs(folder)
         self.run = _new_run_id(self._earlier + self.unfinished)
-        self.work = f"_work/{self.run}"
+        self.work = work_path(self.run)
         self._parts: list[str] = []
         self._reused: dict[str, pl.LazyFrame] = {}
 
@@ -64,7 +64,7 @@ class RunWriter:
                 paths = {table: [table_path(table, self._earlier[-1])] for table in SCHEMAS}
                 self._reused, found = self._rows_for(wanted, paths)
         for run in reversed(self.unfinished):
-            parts = finished_parts(self.folder, f"_work/{run}")
+            parts = finished_parts(self.folder, work_path(run))
             # Its owner may be alive and about to remove them, so the rows are copied at once.
             with contextlib.suppress(_Unusable):
                 rows, own = self._rows_for(
@@ -159,9 +159,9 @@ class RunWriter:
 
     def _remove_abandoned_runs(self) -> None:
         for run in self.unfinished:
-            if is_abandoned(self.folder, f"_work/{run}", start_of(run).timestamp()):
+            if is_abandoned(self.folder, run):
                 remove_tables_without_manifest(self.folder, run)
-                self.folder.remove(f"_work/{run}")
+                self.folder.remove(work_path(run))
 
 
 class _Unusable(Exception):
