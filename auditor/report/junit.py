@@ -7,7 +7,7 @@ import polars as pl
 
 from auditor.report.summary import overview
 from auditor.report.text import count, printable
-from auditor.store.causes import IS_LIVE
+from auditor.store.causes import failing
 from auditor.store.results import Results
 
 _TRACE = ("trace", "kind")
@@ -48,8 +48,7 @@ def junit_report(results: Results) -> str:
 
 
 def _failing_causes(results: Results) -> dict[tuple[str, str], dict[str, Any]]:
-    failing = pl.col("severity").is_in(results.failing_severities or ("error",))
-    findings = results.scan("violations").with_row_index("row").filter(IS_LIVE, failing)
+    findings = failing(results)
     causes = findings.group_by(*_TRACE, "fingerprint").agg(pl.col("row").min(), pl.col("rule").first()).sort("row")
     traces = causes.group_by(_TRACE).agg(
         pl.len(), rules=pl.col("rule").unique(maintain_order=True), rows=pl.col("row").head(_CAUSES_PER_TRACE)

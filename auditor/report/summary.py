@@ -24,7 +24,6 @@ def overview(results: Results, top: int | None) -> dict[str, Any]:
     return {
         "run": results.run,
         "exit_code": results.exit_code,
-        "suppressed": 0,  # early manifests do not count them
         **manifest["totals"],
         "audited": manifest.get("audited", len(traces)),
         "seconds": manifest["seconds"],

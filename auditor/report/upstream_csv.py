@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from auditor.report.text import spreadsheet_cell
+from auditor.store.causes import failing
 from auditor.store.results import Results
 
 _OVERLAP, _MISSING, _LINKAGE = "ConcurrentWriteOverlap", "MissingDependency", "IllegalReadWriteLinkage"
@@ -23,11 +24,8 @@ _CATEGORIES = {
 
 def issues(results: Results) -> pl.DataFrame:
     """The findings that fail the check. As upstream counts them, each cell of a conflict is an issue."""
-    failing = results.violations.filter(
-        pl.col("severity").is_in(results.failing_severities or ("error",)), pl.col("suppressed").is_null()
-    )
     is_corpus = len(results.traces) > 1
-    return failing.select(
+    rows = failing(results).select(
         category=pl.col("rule").replace_strict(_CATEGORIES, default="Other", return_dtype=pl.String),
         rule="rule_" + pl.col("rule").str.replace_all("-", "_"),
         slot="slot",
@@ -35,7 +33,8 @@ def issues(results: Results) -> pl.DataFrame:
         func="function",
         cell="cells",
         message=pl.col("name") + ": " + pl.col("message") if is_corpus else "message",
-    ).explode("cell")
+    )
+    return rows.collect().explode("cell")
 
 
 def write_report(rows: pl.DataFrame, path: Path) -> None:

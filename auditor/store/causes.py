@@ -20,6 +20,11 @@ def numbered(results: Results) -> pl.LazyFrame:
     return results.scan("violations").with_row_index("row")
 
 
+def failing(results: Results) -> pl.LazyFrame:
+    """The `numbered` findings that other tools are told have failed: errors, even where no severity fails the run."""
+    return numbered(results).filter(IS_LIVE, pl.col("severity").is_in(results.failing_severities or ("error",)))
+
+
 def ranked_causes(findings: pl.LazyFrame, **more: pl.Expr) -> pl.DataFrame:
     """One row per fingerprint of some `numbered` findings, the worst first. `row` is that of its first finding."""
     causes = findings.group_by("fingerprint").agg(
