@@ -61,6 +61,11 @@ class Finder:
                 items.setdefault(identity(item), item)
         return sorted(items.values(), key=lambda item: item.url)
 
+    def traces_in(self, source: str) -> Iterator[Trace | Obstacle]:
+        """Everything in one source, with its archives opened."""
+        for item in self.discover([source]):
+            yield from self.unpack(item) if isinstance(item, Archive) else [item]
+
     def unpack(self, archive: Archive, depth: int = 1) -> Iterator[Trace | Obstacle]:
         """The traces of an archive, in its own order, in which they are cheapest to read."""
         file_name = posixpath.basename(archive.url)

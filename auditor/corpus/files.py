@@ -35,6 +35,11 @@ class File(ABC):
     @abstractmethod
     def _read(self, start: int, stop: int) -> bytes: ...
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether it lies in an object store, where each read costs a round trip."""
+        return False
+
     def open(self) -> IO[bytes]:
         return io.BufferedReader(_Seekable(self))
 
@@ -55,10 +60,14 @@ class StoredFile(File):
     path: str
     version: str
 
+    @property
+    def is_remote(self) -> bool:
+        return bool(self.fs.async_impl)
+
     def _read(self, start: int, stop: int) -> bytes:
         result: bytes | Exception
         try:
-            with awaiting_storage() if self.fs.async_impl else nullcontext():
+            with awaiting_storage() if self.is_remote else nullcontext():
                 result = read_range(self.fs, self.path, start, self.asked(stop))
         except Exception as error:
             result = error
@@ -66,7 +75,7 @@ class StoredFile(File):
 
     def asked(self, stop: int) -> int:
         """An object does not grow but is replaced, which one byte past its listed end gives away."""
-        return stop + (stop == self.size and self.fs.async_impl)
+        return stop + (stop == self.size and self.is_remote)
 
     def checked(self, result: bytes | Exception, length: int) -> bytes:
         name = self.path.rpartition("/")[2]
@@ -166,7 +175,7 @@ def fetch(files: Sequence[File]) -> list[File]:
     held: dict[File, File] = {}
     remote: dict[Any, list[StoredFile]] = {}
     for file in files:
-        if isinstance(file, StoredFile) and file.fs.async_impl and file.size:
+        if isinstance(file, StoredFile) and file.is_remote and file.size:
             remote.setdefault(file.fs, []).append(file)
     for fs, objects in remote.items():
         for first in range(0, len(objects), _OBJECTS_AT_ONCE):

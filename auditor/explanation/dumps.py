@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
-from auditor.discovery import Archive, Obstacle
+from auditor.discovery import Obstacle
 from auditor.errors import AuditorError, UnreadableError
 from auditor.explanation.graph import GraphInspector
 from auditor.explanation.inspector import Inspector
@@ -62,10 +62,8 @@ def _answer(inspector: Inspector, answer: Record) -> Record:
 
 def _one_trace(source: str) -> Trace:
     """Any source that holds one trace, or a value of the `trace` column, which may lead into an archive."""
-    finder, (outer, _, member) = finder_for(RULES), source.partition("!/")
-    found: list[Trace | Obstacle] = []
-    for item in finder.discover([outer]):
-        found += finder.unpack(item) if isinstance(item, Archive) else [item]
+    outer, _, member = source.partition("!/")
+    found = list(finder_for(RULES).traces_in(outer))
     traces = [item for item in found if isinstance(item, Trace)]
     if member := member.strip("/"):
         inside = {trace: trace.url.partition("!/")[2] for trace in traces}

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from auditor.corpus.files import StoredFile, fetch
+from auditor.corpus.files import fetch
 from auditor.discovery import Archive, Finder, Identity, Item, Obstacle, files_of, identity
 from auditor.errors import AuditorError, UnavailableError, UnreadableError
 from auditor.findings import Outcome
@@ -110,7 +110,7 @@ def _share(members: list[Trace | Obstacle], shard: Shard) -> Iterator[Trace | Ob
 
 
 def _is_remote(item: Item) -> bool:
-    return any(isinstance(file, StoredFile) and file.fs.async_impl for file in files_of(item).values())
+    return any(file.is_remote for file in files_of(item).values())
 
 
 def _batches(found: Iterable[_Found]) -> Iterator[list[_Found]]:

@@ -50,7 +50,7 @@ def overhead(item: Item) -> float:
     if not isinstance(item, Trace):
         return 10 * _SECONDS_PER_TRACE
     first = next(iter(item.files.values()), None)
-    is_remote = isinstance(first, StoredFile) and first.fs.async_impl
+    is_remote = first is not None and first.is_remote
     return _SECONDS_PER_TRACE + is_remote * len(item.files) * _SECONDS_PER_REQUEST
 
 

@@ -9,7 +9,7 @@ import msgspec
 from auditor import jsonfile
 from auditor.corpus.archives import is_archive
 from auditor.corpus.files import File, StoredFile
-from auditor.discovery import Archive, Finder, Obstacle
+from auditor.discovery import Finder, Obstacle
 from auditor.errors import AuditorError, UnreadableError
 from auditor.kind import Trace
 from auditor.storage import describe, resolve, storage_error
@@ -65,15 +65,13 @@ def _of_document(name: str, file: File) -> list[Plan]:
 
 
 def _of_dumps(source: str) -> Iterator[Plan]:
-    finder = Finder([_Plannable()])
-    for item in finder.discover([source]):
-        for found in finder.unpack(item) if isinstance(item, Archive) else [item]:
-            try:
-                if isinstance(found, Obstacle):
-                    raise found.error
-                yield from _of_dump(found)
-            except UnreadableError as error:
-                yield Plan(name=found.name, gaps=[str(error)])
+    for found in Finder([_Plannable()]).traces_in(source):
+        try:
+            if isinstance(found, Obstacle):
+                raise found.error
+            yield from _of_dump(found)
+        except UnreadableError as error:
+            yield Plan(name=found.name, gaps=[str(error)])
 
 
 def _of_dump(trace: Trace) -> list[Plan]:
