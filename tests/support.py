@@ -9,6 +9,7 @@ import pytest
 
 REPOSITORY = Path(__file__).parent.parent
 EXAMPLES = REPOSITORY / "examples"
+SNAPSHOTS = REPOSITORY / "tests" / "snapshots"
 COMMAND = [sys.executable, "-m", "jobs.main"]
 
 

@@ -1,0 +1,32 @@
+"""What each rule says about one small dump. Users' suppressions rest on these fingerprints.
+
+A folder in `snapshots/` is named for its rule, with `.warning` added where the dump leaves the fault in doubt.
+After a change that is meant, run with AUDITOR_UPDATE_SNAPSHOTS=1 and review the diff.
+"""
+
+import json
+import os
+
+import pytest
+
+import auditor
+from auditor.kinds import RULES
+from tests.support import SNAPSHOTS
+
+FOLDERS = sorted(SNAPSHOTS.iterdir())
+PINNED = "severity", "fingerprint", "message", "occurrences", "tasks", "tensor", "function", "source", "evidence"
+
+
+def test_every_rule_has_a_snapshot():
+    assert {folder.stem for folder in FOLDERS} == set(RULES)
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_snapshot(folder):
+    rows = auditor.check(folder / "dump", select=[folder.stem]).violations.select(PINNED).to_dicts()
+    findings = [row | {"evidence": json.loads(row["evidence"])} for row in rows]
+    expected = folder / "findings.json"
+    if os.environ.get("AUDITOR_UPDATE_SNAPSHOTS"):
+        expected.write_text(json.dumps(findings, indent=1, sort_keys=True) + "\n")
+    assert findings == json.loads(expected.read_text())
+    assert (folder.suffix[1:] or RULES[folder.stem].severity) in {finding["severity"] for finding in findings}
