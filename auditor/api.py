@@ -4,18 +4,18 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from auditor.pipeline.progress import Progress
-from auditor.pipeline.run import check_sources, scan_sources
+from auditor.kinds.superkernel.plan.plans import Plan
+from auditor.kinds.superkernel.plan.sources import plan_source
+from auditor.scan.progress import Progress
+from auditor.scan.run import check_sources, scan_sources
 from auditor.settings import load_settings
 from auditor.store.reader import Store
 from auditor.store.results import Results
-from auditor.superkernel.plan_sources import plan_source
-from auditor.superkernel.plans import Plan
 
 # What triage needs is imported when it is called, so that a check does not wait for it.
 if TYPE_CHECKING:
-    from auditor.store.diff import Diff
     from auditor.store.retention import Pruned
+    from auditor.triage.diff import Diff
 
 Location = str | os.PathLike[str]
 
@@ -41,14 +41,14 @@ def diff(
     store: Location, later: Location | None = None, *, baseline: str | None = None, run: str | None = None
 ) -> "Diff":
     """The last two runs of a store, or the last run of each of two. `causes` is a frame with each one's `state`."""
-    from auditor.store.diff import compare_stores
+    from auditor.triage.diff import compare_stores
 
     return compare_stores(os.fspath(store), os.fspath(later) if later else None, baseline, run)
 
 
 def explain(where: Location, fingerprint: str | None = None, **question: Any) -> dict[str, Any]:
     """What `auditor explain --json` prints. Keywords: tasks, slice, seq, launch, indirect, run and top."""
-    from auditor.explanation.questions import answer
+    from auditor.triage.explain.questions import answer
 
     return answer(os.fspath(where), fingerprint, **question)
 

@@ -12,9 +12,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from auditor.errors import AuditorError
-from auditor.kinds import RULES
-from auditor.storage import describe
-from auditor.suppressions import Suppression
+from auditor.io.storage import describe
+from auditor.kinds.registry import RULES
+from auditor.triage.suppressions import Suppression
 
 _ADVICE = {
     "fail_on": "error, warning, advice, new or never",

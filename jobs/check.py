@@ -24,10 +24,10 @@ def check(
     The first line is PASS (exit 0), FAIL (exit 1) or INCOMPLETE (exit 3).
     """
     from auditor import api
-    from auditor.report import upstream_csv
+    from auditor.report.ci import upstream_csv
     from auditor.report.summary import summarise
-    from auditor.report.terminal import check_lines
-    from auditor.store.causes import with_parsed_evidence
+    from auditor.report.terminal.findings import check_lines
+    from auditor.triage.causes import with_parsed_evidence
 
     results = api.check(sources, config=config, select=select or None, ignore=ignore or None, fail_on=fail_on)
     issues = upstream_csv.issues(results)

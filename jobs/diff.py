@@ -25,8 +25,8 @@ def diff(
     Compares the last two runs of a store, or the last run of each of two. Exits 1 only for new errors,
     and 3 if an error was not rechecked or a newest trace was not fully checked.
     """
-    from auditor.report.diffs import diff_document, diff_lines
-    from auditor.store.diff import compare_stores
+    from auditor.report.terminal.diffs import diff_document, diff_lines
+    from auditor.triage.diff import compare_stores
 
     compared = compare_stores(store, later, baseline, run)
     if as_json:

@@ -33,8 +33,8 @@ def explain(
     auditor explain TRACE --task 7 --task 9  the path between them, or its absence
     auditor explain TRACE --slice 'out[0:4]' who writes and reads it, in order
     """
-    from auditor.explanation.questions import answer
-    from auditor.report.explanations import explanation_lines
+    from auditor.report.terminal.explanations import explanation_lines
+    from auditor.triage.explain.questions import answer
 
     document = answer(
         where, fingerprint, tasks=task or (), slice=tensor, seq=seq, launch=launch, indirect=indirect, run=run, top=top

@@ -11,9 +11,9 @@ from typing import Annotated
 import typer
 
 import auditor
+from auditor.io.storage import describe
 from auditor.report.text import log, printable
-from auditor.storage import describe
-from auditor.tuning import tune_process
+from auditor.scan.tuning import tune_process
 from jobs.check import check
 from jobs.diff import diff
 from jobs.explain import explain

@@ -23,9 +23,9 @@ def plan(
     """
     import msgspec
 
-    from auditor.report.plans import plan_lines
-    from auditor.superkernel.plan_sources import plan_source
-    from auditor.superkernel.plans import exit_code
+    from auditor.kinds.superkernel.plan.plans import exit_code
+    from auditor.kinds.superkernel.plan.sources import plan_source
+    from auditor.report.terminal.plans import plan_lines
 
     plans = plan_source(source)
     if as_json:

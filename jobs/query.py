@@ -18,7 +18,7 @@ def query(
     as_json: AsJson = False,
 ) -> None:
     """Run polars SQL over the tables of the last run, or of all runs. It cannot change the store."""
-    from auditor.report.rows import csv_lines, records, table_lines
+    from auditor.report.terminal.rows import csv_lines, records, table_lines
     from auditor.store.reader import Store
 
     if run and all_runs:

@@ -34,8 +34,8 @@ def scan(
 
     Exits 0 if all is clean, 1 on violations, 2 on failure, and 3 if something could not be checked.
     """
-    from auditor.pipeline.run import scan_sources
-    from auditor.report.progress import shown_progress
+    from auditor.report.terminal.progress import shown_progress
+    from auditor.scan.run import scan_sources
     from auditor.settings import load_settings
 
     settings = load_settings(

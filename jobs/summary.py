@@ -23,9 +23,9 @@ def summary(
 
 
 def print_summary(results: "Results", store: str, top: int, as_json: bool) -> None:
+    from auditor.io.storage import describe
     from auditor.report.summary import summarise
-    from auditor.report.terminal import run_lines
-    from auditor.storage import describe
+    from auditor.report.terminal.findings import run_lines
 
     document = summarise(results, top or None)
     if as_json:

@@ -27,4 +27,6 @@ def samples():
 @pytest.fixture(params=["interpreted", "compiled"])
 def kernel_mode(request, monkeypatch):
     """Kernels must give the same answers as plain Python and under numba."""
-    monkeypatch.setattr("auditor.jit.INTERPRETED_STEPS", float("inf") if request.param == "interpreted" else -1)
+    monkeypatch.setattr(
+        "auditor.algorithms.jit.INTERPRETED_STEPS", float("inf") if request.param == "interpreted" else -1
+    )

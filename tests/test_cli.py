@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import auditor
-from auditor.kinds import RULES
+from auditor.kinds.registry import RULES
 from auditor.settings import load_settings
 from tests.runtime.builder import TEMP, Builder, read
 from tests.runtime.helpers import copy_of, edit, replace_in, strip_to_cells
@@ -172,8 +172,8 @@ def test_rules_come_with_their_documentation():
     ("arguments", "absent"),
     [
         (["--help"], {"polars", "numpy", "dask", "numba"}),
-        (["check", "examples/war_buffer"], {"dask", "numba", "pyarrow", "jinja2", "pygal", "auditor.store.diff"}),
-        (["diff", "tests/fixtures/store-format-1"], {"dask", "numba", "jinja2", "auditor.kinds"}),
+        (["check", "examples/war_buffer"], {"dask", "numba", "pyarrow", "jinja2", "pygal", "auditor.triage.diff"}),
+        (["diff", "tests/fixtures/store-format-1"], {"dask", "numba", "jinja2", "auditor.kinds.registry"}),
     ],
 )
 def test_heavy_libraries_load_only_when_needed(arguments, absent):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from auditor.dag import SWEEP_WIDTH, Graph
+from auditor.algorithms.dag import SWEEP_WIDTH, Graph
 from tests.runtime.oracle import descendants
 
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from auditor.kinds import RULES
+from auditor.kinds.registry import RULES
 from auditor.report.rule_pages import rules_page
 from tests.support import COMMAND, EXAMPLES, REPOSITORY, run_cli
 

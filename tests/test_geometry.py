@@ -5,7 +5,7 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from auditor.geometry import WIDTHS, BoxIndex, Views, hulls, place, regions, shared_nibbles
+from auditor.algorithms.geometry import WIDTHS, BoxIndex, Views, hulls, place, regions, shared_nibbles
 from tests.runtime.oracle import nibbles
 
 

@@ -10,7 +10,7 @@ import os
 import pytest
 
 import auditor
-from auditor.kinds import RULES
+from auditor.kinds.registry import RULES
 from tests.support import SNAPSHOTS
 
 FOLDERS = sorted(SNAPSHOTS.iterdir())

@@ -5,24 +5,24 @@ import posixpath
 from collections.abc import Iterator
 
 from auditor.errors import AuditorError
-from auditor.storage import resolve, storage_error, url_of
-from auditor.store.diff import Diff
+from auditor.io.storage import resolve, storage_error, url_of
 from auditor.store.reader import Store
 from auditor.store.results import Results
+from auditor.triage.diff import Diff
 
 
 def render_report(store: Store, format: str, run: str | None = None) -> str:
     results = store.run(run)
     if format == "junit":
-        from auditor.report.junit import junit_report
+        from auditor.report.ci.junit import junit_report
 
         return junit_report(results)
     if format == "sarif":
-        from auditor.report.sarif import sarif_report
+        from auditor.report.ci.sarif import sarif_report
 
         return sarif_report(Diff.if_comparable(store.before(run), results))
     if format == "html":
-        from auditor.report.html import TREND_RUNS, html_report
+        from auditor.report.html.page import TREND_RUNS, html_report
 
         history = [own for own in store.runs if own <= results.manifest["run"]][-TREND_RUNS:]
         return html_report(Diff.if_comparable(store.before(run), results), list(_readable(store, history)))

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from auditor.kind import Rule
-from auditor.kinds import KINDS
+from auditor.core.kind import Rule
+from auditor.kinds.registry import KINDS
 
 
 def rule_records() -> list[dict[str, Any]]:

@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from auditor.store.causes import IS_LIVE, numbered, ranked_causes, with_examples, with_parsed_evidence
 from auditor.store.results import Results
+from auditor.triage.causes import IS_LIVE, numbered, ranked_causes, with_examples, with_parsed_evidence
 
 
 def summarise(results: Results, top: int | None) -> dict[str, Any]:

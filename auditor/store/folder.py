@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from auditor.errors import AuditorError
-from auditor.storage import describe, is_local, outlasting, resolve, storage_error, url_of
+from auditor.io.storage import describe, is_local, outlasting, resolve, storage_error, url_of
 
 Result = TypeVar("Result")
 

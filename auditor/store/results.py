@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from auditor.findings import SEVERITIES, VERDICTS
+from auditor.core.findings import SEVERITIES, VERDICTS
 
 
 class Results:

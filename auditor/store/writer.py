@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 
 from auditor.errors import AuditorError, OutageError, StorageError
-from auditor.store.diff import Diff
 from auditor.store.folder import Folder
 from auditor.store.lease import Lease, is_abandoned
 from auditor.store.parts import finished_parts, part_path, write_part
@@ -19,7 +18,8 @@ from auditor.store.reader import RUN_TIME, finished_runs, read_manifest, results
 from auditor.store.results import Results, totals
 from auditor.store.retention import remove_tables_without_manifest
 from auditor.store.schema import FORMAT_VERSION, SCHEMAS, Tables, manifest_path, table_path, work_path
-from auditor.suppressions import Suppression, apply_suppressions
+from auditor.triage.diff import Diff
+from auditor.triage.suppressions import Suppression, apply_suppressions
 
 # Violations are sorted this many at a time, which bounds the memory of a merge.
 MERGE_ROWS = 100_000

@@ -2,9 +2,9 @@
 
 import json
 
-from auditor.corpus.files import HeldFile
-from auditor.graph.kind import GraphKind
-from auditor.graph.rules import RULES
+from auditor.io.files import HeldFile
+from auditor.kinds.graph.kind import GraphKind
+from auditor.kinds.graph.rules import RULES
 
 FUNCTION = "TENSOR_main_loop_1_Unroll1_PATH0_hiddenfunc0_5"
 UB, L1, DDR = 0, 1, 15

@@ -1,6 +1,6 @@
 import pytest
 
-from auditor.graph.rules import RULES
+from auditor.kinds.graph.rules import RULES
 from tests.graph.builder import (
     AFTER_COPIES,
     AFTER_DUPLICATION,

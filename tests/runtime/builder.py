@@ -11,7 +11,7 @@ import math
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from auditor.runtime import layouts
+from auditor.kinds.runtime.formats import tables as layouts
 
 HEADERS = {
     "dyn_topo.txt": "seqNo,taskId,rootIndex,rootHash,opmagic,leafIndex,leafHash,coreType,psgId,wrapId,"

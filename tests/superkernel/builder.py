@@ -7,9 +7,9 @@ A queue is those words with `|` (barrier), `set`, `wait`, `all` (all-sync), `pre
 
 import json
 
-from auditor.corpus.files import HeldFile
-from auditor.kind import Trace
-from auditor.superkernel.kind import SuperKernelKind
+from auditor.core.kind import Trace
+from auditor.io.files import HeldFile
+from auditor.kinds.superkernel.kind import SuperKernelKind
 
 KIND = SuperKernelKind()
 EVERY_RULE = [rule.name for rule in KIND.rules]

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import auditor
-from auditor.superkernel.order import STRIDE, Demands, Syncs
-from auditor.superkernel.progress import blocked, pair_gates
+from auditor.kinds.superkernel.model.order import STRIDE, Demands, Syncs
+from auditor.kinds.superkernel.model.progress import blocked, pair_gates
 from tests.superkernel import oracle
 from tests.superkernel.builder import EXIT, QUEUES, Built, entries, words_of
 from tests.superkernel.generate import random_graph, random_queues, spelt

@@ -5,8 +5,8 @@ import json
 import pytest
 
 import auditor
-from auditor.kinds import KINDS
-from auditor.superkernel import required
+from auditor.kinds.registry import KINDS
+from auditor.kinds.superkernel.model import required
 from tests.superkernel.builder import EVERY_RULE, EXIT, KIND, PREFIX, Built, audit, entries
 
 

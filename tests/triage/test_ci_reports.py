@@ -7,7 +7,7 @@ import pytest
 from junitparser import Error, Failure, JUnitXml
 
 import auditor
-from auditor.report import sarif
+from auditor.report.ci import sarif
 from tests.support import REPOSITORY, require
 from tests.triage.helpers import cli
 

@@ -6,7 +6,7 @@ import pytest
 
 import auditor
 from auditor import AuditorError
-from auditor.corpus.cases import case_of
+from auditor.triage.cases import case_of
 from tests.runtime.helpers import copy_of, replace_in
 from tests.triage.helpers import cli, kernel, output, states
 

@@ -9,9 +9,9 @@ from hypothesis import given
 
 import auditor
 from auditor import AuditorError
-from auditor.dag import SWEEP_WIDTH
-from auditor.dag.ancestry import nearest_forks
-from auditor.runtime import pieces
+from auditor.algorithms.dag import SWEEP_WIDTH
+from auditor.algorithms.dag.ancestry import nearest_forks
+from auditor.kinds.runtime.load import pieces
 from tests.runtime.builder import OUT, Builder, read, write
 from tests.runtime.helpers import copy_of, replace_in
 from tests.support import EXAMPLES

@@ -4,9 +4,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import auditor
-from auditor.report import html
-from auditor.report.pictures import pictures_of
-from auditor.store.causes import with_parsed_evidence
+from auditor.report.html import page as html
+from auditor.report.html.pictures import pictures_of
+from auditor.triage.causes import with_parsed_evidence
 from tests.support import require
 
 pytestmark = pytest.mark.xdist_group("browser")

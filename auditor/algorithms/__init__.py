@@ -1,0 +1,1 @@
+"""Graphs, boxes and arrays. This package knows no dump format."""

@@ -1,0 +1,155 @@
+"""From boxes in row-major buffers to boxes that overlap exactly where their bytes do.
+
+Sizes and addresses inside this module count nibbles, since an element can be half a byte.
+"""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import polars as pl
+
+from auditor import limits
+from auditor.algorithms.arrays import Bools, Ints, changes, marks
+from auditor.algorithms.geometry import address_routines
+from auditor.algorithms.geometry.boxes import Boxes, BoxIndex, spatial_order
+
+WIDTHS = np.array([1, 2, 4, 8, 16])
+_PER_VIEW = ("base", "widths", "vectors")
+_STEPS_PER_RUN = 20
+_NO_PITCH = 1 << 61
+
+
+@dataclass(frozen=True)
+class Views:
+    """Boxes in buffers at the byte address `base`.
+
+    A view's row of `vectors` names three rows of `table`: the box's offset, its shape, and the buffer's
+    extent, in elements and filled up with zeros to one rank. `widths` is the sum of the element sizes, out
+    of `WIDTHS`, that the buffer might have.
+    """
+
+    table: Ints
+    base: Ints
+    widths: Ints
+    vectors: Ints
+
+    def take(self, rows: Ints) -> "Views":
+        return Views(self.table, self.base[rows], self.widths[rows], self.vectors.take(rows, axis=0))
+
+    def families(self) -> Ints:
+        """A number that is the same for reshapes of one buffer."""
+        elements = np.maximum(self.table.take(self.vectors[:, 2], axis=0), 1).prod(axis=1)
+        layouts = pl.DataFrame({"base": self.base, "elements": elements, "widths": self.widths})
+        return layouts.with_row_index().select(pl.first("index").over(layouts.columns)).to_series().to_numpy()
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Boxes in a space that is common to a region, each with the view that owns it, in spatial order.
+
+    A view whose element size is open is placed once per size: `width` tells those variants apart.
+    Views of one `family` are reshapes of one another, so they have the same size, whichever it is.
+    """
+
+    boxes: Boxes
+    owner: Ints
+    family: Ints
+    width: Ints
+
+    def take(self, rows: Ints) -> "Placement":
+        return Placement(*(getattr(self, field.name).take(rows, axis=0) for field in fields(self)))
+
+
+def regions(ranges: pl.DataFrame) -> pl.DataFrame:
+    """Two numbers for each row of `space`, `base`, `end` and any further columns.
+
+    Ranges of a space that overlap, even through others, share a `region`. Equal rows share a `layout`.
+    """
+    is_first = (pl.col("base") >= pl.col("end").cum_max().shift().over("space")).fill_null(True)
+    distinct = ranges.unique().sort(ranges.columns)
+    distinct = distinct.with_columns(region=is_first.cum_sum().cast(pl.Int64) - 1, layout=pl.int_range(pl.len()))
+    return ranges.join(distinct, on=ranges.columns, how="left", maintain_order="left")["region", "layout"]
+
+
+def hulls(views: Views, region: Ints, layout: Ints) -> Placement:
+    """Each view as the span from its first byte to its last, which is cheap and errs towards overlap.
+
+    A layout is one family here, so its views never meet: their own axes compare them better.
+    """
+    boxes = np.empty((len(region), 4), np.int64)
+    addresses = _addresses(views.base, region)
+    address_routines.span(views.table, views.vectors, region, views.widths, addresses, boxes, steps=views.vectors.size)
+    owner = spatial_order(boxes)
+    return Placement(boxes.take(owner, axis=0), owner, layout[owner], owner)
+
+
+def place(views: Views, region: Ints) -> Placement:
+    """Where a region has one layout its own axes serve, whatever the element size. Others go by address."""
+    model = np.zeros(region.max(initial=0) + 1, np.int64)
+    model[region] = np.arange(len(region))
+    extent, own_model = views.vectors[:, 2], model[region]
+    is_odd = (views.base != views.base[own_model]) | (extent != extent[own_model])
+    address_routines.mark_overruns(views.table, views.vectors, is_odd, steps=views.vectors.size)
+    placed = _place(views, region, by_address=marks(len(model), region[is_odd])[region])
+    return placed.take(spatial_order(placed.boxes))
+
+
+def shared_nibbles(first: Views, second: Views) -> tuple[Ints, Ints]:
+    """The least and the most that each view shares with the one beside it, over their possible sizes.
+
+    Both sets must have the same `table`.
+    """
+    count = len(first.base)
+    both = Views(first.table, *(np.concatenate([getattr(first, name), getattr(second, name)]) for name in _PER_VIEW))
+    family = both.families()
+    pair, left, right = np.nonzero(_fits(first.widths)[:, :, None] & _fits(second.widths)[:, None, :])
+    is_possible = (left == right) | (family[pair] != family[count + pair])
+    pair, left, right = pair[is_possible], left[is_possible], right[is_possible]
+
+    cases = replace(both.take(np.append(pair, count + pair)), widths=WIDTHS[np.append(left, right)])
+    placed = _place(cases, np.tile(np.arange(len(pair)), 2), by_address=np.ones(2 * len(pair), np.bool_))
+    is_first = placed.owner < len(pair)
+    shared = np.zeros(len(pair), np.int64)
+    volumes = BoxIndex(placed.boxes[~is_first]).shared_volume(placed.boxes[is_first])
+    np.add.at(shared, placed.owner[is_first], volumes)
+    starts = np.flatnonzero(changes(pair))
+    return np.minimum.reduceat(shared, starts), np.maximum.reduceat(shared, starts)
+
+
+def _addresses(base: Ints, region: Ints) -> Ints:
+    """Nibbles from the start of the region."""
+    origin = np.full(region.max(initial=0) + 1, np.iinfo(np.int64).max)
+    np.minimum.at(origin, region, base)
+    return 2 * (base - origin[region])
+
+
+def _fits(widths: Ints) -> Bools:
+    return (widths[:, None] & WIDTHS) != 0
+
+
+def _place(views: Views, region: Ints, by_address: Bools) -> Placement:
+    """A region's addresses are folded into rows of one pitch, so that most strided views stay one rectangle."""
+    plain, mixed = np.flatnonzero(~by_address), np.flatnonzero(by_address)
+    is_open = np.bitwise_count(views.widths[mixed]) > 1
+    settled, unsettled = mixed[~is_open], mixed[is_open]
+    choices, width = np.nonzero(_fits(views.widths[unsettled]))
+    variants, widths = np.append(settled, unsettled[choices]), np.append(views.widths[settled], WIDTHS[width])
+
+    rank = max(views.table.shape[1], 2)
+    table = np.pad(views.table, ((0, 0), (0, rank - views.table.shape[1])))
+    pitches = np.tile([_NO_PITCH, 0], (region.max(initial=0) + 1, 1))
+    runs_of = table, views.vectors, region, variants, widths, np.empty((rank, 2), np.int64), pitches
+    runs = int(address_routines.choose_pitches(*runs_of, steps=_STEPS_PER_RUN * len(variants)))
+    limits.BYTE_RUNS.check(runs)
+
+    addresses = _addresses(views.base[variants], region[variants])
+    boxes, rows = np.empty((len(plain) + 3 * runs, 2 * rank + 2), np.int64), np.empty(3 * runs, np.int64)
+    address_routines.lay_out(table, views.vectors, region, plain, boxes, steps=len(plain) * rank)
+    rows = rows[: address_routines.fold(*runs_of, addresses, boxes[len(plain) :], rows, steps=_STEPS_PER_RUN * runs)]
+
+    family, variant = np.full(len(plain) + len(rows), -1), np.zeros(len(plain) + len(rows), np.int64)
+    if len(unsettled):
+        at = np.flatnonzero(rows >= len(settled))
+        family[len(plain) + at] = views.take(unsettled).families()[choices[rows[at] - len(settled)]]
+        variant[len(plain) + at] = widths[rows[at]]
+    return Placement(boxes[: len(family)], np.append(plain, variants[rows]), family, variant)

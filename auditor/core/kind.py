@@ -1,0 +1,81 @@
+"""The interface through which the pipeline sees a kind of trace."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from auditor.core.findings import Outcome, Severity
+from auditor.io.files import File
+
+# Every folder under a source, by its path from the source ("" is the source), with its files by name.
+Tree = Mapping[str, Mapping[str, File]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """`text` is Markdown: a line of summary, then what the rule proves, what it can miss, and the remedy."""
+
+    name: str
+    severity: Severity
+    text: str | None
+
+    @property
+    def summary(self) -> str:
+        return (self.text or "").partition("\n")[0]
+
+
+@dataclass(slots=True, eq=False)
+class Trace:
+    """The unit that gets a verdict. `files` are always read, and `extras` only on demand."""
+
+    kind: str
+    path: str  # within its tree
+    files: dict[str, File]
+    extras: dict[str, File] = field(default_factory=dict)
+    url: str = ""
+    name: str = ""
+    # In an archive that breaks off, a file that is not here may yet have existed.
+    may_lack_files: bool = False
+    # A glob or a single file lists only some of the folders around it.
+    sees_all_around: bool = True
+    # Why it breaks off, if it does so inside this trace's folder.
+    cut: str | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files.values())
+
+
+class Kind(ABC):
+    name: str
+    rules: Sequence[Rule]
+
+    def narrowed_to(self, rules: Collection[str]) -> "Kind":
+        """The kind that finds traces when only these rules are enabled."""
+        return self
+
+    @abstractmethod
+    def wants(self, file_name: str) -> bool:
+        """Whether a file of this name can belong to a trace."""
+
+    @abstractmethod
+    def recognise(self, tree: Tree) -> Iterator[Trace]:
+        """Find the traces by the names of files and folders alone."""
+
+    @abstractmethod
+    def audit(self, traces: Sequence[Trace], rules: Collection[str]) -> list[Outcome]:
+        """Audit many traces at once. If this raises, the pipeline finds the trace to blame."""
+
+
+class DivisibleKind(Kind):
+    """A kind whose large traces can be audited piece by piece. Pieces and partial results are picklable."""
+
+    @abstractmethod
+    def split(self, trace: Trace) -> Sequence[Any]: ...
+
+    @abstractmethod
+    def examine(self, piece: Any, rules: Collection[str]) -> Any: ...
+
+    @abstractmethod
+    def conclude(self, partials: Sequence[Any], rules: Collection[str]) -> Outcome: ...

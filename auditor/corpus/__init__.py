@@ -1,1 +1,0 @@
-"""Finding traces in folders, buckets and archives."""

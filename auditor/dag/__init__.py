@@ -1,5 +1,0 @@
-"""Order, cycles and reachability. This package knows no dump format."""
-
-from auditor.dag.graph import SWEEP_WIDTH, Graph
-
-__all__ = ["SWEEP_WIDTH", "Graph"]

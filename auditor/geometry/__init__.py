@@ -1,6 +1,0 @@
-"""Boxes, the bytes that they touch, and their overlaps. This package knows no dump format."""
-
-from auditor.geometry.boxes import Boxes, BoxIndex
-from auditor.geometry.views import WIDTHS, Placement, Views, hulls, place, regions, shared_nibbles
-
-__all__ = ["WIDTHS", "BoxIndex", "Boxes", "Placement", "Views", "hulls", "place", "regions", "shared_nibbles"]

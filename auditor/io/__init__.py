@@ -1,0 +1,1 @@
+"""Storage, listings, archives and JSON. This package knows no kind of trace."""

@@ -1,0 +1,1 @@
+"""The kinds of trace, one to a folder. `registry` lists them."""

@@ -1,0 +1,1 @@
+"""The names and keys of pass files."""

@@ -1,0 +1,1 @@
+"""A function's ops and tensors, as the rules see them."""

@@ -1,0 +1,61 @@
+"""Two assembles write the same elements of one tensor.
+
+**Proves:** after InferDiscontinuousInput, the boxes that two assembles write in one destination intersect,
+so the result can depend on their order. Only the valid part of each source counts, boxes that merely touch
+do not overlap, and atomic adds are exempt. The finding lists every op that takes part in an overlap.
+
+**Can miss:** assembles whose offset or valid shape only the run knows, as in most loops. `write-write-race`
+finds those in a runtime dump.
+
+**Remedy:** make the written parts disjoint. If both write the same values, the overlap is harmless.
+"""
+
+from collections.abc import Iterator
+
+from auditor.algorithms.geometry.tiling import overlap_partners
+from auditor.kinds.graph.formats.attributes import adds_atomically, valid_size
+from auditor.kinds.graph.model.function import Assemble, Function
+from auditor.kinds.graph.model.windows import Window, boxes_evidence
+from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, Fault, GraphRule
+
+
+def check(function: Function) -> Iterator[Fault]:
+    written = {
+        destination: [window for assemble in assembles if (window := _written(assemble))]
+        for destination, assembles in function.assembles.items()
+        if len(assembles) > 1
+    }
+    destinations = list(written)
+    for index, partners in overlap_partners([[window.box for window in own] for own in written.values()]).items():
+        destination = destinations[index]
+        windows = written[destination]
+        lowest = min(partners, key=lambda member: windows[member].op.magic)
+        first, second = windows[lowest], windows[partners[lowest]]
+        others = [windows[member] for member in partners if member not in (lowest, partners[lowest])]
+        total = f"; {len(partners):,} assembles overlap in all" if others else ""
+        yield Fault(
+            problem=f"in {function.tensor_text(destination)}, {first} overlaps {second}{total}",
+            tensor=destination,
+            ops=[windows[member].op for member in partners],
+            details={"shape": function.tensors[destination].shape, "boxes": boxes_evidence([first, second, *others])},
+        )
+
+
+def _written(assemble: Assemble) -> Window | None:
+    """The box in the destination, if it is known, holds something, and may not be shared."""
+    op, source, _, offset = assemble
+    if offset is None or (size := valid_size(source)) is None or len(offset) != len(size):
+        return None
+    if min(offset, default=0) < 0 or min(size, default=1) <= 0 or adds_atomically(op):
+        return None
+    return Window(op, offset, size)
+
+
+RULE = GraphRule(
+    name="assemble-dest-overlap",
+    severity="warning",
+    text=__doc__,
+    phases=(AFTER_COPY_INSERTION,),
+    check=check,
+    remedy="make the written parts disjoint, unless both hold the same values",
+)

@@ -1,0 +1,58 @@
+"""Subgraphs depend on one another's results.
+
+**Proves:** after InferDiscontinuousInput or GraphPartition, each subgraph of a set reads, directly or not,
+a tensor that the others write. A subgraph runs as one task, so none of them can start. In the default pass
+order there are no subgraphs before GraphPartition.
+
+**Can miss:** a cycle that the later merging of subgraphs makes, one through an op with no subgraph, and
+one through a tensor that its reader's subgraph also writes.
+
+**Remedy:** check any scopes that the kernel sets by hand. Otherwise report the dump to PyPTO.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from auditor.kinds.graph.formats.schema import Op
+from auditor.kinds.graph.model.cycles import find_cycles
+from auditor.kinds.graph.model.function import Function
+from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, AFTER_PARTITION, Fault, GraphRule, by_magic, listed
+
+
+def check(function: Function) -> Iterator[Fault]:
+    if function.subgraph_count <= 0:
+        return
+    writers: dict[int, dict[int, Op]] = {}
+    readers: dict[int, dict[int, Op]] = {}
+    for op in reversed(by_magic(function.ops)):  # the lowest magic stays as the witness
+        if op.subgraphid >= 0:
+            writers.setdefault(op.subgraphid, {}).update(dict.fromkeys(op.outputs, op))
+            readers.setdefault(op.subgraphid, {}).update(dict.fromkeys(op.inputs, op))
+    ids = sorted(writers)
+    imports = [list(readers[subgraph].keys() - writers[subgraph].keys()) for subgraph in ids]
+    for cycle in find_cycles(ids, [list(writers[subgraph]) for subgraph in ids], imports):
+        route, members = [ids[index] for index in cycle.path], sorted(ids[index] for index in cycle.members)
+        edges = [
+            (writers[source][tensor], tensor, readers[target][tensor])
+            for (source, target), tensor in zip(pairwise(route), cycle.tensors, strict=True)
+        ]
+        links = [f"{writer} feeds {reader}" for writer, _, reader in edges]
+        yield Fault(
+            problem=f"{len(members):,} subgraphs depend on one another: {listed(route, ' -> ')}, as {listed(links)}",
+            ops=list({op for writer, _, reader in edges for op in (writer, reader)}),
+            details={
+                "subgraphs": members,
+                "subgraph_path": route,
+                "edges": [[writer.magic, tensor, reader.magic] for writer, tensor, reader in edges],
+            },
+        )
+
+
+RULE = GraphRule(
+    name="subgraph-cycle",
+    severity="error",
+    text=__doc__,
+    phases=(AFTER_COPY_INSERTION, AFTER_PARTITION),
+    check=check,
+    remedy="check any scopes that the kernel sets by hand; else report the partition to PyPTO",
+)

@@ -1,0 +1,1 @@
+"""From rows of a batch to what a finding says."""

@@ -1,0 +1,136 @@
+"""Tasks and accesses as evidence that a person can look up in the dump and in the kernel."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import polars as pl
+
+from auditor.kinds.runtime.formats.program import Source, Use
+from auditor.kinds.runtime.memory.operands import Operands
+from auditor.kinds.runtime.memory.tensors import ARGUMENT_STEP, IS_MADE_UP
+from auditor.kinds.runtime.model.dump import Dump
+from auditor.kinds.runtime.model.names import loop_labels
+
+Row = dict[str, Any]
+
+_CORES = {0: "vector", 1: "cube", 2: "mixed", 3: "AI CPU", 4: "hub", 5: "atomic", 6: "mix hub"}
+_SITE_KEY = ("part", "root", "root_hash", "opmagic", "leaf_hash", "write", "ordinal", "location", "magic", "argument")
+_SHOWN_STEPS = 6
+_labels: WeakKeyDictionary[Dump, dict[int, str]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where in the kernel an access comes from. `code` and `subject` are its terms for a fingerprint."""
+
+    code: str
+    subject: str
+    slot: int | None
+    tensor: str | None
+    source: str | None
+
+
+def root_name(dump: Dump, root: int) -> str | None:
+    return dump.roots[root].name if root in dump.roots else None
+
+
+def loop_label(dump: Dump, root: int) -> str:
+    if dump not in _labels:
+        _labels[dump] = loop_labels(dump.roots)
+    return _labels[dump].get(root, f"root {root}")
+
+
+def slot_name(dump: Dump, slot: int | None) -> str | None:
+    """The newer front end leaves names out of the slot table, and then the program may have them."""
+    known = dump.slots.get(slot) if slot is not None else None
+    if known is None or known.tensor or dump.program is None:
+        return known.tensor if known else None
+    return dump.program.symbols.get(known.frontend_slot)
+
+
+def tensor_label(name: str | None, has_source: bool, number: str) -> str:
+    """A tensor's term in a fingerprint. Adding a tensor renumbers the others, so numbers are the last resort."""
+    return name or ("" if has_source else number)
+
+
+def task_source(dump: Dump, task: Row, writes: bool = True, ordinal: int = 0) -> Source | None:
+    if dump.program is None or task.get("is_foreign"):
+        return None
+    return dump.program.source(task["root_hash"], task["opmagic"], task["leaf_hash"], writes, ordinal)
+
+
+def code_label(dump: Dump, task: Row, source: Source | None) -> str:
+    line = f" {posixpath.basename(source.file)}+{source.rank}" if source else ""
+    return loop_label(dump, task["root"]) + line
+
+
+def task_evidence(dump: Dump, task: Row) -> Row:
+    """`task` is a row of `Batch.task_rows`."""
+    source = task_source(dump, task)
+    return {
+        "task": task["task"],
+        "seq": task["seq"],
+        "root": task["root"],
+        "function": None if task["is_foreign"] else root_name(dump, task["root"]),
+        "iteration": task["instance"],
+        "op": task["op"],
+        "core": _CORES.get(task["core"], f"type {task['core']}"),
+        "source": str(source) if source else None,
+    }
+
+
+def path_evidence(dump: Dump, tasks: pl.DataFrame) -> Row:
+    """The ids on a `path`, its first few `tasks` in full, and its `route` as text."""
+    path = tasks["task"].to_list()
+    shown = path if len(path) <= 2 * _SHOWN_STEPS else [*path[:_SHOWN_STEPS], "...", *path[-_SHOWN_STEPS:]]
+    first = tasks.unique("task", keep="first", maintain_order=True).head(_SHOWN_STEPS)
+    described = [task_evidence(dump, task) for task in first.iter_rows(named=True)]
+    return {"tasks": described, "path": path, "route": " -> ".join(map(str, shown))}
+
+
+def sites_of(operands: Operands, dumps: Sequence[Dump]) -> tuple[pl.Series, list[Site]]:
+    """The distinct sites of rows that went through `with_tasks`, and each row's index among them."""
+    argument = pl.when(IS_MADE_UP).then(pl.col("base") // ARGUMENT_STEP).otherwise(0)
+    rows = operands.rows.with_columns(argument=argument).select(*_SITE_KEY, "slots")
+    distinct = rows.unique(_SITE_KEY)
+    sites: dict[Site, int] = {}
+    index = [sites.setdefault(_site(dumps[row["part"]], row), len(sites)) for row in distinct.iter_rows(named=True)]
+    distinct = distinct.select(*_SITE_KEY, site=pl.Series(index, dtype=pl.Int64))
+    return rows.join(distinct, on=_SITE_KEY, how="left", maintain_order="left")["site"], list(sites)
+
+
+def _site(dump: Dump, row: Row) -> Site:
+    source = task_source(dump, row, row["write"], row["ordinal"])
+    raw = dump.program.raw_tensor(row["root_hash"], row["magic"]) if dump.program else None
+    slots = row["slots"] or []
+    if raw and raw.frontend_slots and row["location"] != "LOCAL":
+        slots = sorted(key for key, slot in dump.slots.items() if slot.frontend_slot in raw.frontend_slots) or slots
+    slot = slots[0] if len(slots) == 1 else None
+    tensor = slot_name(dump, slot) or (raw.name if raw else None)
+    # Scratch has no slot, and the names that the compiler gives it are generated.
+    name, number = (
+        tensor or (f"argument {row['argument']}" if row["argument"] else None),
+        f"slot {'/'.join(map(str, slots))}",
+    )
+    subject = "scratch" if row["location"] == "LOCAL" else tensor_label(name, bool(source), number)
+    code = f"{code_label(dump, row, source)} {'W' if row['write'] else 'R'}"
+    return Site(code, subject, slot, tensor, str(source) if source else None)
+
+
+def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Row:
+    return task_evidence(dump, row) | {
+        "source": site.source,
+        "access": "write" if row["write"] else "read",
+        "use": Use(row["use"]).name.lower(),
+        "tensor": site.tensor,
+        "slot": site.slot,
+        "location": row["location"],
+        "base": row["base"],
+        "end": row["end"],
+        "offset": operands.vectors[row["offset"]],
+        "shape": operands.vectors[row["shape"]],
+        "raw_shape": operands.vectors[row["extent"]],
+    }

@@ -1,0 +1,1 @@
+"""The files of a runtime dump, and how their bytes become columns."""

@@ -1,0 +1,93 @@
+"""Where the rows of a dump file start and stop, and what their columns are."""
+
+import codecs
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from auditor.errors import UnreadableError
+from auditor.kinds.runtime.formats.tables import Layout
+
+_SEPARATORS = ",;\t|"
+_TITLE_LINES = 20
+
+
+@dataclass(frozen=True)
+class Header:
+    """`fields` has the layout's spelling for each known column, up to the tail if there is one."""
+
+    separator: str
+    fields: tuple[str, ...]
+
+
+@dataclass(slots=True)
+class Excerpt:
+    """`count` whole lines of one file. `line` and `row` number the first, counting from the file's start.
+
+    Rows count from 0 and leave out the header and blank lines. `part` says whose file it is.
+    """
+
+    part: int
+    header: Header
+    body: bytes | memoryview
+    count: int
+    line: int
+    row: int = 0
+
+
+def find_header(layout: Layout, data: bytes) -> tuple[Header, int, int] | None:
+    """The header, and the byte and line at which rows start. None if the file ends before that."""
+    start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+    first_name = next(iter(layout.columns)).lower().encode()
+    for line in range(1, _TITLE_LINES + 1):
+        end = data.find(b"\n", start)
+        if end < 0:
+            rest = data[start:].strip()
+            if b"\r" in rest:
+                raise UnreadableError(f"{layout.file} line {line}: lines end in CR alone; save with LF or CRLF")
+            if not data[:start].strip(b"\r\n" + codecs.BOM_UTF8) and first_name.startswith(rest[:4].lower()):
+                return None
+            break
+        if header := _parse_header(layout, data[start : min(end, start + 4096)], line):
+            return header, end + 1, line + 1
+        start = end + 1
+    hint = "; the file is UTF-16, so save it as UTF-8" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else ""
+    raise UnreadableError(f"{layout.file} line 1: no header with the columns {', '.join(layout.columns)}{hint}")
+
+
+def count_lines(data: bytes, start: int, end: int) -> int:
+    # NumPy is several times as fast, but slower to start.
+    if end - start < 16384:
+        return data.count(10, start, end)
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8)[start:end] == 10))
+
+
+def whole_lines_end(data: bytes) -> tuple[int, bool]:
+    """Where the last whole line ends, and whether a torn one follows."""
+    end = data.rfind(b"\n") + 1
+    return end, bool(data[end:].strip())
+
+
+@lru_cache(maxsize=256)
+def _parse_header(layout: Layout, raw: bytes, line: int) -> Header | None:
+    text = raw.decode(errors="replace")
+    separator = max(_SEPARATORS, key=text.count)
+    known = {name.lower(): name for name in (*layout.columns, *filter(None, [layout.tail]))}
+    fields = [known.get(re.sub(r'[\s"]', "", field).lower(), "") for field in text.split(separator)]
+    if sum(map(bool, fields)) < 2:
+        return None
+    place = f"{layout.file} line {line}"
+    if repeated := [name for name in known.values() if fields.count(name) > 1]:
+        raise UnreadableError(f"{place}: the header has the column {repeated[0]} twice")
+    if layout.tail:
+        if layout.tail not in fields:
+            raise UnreadableError(f"{place}: the header lacks the column {layout.tail}")
+        fields, after = fields[: fields.index(layout.tail)], fields[fields.index(layout.tail) + 1 :]
+        if any(after):
+            raise UnreadableError(f"{place}: {layout.tail} must be the last column, as it takes the rest of a row")
+    for name, column in layout.columns.items():
+        if name not in fields and column.default is None:
+            raise UnreadableError(f"{place}: the header lacks the column {name}")
+    return Header(separator, tuple(fields))

@@ -1,0 +1,1 @@
+"""From files to a batch, with the damage set aside."""

@@ -1,0 +1,142 @@
+"""Buffered files that stop early at the end of a line, and so look whole.
+
+Such a file lacks rows at its end only. All instances of a root log the same number of rows, so earlier
+ones show how many a later one should have.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from auditor.algorithms.arrays import Bools, Ints, changes, marks
+from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_ACCESSES, STITCHES, WORKSPACE, Layout
+from auditor.kinds.runtime.model.batch import MIX_HUB, Batch
+from auditor.kinds.runtime.model.dump import Condition, Dump
+
+
+def note_short_files(batch: Batch) -> None:
+    for layout, parts in (
+        (MEMORY, _short_of_accesses(batch)),
+        (SLOT_ACCESSES, _short_of_slot_rows(batch)),
+        (WORKSPACE, _short_of_instances(batch)),
+        (STITCHES, _short_of_stitches(batch)),
+    ):
+        for part in parts:
+            _note(batch.dumps[part], layout)
+
+
+def note_short_across_pieces(pieces: Sequence[Dump]) -> None:
+    """Note it in the first piece if the slot log stops where a later one begins."""
+    logging: set[int] = set()
+    for piece in pieces:
+        if piece.silent_roots & logging:
+            _note(pieces[0], SLOT_ACCESSES)
+        logging |= piece.logging_roots
+
+
+def _note(dump: Dump, layout: Layout) -> None:
+    if dump.condition(layout) is Condition.WHOLE:
+        dump.note_gap(layout.file, f"{layout.file} stops before the last task")
+    elif dump.condition(layout) is Condition.ABSENT and layout is SLOT_ACCESSES:
+        dump.note_gap(layout.file, f"{layout.file} is missing")
+
+
+def _at_the_end(counts: Ints, group: Ints) -> Bools:
+    """Mark the last item of each group that has rows, and all after it."""
+    last = np.zeros(group.max(initial=0) + 1, np.int64)
+    last[group[counts > 0]] = np.flatnonzero(counts > 0)
+    return np.asarray(np.arange(len(group)) >= last[group])
+
+
+def _usual_counts(counts: Ints, twin: Ints, is_model: Bools) -> Ints:
+    """For each item, the count on which the models among its twins agree, or -1."""
+    low, high = np.full(twin.max(initial=0) + 2, np.iinfo(np.int64).max), np.full(twin.max(initial=0) + 2, -1)
+    is_model = is_model & (twin >= 0)
+    np.minimum.at(low, twin[is_model], counts[is_model])
+    np.maximum.at(high, twin[is_model], counts[is_model])
+    return np.where(low == high, high, -1)[twin]
+
+
+def _short_of_accesses(batch: Batch) -> set[int]:
+    tasks, node = batch.tasks, batch.accesses["node"].to_numpy()
+    part, counts = tasks["part"].to_numpy(), np.bincount(node, minlength=len(tasks))
+    has_file = np.array([dump.is_intact(MEMORY) for dump in batch.dumps])
+    is_real = tasks["is_whole"].to_numpy() & ~batch.is_hub & has_file[part]
+    is_late = _at_the_end(counts, tasks["sequence"].to_numpy())
+    usual = _usual_counts(counts, tasks["declared"].to_numpy(), is_real & ~is_late)
+    short = set(part[is_real & is_late & (counts < usual)].tolist())
+
+    # The first run of an op has no model. Then the program decides, or whether other tasks go without rows.
+    writes = marks(len(tasks), node[batch.accesses["write"].to_numpy()])
+    has_bare_tasks = marks(len(batch.dumps), part[is_real & ~is_late & (counts == 0)])
+    doubtful = tasks.with_columns(count=counts).filter(is_real & is_late & (usual < 0) & ~writes)
+    for owner, leaf, count in doubtful["part", "leaf_hash", "count"].unique().iter_rows():
+        program = batch.dumps[owner].program
+        if program and program.has_any([leaf]):
+            is_short = count < len(program.uses(leaf, writes=True)) + len(program.uses(leaf, writes=False))
+        else:
+            is_short = not count and not has_bare_tasks[owner]
+        if is_short:
+            short.add(owner)
+    return short
+
+
+def _short_of_slot_rows(batch: Batch) -> set[int]:
+    tasks, rows = batch.tasks, batch.slot_accesses
+    is_first = changes(tasks["sequence"].to_numpy(), tasks["instance"].to_numpy())
+    instances, instance_of = tasks.filter(is_first), np.cumsum(is_first) - 1
+    owner = instance_of[rows["node"].to_numpy()]
+    part, is_whole = instances["part"].to_numpy(), instances["is_whole"].to_numpy()
+    is_whole = is_whole & ~batch.sequences["shares_slot_rows"].to_numpy()[instances["sequence"].to_numpy()]
+    counts = np.bincount(owner[rows["write"].to_numpy()], minlength=len(instances))
+    is_late = _at_the_end(np.bincount(owner, minlength=len(instances)), part)
+    usual = _usual_counts(counts, instances["declared"].to_numpy(), is_whole & ~is_late)
+    short = set(part[is_whole & is_late & (counts < usual)].tolist())
+
+    # A stitch of the default kind comes from a logged use of the slot by its consumer's instance.
+    stitches = batch.stitches.filter(pl.col("kind") == "default", pl.col("node") >= 0)
+    consumers = instance_of[stitches["node"].to_numpy()]
+    is_due = (is_whole & is_late)[consumers] & ~batch.is_hub[stitches["node"].to_numpy()]
+    uses = pl.DataFrame({"instance": owner, "slot": rows["slot"]}).filter(is_late[owner])
+    due = stitches.select("part", "slot", instance=consumers).filter(is_due).join(uses, on=uses.columns, how="anti")
+    short.update(index for index in due["part"].unique() if batch.dumps[index].has(SLOT_ACCESSES))
+
+    silent = instances.filter(is_whole & is_late & (usual < 0) & (counts == 0))
+    for index, key in silent["part", "root"].unique().iter_rows():
+        dump = batch.dumps[index]
+        if key in dump.roots and any(dump.policies.get(slot) == "partial" for slot in dump.roots[key].writes):
+            short.add(index)
+    if batch.is_piece:
+        batch.dumps[0].logging_roots = set(instances["root"].filter(counts > 0))
+        batch.dumps[0].silent_roots = set(silent["root"])
+    return short
+
+
+def _short_of_instances(batch: Batch) -> set[int]:
+    sequence, count = batch.tasks["sequence"].to_numpy(), len(batch.sequences)
+    listed = np.bincount(sequence[changes(sequence, batch.tasks["instance"].to_numpy())], minlength=count)
+    logged = np.bincount(batch.workspace["sequence"].to_numpy(), minlength=count)
+    return set(batch.sequences["part"].filter(logged < listed))
+
+
+def _short_of_stitches(batch: Batch) -> set[int]:
+    """Some builds leave edges to wraps unlogged, so a log is short only if it lacks the last of the others."""
+    suspects = [part for part, survey in enumerate(batch.surveys) if survey.stitches_logged < survey.stitches_listed]
+    if not suspects:
+        return set()
+    consumers = batch.tasks[batch.edges.filter(~pl.col("is_static"), pl.col("target") >= 0)["target"]]
+    consumers = consumers.filter(pl.col("part").is_in(suspects), pl.col("wrap") < 0, pl.col("core") != MIX_HUB)
+    is_last = pl.col("sequence") == pl.col("sequence").max()
+    due = consumers.group_by("part").agg(
+        listed=pl.len(), sequence=pl.col("sequence").max(), instance=pl.col("instance").filter(is_last).max()
+    )
+    last_listed = consumers.join(due, on=("part", "sequence", "instance")).group_by("part").len("last_listed")
+    short = set()
+    logs = batch.stitches.filter(pl.col("part").is_in(suspects)).partition_by("part", as_dict=True)
+    for part, listed, sequence, instance, wanted in due.join(last_listed, on="part").iter_rows():
+        log = logs.get((part,), batch.stitches.clear())
+        last_logged = ((log["instance"] >= instance) & (log["sequence"] == sequence)).sum()
+        if len(log) < listed and last_logged < wanted:
+            short.add(part)
+    return short

@@ -1,0 +1,1 @@
+"""Which bytes the tasks touch, and where they meet."""

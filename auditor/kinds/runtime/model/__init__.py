@@ -1,0 +1,1 @@
+"""Dumps, sequences and tasks, as the rules see them."""

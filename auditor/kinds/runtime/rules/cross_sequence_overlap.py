@@ -1,0 +1,71 @@
+"""Two sequences that may run at once write common bytes of a kernel argument.
+
+**Proves:** `parallelism` is above 1, so the iterations of a loop marked `parallel=True` run at the same
+time, each in sequences of its own, and two sequences of one launch write the same bytes of an argument.
+Two atomic adds are exempt. So are two sequences that use the same scratch memory, since iterations that
+run at once each have their own. It is only a warning, because the dump does not otherwise mark which
+sequences belong to such a loop, or to one iteration of it.
+
+**Can miss:** a read in one iteration of what another writes; internal tensors; overlaps across a
+repeated sequence, where all addresses change; and everything without `mem_overview.txt`.
+
+**Remedy:** if the two sequences are different iterations of a parallel loop, make their boxes disjoint
+or drop `parallel=True`. Otherwise they run in order and nothing is wrong.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from auditor.algorithms.dag import Graph
+from auditor.kinds.runtime.evidence.races import race_findings
+from auditor.kinds.runtime.evidence.witness import Row
+from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_NAMES
+from auditor.kinds.runtime.memory.operands import Operands, scoped_operands, with_tasks
+from auditor.kinds.runtime.memory.races import find_races
+from auditor.kinds.runtime.model.batch import Batch
+from auditor.kinds.runtime.model.dump import Dump
+from auditor.kinds.runtime.rule import Findings, RuntimeRule
+
+
+def collect(batch: Batch) -> Operands | None:
+    parts = [part for part, dump in enumerate(batch.dumps) if dump.overview.get("parallelism", 1) > 1]
+    if not parts:
+        return None
+    operands = scoped_operands(batch)
+    writes = operands.where(pl.col("write") & pl.col("is_argument") & pl.col("part").is_in(parts))
+    # Each sequence fills its part of the workspace from the start, so its lowest scratch address names the part.
+    lanes = operands.rows.filter(location="LOCAL").group_by("sequence").agg(lane=pl.col("base").min())
+    rows = writes.rows.join(lanes, on="sequence", how="left", maintain_order="left")
+    return with_tasks(batch, replace(writes, rows=rows))
+
+
+def conclude(writes: Operands, dumps: Sequence[Dump]) -> Findings:
+    # Sequences that run one after another are one node, in a graph without edges.
+    lane = pl.struct("part", "launch", "lane", pl.when(pl.col("lane").is_null()).then("seq"))
+    writes = writes.with_columns(node=lane.rank("dense").cast(pl.Int64), wrap=pl.lit(-1))
+    sequences, no_edges = np.arange(writes["node"].max() + 1), np.empty(0, np.int64)
+    graph = Graph(len(sequences), no_edges, no_edges)
+    races = find_races(writes.in_launch_regions(), graph, sequences, dumps, detail=lambda suspects: suspects)
+    return race_findings(RULE, races, dumps, writers=2, explain=_explain)
+
+
+def _explain(dump: Dump, first: Row, second: Row, slot: int | None) -> dict[str, str | None]:
+    return {
+        "problem": f"and with parallelism={dump.overview['parallelism']} their sequences may run at once",
+        "cause": "the runtime orders nothing between the iterations of a parallel loop",
+        "remedy": "if these are two such iterations, make the boxes disjoint or drop parallel=True",
+    }
+
+
+RULE = RuntimeRule(
+    name="cross-sequence-overlap",
+    severity="warning",
+    text=__doc__,
+    reads=(MEMORY, SLOT_NAMES),
+    applies=lambda dump: "parallelism" in dump.overview,
+    collect=collect,
+    conclude=conclude,
+)

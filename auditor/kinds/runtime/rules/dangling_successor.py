@@ -1,0 +1,43 @@
+"""An undamaged file lists a successor that does not exist.
+
+**Proves:** a task releases a task id that its sequence does not have, and that no other file of the dump
+knows. The runtime then counts down memory that belongs to no task, and the task that was meant may
+never be released.
+
+**Can miss:** a successor past the last task of a file whose end no other file confirms. That looks like
+a cut, so the trace is `incomplete`.
+
+**Remedy:** this is a fault of the runtime, not of the kernel. Report it to PyPTO with the dump.
+"""
+
+import polars as pl
+
+from auditor.kinds.runtime.evidence.witness import loop_label, task_evidence
+from auditor.kinds.runtime.model.batch import Batch
+from auditor.kinds.runtime.rule import Findings, RuntimeRule, finding_about
+
+
+def check(batch: Batch) -> Findings:
+    edges = batch.edges.filter(pl.col("target") < 0)
+    if edges.is_empty():
+        return
+    tasks = batch.tasks[edges["node"]].with_columns(edges["successor"])
+    whole_until = pl.lit(batch.sequences["whole_until"]).gather(pl.col("sequence"))
+    is_in_whole_part = pl.col("is_whole") & (pl.col("successor") // 2 ** pl.col("shift") < whole_until)
+    edges = edges.filter(tasks.select(is_in_whole_part).to_series())
+    successors = dict(edges["node", "successor"].reverse().iter_rows())
+    for task, alike in batch.sites(edges["node"]):
+        dump, successor = batch.dumps[task["part"]], successors[task["node"]]
+        evidence = {
+            "tasks": [task_evidence(dump, task)],
+            "successor": successor,
+            "problem": f"It lists the successor {successor}, which is no task of its sequence.",
+            "remedy": "report this dump to PyPTO, as the runtime built an edge to nowhere",
+        }
+        site = loop_label(dump, task["root"]), task["op"]
+        yield finding_about(
+            RULE.name, "error", task, site, evidence, tasks=[task["task"], successor], occurrences=alike
+        )
+
+
+RULE = RuntimeRule(name="dangling-successor", severity="error", text=__doc__, check=check)

@@ -1,0 +1,83 @@
+"""A task's op is not declared, or its static successors differ from the compiled ones.
+
+**Proves:** the graph that the runtime built for one iteration is not the graph that the compiler made
+for that loop body. `dyn_topo.txt` and `static_topo.csv` are compared as sets of successors, op by op.
+
+**Can miss:** an edge that the compiler itself left out, since both files then agree. The race rules
+find those.
+
+**Remedy:** this is a fault of the compiler's encoding or of the runtime, not of the kernel. Report it
+to PyPTO with the dump.
+"""
+
+import numpy as np
+import polars as pl
+
+from auditor.algorithms.arrays import Ints, marks, offsets
+from auditor.kinds.runtime.evidence.witness import loop_label, root_name, task_evidence
+from auditor.kinds.runtime.formats.tables import STATIC
+from auditor.kinds.runtime.model.batch import Batch
+from auditor.kinds.runtime.model.names import variant
+from auditor.kinds.runtime.rule import Findings, RuntimeRule, finding_about
+
+
+def check(batch: Batch) -> Findings:
+    nodes = _suspects(batch)
+    if not len(nodes):
+        return
+    first_id = pl.col("task") - pl.col("op")
+    edges = batch.edges.filter("is_static", marks(len(batch.tasks), nodes)[batch.edges["node"].to_numpy()])
+    tasks = batch.task_rows(nodes).with_columns(node=nodes)
+    tasks = tasks.join(edges.group_by("node").agg(actual="successor"), on="node", how="left", maintain_order="left")
+    compiled = pl.lit(batch.ops["tail"]).gather(pl.when(pl.col("declared") >= 0).then("declared")).fill_null([])
+    actual = pl.col("actual").fill_null([]) - first_id
+    tasks = tasks.with_columns(
+        missing=compiled.list.set_difference(actual).list.sort(), extra=actual.list.set_difference(compiled).list.sort()
+    ).filter((pl.col("declared") < 0) | (pl.col("missing").list.len() + pl.col("extra").list.len() > 0))
+    site = "sequence", "root", "op"
+    for task in (
+        tasks.with_columns(count=pl.len().over(site))
+        .unique(site, keep="first", maintain_order=True)
+        .iter_rows(named=True)
+    ):
+        dump = batch.dumps[task["part"]]
+        if task["declared"] < 0 and not dump.is_intact(STATIC):
+            continue
+        missing, extra = ([task["task"] - task["op"] + op for op in task[side]] for side in ("missing", "extra"))
+        if task["declared"] < 0:
+            problem, missing, extra = f"{STATIC.file} declares no such op.", [], []
+        else:
+            lists = (("lacks the compiled", missing), ("has the uncompiled", extra))
+            problem = "It " + " and ".join(f"{verb} successors {_some(ids)}" for verb, ids in lists if ids) + "."
+        evidence = {
+            "tasks": [task_evidence(dump, task)],
+            "missing": missing,
+            "extra": extra,
+            "problem": problem,
+            "remedy": "report this dump to PyPTO, as the runtime's graph is not the compiled one",
+        }
+        identity = loop_label(dump, task["root"]), variant(root_name(dump, task["root"]) or ""), task["op"]
+        witness = [task["task"], *(missing + extra)[:1]]
+        yield finding_about(RULE.name, "error", task, identity, evidence, tasks=witness, occurrences=task["count"])
+
+
+def _suspects(batch: Batch) -> Ints:
+    """Tasks whose static successors are not the compiled list itself, item for item."""
+    tasks, edges = batch.tasks, batch.edges.filter("is_static")
+    declared, counts = tasks["declared"].to_numpy(), tasks["static_count"].to_numpy()
+    lengths = batch.ops["tail"].list.len().cast(pl.Int64).to_numpy()
+    is_suspect = np.append(lengths, -1)[declared] != counts
+
+    node = edges["node"].to_numpy()
+    index = np.arange(len(node)) - offsets(counts)[node] + offsets(lengths)[declared][node]
+    compiled = np.append(batch.ops["tail"].explode().drop_nulls().to_numpy(), -1)
+    first_id = (tasks["task"] - tasks["op"]).to_numpy()
+    is_suspect[node[compiled.take(index, mode="clip") + first_id[node] != edges["successor"].to_numpy()]] = True
+    return np.flatnonzero(is_suspect & ~tasks["is_foreign"].to_numpy())
+
+
+def _some(ids: list[int]) -> str:
+    return ", ".join(map(str, ids[:8])) + (f" and {len(ids) - 8} more" if len(ids) > 8 else "")
+
+
+RULE = RuntimeRule(name="static-integrity", severity="error", text=__doc__, reads=(STATIC,), check=check)

@@ -1,0 +1,114 @@
+"""A stitch names an undeclared op, or a slot that gives its two ends no reason to wait.
+
+**Proves:** the runtime joined two iterations over a slot that is not one that both loop bodies use and at
+least one writes, or it named an op that was never compiled. Read-after-write, write-after-write and
+write-after-read edges all pass, as do tensors bound to several slots. `reuse` edges have no slot.
+
+**Can miss:** a stitch on the right slot between the wrong tasks, since slots are declared for a loop
+body as a whole. The race rules find the edge that is then missing.
+
+**Remedy:** this is a fault of the runtime's stitcher, not of the kernel. Report it to PyPTO with the dump.
+"""
+
+import polars as pl
+
+from auditor.algorithms.arrays import Ints, find
+from auditor.core import argument
+from auditor.core.findings import Finding
+from auditor.kinds.runtime.evidence.witness import Row, loop_label, root_name, slot_name, task_evidence
+from auditor.kinds.runtime.formats.tables import STATIC, STITCHES, TOPO
+from auditor.kinds.runtime.formats.topo import task_key
+from auditor.kinds.runtime.model.batch import Batch
+from auditor.kinds.runtime.model.dump import Dump
+from auditor.kinds.runtime.rule import Findings, RuntimeRule, finding_about
+
+_LINK = ("part", "kind", "slot", "producer_root", "consumer_root", "has_producer", "has_consumer")
+
+
+def check(batch: Batch) -> Findings:
+    def keys(rows: pl.DataFrame, root: str, op: str) -> Ints:
+        return task_key(rows["part"].to_numpy(), rows[root].to_numpy(), rows[op].to_numpy())
+
+    stitches, declared = batch.stitches, keys(batch.ops, "root", "op")
+    stitches = stitches.with_columns(
+        has_producer=find(declared, keys(stitches, "producer_root", "producer_op")) >= 0,
+        has_consumer=find(declared, keys(stitches, "consumer_root", "op")) >= 0,
+    )
+    links = stitches.select(_LINK).unique()
+    faults = [_fault(batch.dumps[link["part"]], link) for link in links.iter_rows(named=True)]
+    if not any(faults):
+        return
+    links = links.with_columns(fault=pl.Series(faults, dtype=pl.String)).drop_nulls("fault")
+    illegal = _with_producers(batch, stitches.join(links, on=_LINK, maintain_order="left"))
+    site = "sequence", "slot", "producer_root", "consumer_root", "fault"
+    illegal = illegal.with_columns(count=pl.len().over(site)).sort(pl.col("producer").is_null(), "part", "line")
+    for row in illegal.unique(site, keep="first", maintain_order=True).iter_rows(named=True):
+        yield _finding(batch, row)
+
+
+def _fault(dump: Dump, link: Row) -> str | None:
+    if not (link["has_producer"] and link["has_consumer"]):
+        end = "consumer" if link["has_producer"] else "producer"
+        return f"its {end} is not declared in {STATIC.file}" if dump.is_intact(STATIC) else None
+    if link["kind"].strip().lower() == "reuse":
+        return None
+    slot, roots = link["slot"], {end: dump.roots[link[f"{end}_root"]] for end in ("producer", "consumer")}
+    if strangers := [end for end, root in roots.items() if slot not in root.reads and slot not in root.writes]:
+        return f"the root of its {' and of its '.join(strangers)} neither reads nor writes that slot"
+    return None if any(slot in root.writes for root in roots.values()) else "both roots only read that slot"
+
+
+def _with_producers(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
+    """The log's producer index is stale. The true `producer` is a task of that op which lists the consumer."""
+    edges = batch.edges.filter(~pl.col("is_static"), pl.col("target") >= 0)
+    producers = batch.tasks.select(producer_root="root", producer_op="op")[edges["node"]]
+    producers = producers.with_columns(producer=edges["node"], node=edges["target"])
+    key = "node", "producer_root", "producer_op"
+    return rows.join(producers.unique(key, keep="first"), on=key, how="left", maintain_order="left")
+
+
+def _finding(batch: Batch, row: Row) -> tuple[int, Finding]:
+    dump, survey = batch.dumps[row["part"]], batch.surveys[row["part"]]
+    # Rows are matched to sequences by counting, which fails where the counts differ for no known reason.
+    is_placed = survey.stitches_logged == survey.stitches_listed or survey.stitched_sequences <= 1
+    is_placed |= not (dump.is_intact(STITCHES) and dump.is_intact(TOPO))
+    place = batch.sequences.row(row["sequence"], named=True) | ({} if is_placed else {"launch": None, "seq": None})
+    nodes = [node for node in (row["producer"], row["node"]) if is_placed and node is not None and node >= 0]
+    tasks = [task_evidence(dump, task) for task in batch.task_rows(nodes).iter_rows(named=True)]
+    is_found = is_placed and row["producer"] is not None
+    producer = tasks[0]["task"] if is_found else row["stale_instance"] << 16 | row["producer_op"]
+
+    slot = row["slot"] if row["slot"] >= 0 else None
+    over = f" over {argument.tensor_text(slot_name(dump, slot), slot)}" if slot is not None else ""
+    ends = [
+        f"op {row[op]} of root {root_name(dump, row[root]) or row[root]}"
+        for root, op in (("producer_root", "producer_op"), ("consumer_root", "op"))
+    ]
+    evidence = {
+        "tasks": tasks,
+        "line": row["line"],
+        "problem": f"{STITCHES.file} line {row['line']} stitches {ends[0]} to {ends[1]}{over}, but {row['fault']}.",
+        "remedy": "report this dump to PyPTO, as the stitcher's bookkeeping does not match what was compiled",
+    }
+    site = (
+        loop_label(dump, row["producer_root"]),
+        loop_label(dump, row["consumer_root"]),
+        slot_name(dump, slot) or slot,
+        row["has_producer"],
+        row["has_consumer"],
+    )
+    return finding_about(
+        RULE.name,
+        "error",
+        place,
+        site,
+        evidence,
+        tasks=[producer, row["task"]],
+        occurrences=row["count"],
+        slot=slot,
+        tensor=slot_name(dump, slot),
+        function=root_name(dump, row["producer_root"]),
+    )
+
+
+RULE = RuntimeRule(name="stitch-legality", severity="error", text=__doc__, reads=(STATIC, STITCHES), check=check)

@@ -1,0 +1,103 @@
+"""A path leaves a wrap and returns to it.
+
+**Proves:** the members of a wrap run together and wait for one another's flags, yet one of them cannot
+start before another has finished. The path may pass through other wraps.
+
+It is a warning where an outside task precedes some members and not all, or where an edge joins two
+members directly. The others can then start and hold their cores while the late one still waits, which
+hangs if the task that it waits for needs one of those cores.
+
+**Can miss:** a deadlock among the flags inside the members' code, which the dump does not show.
+
+**Remedy:** lead every edge into a wrap through its mix hub. This is the compiler's or the stitcher's
+job, so report it to PyPTO with the dump.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from auditor.algorithms.arrays import Ints, marks
+from auditor.algorithms.dag import Graph
+from auditor.kinds.runtime.evidence.witness import loop_label, path_evidence, task_evidence
+from auditor.kinds.runtime.model.batch import Batch
+from auditor.kinds.runtime.rule import Findings, RuntimeRule, finding_about
+
+_REMEDY = "lead every edge into the wrap through its mix hub; report this dump to PyPTO"
+
+
+def check(batch: Batch) -> Findings:
+    if not (batch.tasks["wrap"] >= 0).any():
+        return
+    team = batch.teams
+    edges = batch.edges.filter(pl.col("target") >= 0)
+    source, target = edges["node"].to_numpy(), edges["target"].to_numpy()
+    is_outer = team[source] != team[target]
+    # With each wrap merged into its first member, such a path is a cycle.
+    merged = Graph(len(team), team[source[is_outer]], team[target[is_outer]])
+    is_wrap = (batch.tasks["wrap"] >= 0).to_numpy()
+    stuck = np.array([node for cycle in merged.cycles() for node in cycle[is_wrap[cycle]][:1]], np.int64)
+    yield from _round_trips(batch, merged, stuck)
+    is_judged = is_wrap[target] & ~marks(len(team), merged.position[stuck])[merged.position[team[target]]]
+    yield from _late_members(batch, source[is_judged], target[is_judged])
+
+
+def _round_trips(batch: Batch, merged: Graph, stuck: Ints) -> Findings:
+    team = batch.teams
+    members: dict[int, list[int]] = {}
+    for node in np.flatnonzero(team != np.arange(len(team))).tolist() if len(stuck) else ():
+        members.setdefault(team[node], [int(team[node])]).append(node)
+    for wrap, alike in batch.sites(stuck):
+        steps = merged.path(wrap["node"], wrap["node"])
+        assert steps
+        path: list[int] = []
+        for here, there in pairwise(steps):
+            leaver, arriver = next(
+                (member, successor)
+                for member in members.get(here, [here])
+                for successor in batch.graph.successors(member).tolist()
+                if team[successor] == there
+            )
+            path += [arriver] if path[-1:] == [leaver] else [leaver, arriver]
+        dump = batch.dumps[wrap["part"]]
+        evidence = path_evidence(dump, batch.task_rows(path))
+        route = evidence.pop("route")
+        evidence["problem"] = f"A path leaves wrap {wrap['wrap']} and returns, so its members cannot meet: {route}."
+        evidence["remedy"] = _REMEDY
+        site = loop_label(dump, wrap["root"]), wrap["op"]
+        yield finding_about(
+            RULE.name, "error", wrap, site, evidence, tasks=list(dict.fromkeys(evidence["path"])), occurrences=alike
+        )
+
+
+def _late_members(batch: Batch, source: Ints, target: Ints) -> Findings:
+    members = pl.DataFrame({"team": batch.teams, "early": np.arange(len(batch.teams))})
+    members = members.filter((batch.tasks["wrap"] >= 0) & batch.tasks["is_whole"])
+    entries = pl.DataFrame({"before": source, "late": target, "team": batch.teams[target]}).unique()
+    pairs = entries.join(members, on="team").join(
+        entries, left_on=("before", "early"), right_on=("before", "late"), how="anti"
+    )
+    before, early = pairs["before"].to_numpy(), pairs["early"].to_numpy()
+    pairs = pairs.filter((before == early) | ~batch.graph.reaches(before, early)).sort("late", "before", "early")
+    witnesses = {
+        late: (before, early) for late, before, early in pairs["late", "before", "early"].reverse().iter_rows()
+    }
+    for late, alike in batch.sites(sorted(witnesses)):
+        dump, (first, other) = batch.dumps[late["part"]], witnesses[late["node"]]
+        tasks = batch.task_rows(list(dict.fromkeys((first, late["node"], other)))).rows(named=True)
+        evidence = {
+            "tasks": [task_evidence(dump, task) for task in tasks],
+            "problem": (
+                f"Task {late['task']} of wrap {late['wrap']} waits for task {tasks[0]['task']}, but its partner "
+                f"{batch.tasks['task'][other]} does not, and can start and hold a core meanwhile."
+            ),
+            "doubt": "the dump does not show whether the cores then run out",
+            "remedy": _REMEDY,
+        }
+        yield finding_about(
+            RULE.name, "warning", late, (loop_label(dump, late["root"]), late["op"]), evidence, occurrences=alike
+        )
+
+
+RULE = RuntimeRule(name="wrap-deadlock", severity="error", text=__doc__, check=check)

@@ -1,0 +1,1 @@
+"""From a rule's fault to what a finding says."""

@@ -1,0 +1,68 @@
+"""From a rule's fault to a finding that can be told and drawn from the store alone."""
+
+from collections import Counter
+from typing import Any
+
+from auditor.core import argument
+from auditor.core.findings import Finding
+from auditor.kinds.superkernel.evidence.listing import Listing
+from auditor.kinds.superkernel.formats.queues import BOTH, EXIT, QUEUE_NAMES, Place
+from auditor.kinds.superkernel.model.names import stem, task_labels
+from auditor.kinds.superkernel.model.scope import Scope
+from auditor.kinds.superkernel.rule import Fault, ScopeRule
+
+
+class Reporter:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._listings = [Listing(scope, queue) for queue in BOTH]
+        self._labels = task_labels(scope.tasks.values()) | {EXIT: "exit"}
+        kernels = [scope.tasks[index].name for index in self._labels if index != EXIT and scope.tasks[index].kernel]
+        # Scope ids change between runs, so a scope goes by its first and last kernel.
+        self._scope_name = f"{stem(kernels[0])}..{stem(kernels[-1])}" if kernels else None
+        self._alike: Counter[tuple[str | None, ...]] = Counter()
+
+    def finding(self, rule: ScopeRule, fault: Fault) -> Finding:
+        scope = self._scope
+        tasks = [scope.entry(place).node_index for place in fault.entries] if fault.tasks is None else fault.tasks
+        involved = [self._involved(index) for index in tasks]
+        marked = {*fault.entries, *fault.marked}
+        evidence = {
+            "problem": f"Scope {scope.id}: {fault.problem}.",
+            "remedy": fault.remedy,
+            "scope": self._scope_name,
+            "involved": involved,
+            "nodeIds": [one["node"] for one in involved],
+            "entries": [place_record(place) for place in fault.entries],
+            "queues": {
+                QUEUE_NAMES[queue]: listing.window([at for own, at in marked if own == queue], tasks)
+                for queue, listing in enumerate(self._listings)
+            },
+            **fault.details,
+        }
+        site = (*map(self._labels.get, tasks), *(QUEUE_NAMES[place.queue] for place in fault.entries))
+        self._alike[rule.name, *site] += 1
+        return Finding(
+            rule=rule.name,
+            severity=fault.severity or rule.severity,
+            site=(self._scope_name, *site, self._alike[rule.name, *site]),
+            message=argument.message(evidence),
+            tasks=list(tasks),
+            occurrences=fault.occurrences,
+            seq=scope.id,
+            function=next((one["name"] for one in involved if one["kernel_type"]), None),
+            evidence=evidence,
+        )
+
+    def _involved(self, index: int) -> dict[str, Any]:
+        task = self._scope.tasks.get(index)
+        return {
+            "task": index,
+            "node": task.node.node_id if task and task.node else None,
+            "name": task.name if task else "exit event" if index == EXIT else None,
+            "kernel_type": task.kernel.kernel_type if task and task.kernel else None,
+        }
+
+
+def place_record(place: Place) -> dict[str, Any]:
+    return {"queue": QUEUE_NAMES[place.queue], "position": place.position}

@@ -1,0 +1,78 @@
+"""The two optional logs. Only messages are matched, so a line's prefix may be anything."""
+
+import re
+from dataclasses import dataclass
+
+import msgspec
+
+from auditor import limits
+from auditor.io.files import File
+from auditor.kinds.superkernel.formats.queues import BOTH, Place, Queues
+
+DEVICE_LOG = "sk_device_args.log"
+MEMBER_LOG = "sk_fused_nodes.log"
+
+_LOG_BYTES = limits.Limit(limits.JSON_BYTES.most, "bytes in one log")
+_CONTINUATION = re.compile(rb"\[CONT:\d+\] ")
+_BLOCK = re.compile(rb"Dumping device args for function: sk_(\d{1,10})_")
+_TASK_COUNT = re.compile(rb"SkHeaderInfo: [^\n]{0,400}?nodeCnt=(\d{1,10}),")
+_ENTRY = re.compile(
+    rb"\] type=(\w+), idx=(\d{1,20}), nodeId=(\d{1,20}), [^\n]{0,200}?"
+    rb"args=(0x[0-9a-fA-F]+), [^\n]{0,200}?extraInfo=(0x[0-9a-fA-F]+)(\s?)"
+)
+_MEMBERS_OF = re.compile(rb", scope id: (\d{1,10}), Node Count: ")
+_MEMBER = re.compile(rb"\] \[nodeId:(\d{1,20}),")
+
+
+class LoggedEntry(msgspec.Struct, gc=False):
+    """`bits` are the early-start bits, or None where the log breaks off in them."""
+
+    type: str
+    index: int
+    node_id: int
+    argument: int
+    bits: int | None
+
+
+@dataclass(slots=True)
+class ScopeLog:
+    task_count: int | None
+    queues: tuple[list[LoggedEntry], list[LoggedEntry]]
+
+    def first_difference(self, queues: Queues) -> Place | None:
+        for queue in BOTH:
+            logged, entries = self.queues[queue], queues[queue].entries
+            for position, (line, entry) in enumerate(zip(logged, entries, strict=False)):
+                if (line.type, line.index, line.argument) != (entry.type, entry.node_index, entry.argument):
+                    return Place(queue, position)
+            if len(logged) != len(entries):
+                return Place(queue, min(len(logged), len(entries)))
+        return None
+
+
+def read_device_log(file: File) -> dict[int, ScopeLog]:
+    scopes = {}
+    for scope, block in _blocks(file, DEVICE_LOG, _BLOCK).items():
+        aic, _, aiv = block.partition(b"AIV TaskQue:")
+        header = _TASK_COUNT.search(aic)
+        scopes[scope] = ScopeLog(int(header[1]) if header else None, (_entries(aic), _entries(aiv)))
+    return scopes
+
+
+def read_members(file: File) -> dict[int, list[int]]:
+    """The node ids of each scope. Their order is not that of the tasks, since the builder moves waits later."""
+    blocks = _blocks(file, MEMBER_LOG, _MEMBERS_OF)
+    return {scope: list(map(int, _MEMBER.findall(block))) for scope, block in blocks.items()}
+
+
+def _blocks(file: File, name: str, heading: re.Pattern[bytes]) -> dict[int, bytes]:
+    _LOG_BYTES.check(file.size, name)
+    parts = heading.split(_CONTINUATION.sub(b"", file.read()))
+    return dict(zip(map(int, parts[1::2]), parts[2::2], strict=True))
+
+
+def _entries(text: bytes) -> list[LoggedEntry]:
+    return [
+        LoggedEntry(kind.decode(), int(index), int(node), int(argument, 16), int(bits, 16) if ending else None)
+        for kind, index, node, argument, bits, ending in _ENTRY.findall(text)
+    ]

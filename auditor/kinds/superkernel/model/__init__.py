@@ -1,0 +1,1 @@
+"""Scopes, and the order that their queues require and enforce."""

@@ -1,0 +1,53 @@
+"""A task, or one half of a MIX kernel, is on no queue.
+
+**Proves:** an index below the log's `nodeCnt`, or without a log below the largest index, has no entry; or a
+MIX kernel is on one queue only. That work never runs. Past 1,000 missing indices in a scope, the rest are
+counted in one finding.
+
+**Can miss:** the last tasks of a scope, when there is no log.
+
+**Remedy:** this is a fault of the builder. Report it with the dump, and leave the kernel out of the scope
+meanwhile.
+"""
+
+from itertools import islice
+
+from auditor.kinds.superkernel.evidence.hints import member_hint
+from auditor.kinds.superkernel.formats.queues import BOTH, queue_text
+from auditor.kinds.superkernel.model.scope import Scope
+from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+
+_LISTED = 1000
+
+
+def check(scope: Scope) -> Faults:
+    logged = scope.log.task_count if scope.log else None
+    expected = max(scope.tasks, default=0) if logged is None else logged
+    unlisted = expected - sum(index < expected for index in scope.tasks)
+    missing = (index for index in range(expected) if index not in scope.tasks)
+    for rank, index in enumerate(islice(missing, _LISTED), 1):
+        count = unlisted - _LISTED + 1 if rank == _LISTED else 1
+        more = f", and so are {count - 1:,} later ones" if count > 1 else ""
+        problem = f"task {index} is on neither queue{more}{member_hint(scope)}"
+        yield Fault(problem, "put it on the queue that its type uses", tasks=[index], occurrences=count)
+
+    for task in scope.tasks.values():
+        if task.kernel and task.kernel.queues == BOTH:
+            for queue in set(BOTH) - {place.queue for place in task.places}:
+                yield Fault(
+                    f"{scope.entry_text(task.places[0])} is a MIX kernel without its {queue_text(queue)} half",
+                    f"put the other half on the {queue_text(queue)} queue",
+                    tasks=[task.index],
+                    marked=task.places,
+                )
+
+
+RULE = ScopeRule(
+    name="task-missing",
+    severity="error",
+    text=__doc__,
+    stage=Stage.STRUCTURE,
+    check=check,
+    ends_audit=True,
+    needs_nodes=True,
+)

@@ -1,0 +1,139 @@
+"""Summaries as lines of text."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import typer
+
+from auditor.core import argument
+from auditor.report.text import count, printable
+from auditor.triage.suppressions import SELECTORS
+
+Summary = dict[str, Any]
+
+_COLOURS = {"error": "red", "warning": "yellow", "advice": "cyan"}
+_SCOPES = {
+    "runtime": "Clean covers the order between tasks, not the order inside a task or a wrap.",
+    "graph": "A clean graph covers one file and the rules of its phase, not the passes that were not dumped.",
+    "superkernel": "A clean SuperKernel dump covers the order that its queues enforce, not what its kernels do.",
+}
+
+
+def check_lines(summary: Summary, issues: int) -> Iterator[str]:
+    """The first line is the one that upstream's checker prints."""
+    if issues:
+        yield f"FAIL: {issues} issue(s) detected."
+    elif summary["exit_code"] == 3:
+        several = f"{summary['unchecked']:,} of {summary['traces']:,} traces could not be fully checked."
+        yield f"INCOMPLETE: {several if summary['traces'] > 1 else printable(summary['unchecked_traces'][0]['reason'])}"
+    else:
+        yield "PASS"
+    yield from _causes(summary)
+    if summary["traces"] > 1 or summary["exit_code"] != 3:
+        yield from _unchecked(summary)
+    yield ""
+    yield from _totals(summary)
+
+
+def run_lines(summary: Summary, store: str) -> Iterator[str]:
+    yield from _causes(summary)
+    yield from _unchecked(summary)
+    yield ""
+    yield from _totals(summary)
+    if summary["diff"]:
+        yield f"{state_counts(summary['diff'])} `auditor diff` lists them."
+    reused = summary["traces"] - summary["audited"]
+    note = f" ({count(reused, 'unchanged trace')} reused)" if reused else ""
+    yield f"Run {summary['run']} took {summary['seconds']:.1f} s{note}. Results are in {printable(store)}"
+
+
+def _totals(summary: Summary) -> Iterator[str]:
+    verdicts, findings = summary["verdicts"], summary["findings"]
+    counts = ", ".join(f"{number:,} {verdict}" for verdict, number in verdicts.items())
+    yield typer.style(f"{count(summary['traces'], 'trace')}: {counts}.", bold=True)
+    advice = f", {findings['advice']:,} advice" if findings["advice"] else ""
+    yield (
+        f"{count(findings['error'], 'error')}, {count(findings['warning'], 'warning')}{advice} "
+        f"from {count(summary['cause_count'], 'cause')}, in {count(summary['tasks'], 'task')}."
+    )
+    yield from map(printable, suppression_notes(summary))
+    yield from coverage_notes(summary)
+
+
+def coverage_notes(summary: Summary) -> Iterator[str]:
+    by_count: dict[int, list[str]] = {}
+    for rule, traces in summary["not_applicable"].items():
+        by_count.setdefault(traces, []).append(rule)
+    for traces, rules in by_count.items():
+        yield f"No input for {', '.join(rules)} in {count(traces, 'trace')} (mem_* files not written or not copied)."
+    if summary["verdicts"]["clean"]:
+        yield from (_SCOPES[kind] for kind in summary["kinds"] if kind in _SCOPES)
+
+
+def suppression_notes(summary: Summary) -> Iterator[str]:
+    if summary["suppressed"]:
+        yield f"{count(summary['suppressed'], 'finding')} suppressed."
+    for entry in summary["suppressions"]:
+        selectors = ", ".join(f"{key} {entry[key]}" for key in SELECTORS if key in entry)
+        if entry["status"] == "expired":
+            fits = count(entry["findings"], "finding")
+            yield f"Suppression expired on {entry['expires']} ({selectors}), and fits {fits}: {entry['reason']}"
+        elif entry["status"] == "unused":
+            yield f"Suppression unused ({selectors}): {entry['reason']}"
+
+
+def state_counts(totals: Summary) -> str:
+    """Of a diff. The four states that every diff has are named even when empty."""
+    counts = list(totals["counts"].items())
+    shown = counts[:4] + [(state, number) for state, number in counts[4:] if number]
+    against = f"Against run {totals['baseline']}" if totals["baseline"] else "With no earlier run to compare"
+    return f"{against}: {', '.join(f'{number:,} {state_name(state)}' for state, number in shown)}."
+
+
+def state_name(state: str) -> str:
+    return state.replace("_", " ")
+
+
+def place_of(cause: Summary) -> str:
+    """The kernel and the line, each after a space."""
+    words = ("in", "kernel"), ("near" if cause["evidence"].get("near") else "at", "source")
+    return "".join(f" {word} {cause[key]}" for word, key in words if cause[key])
+
+
+def sentences_of(cause: Summary) -> list[str]:
+    return argument.sentences(cause["evidence"]) if "problem" in cause["evidence"] else [cause["message"]]
+
+
+def cause_heading(cause: Summary) -> Iterator[str]:
+    severity = typer.style(cause["severity"], fg=_COLOURS[cause["severity"]], bold=True)
+    yield f"{severity} {typer.style(cause['rule'], bold=True)}{printable(place_of(cause))} [{cause['fingerprint']}]"
+    spread = f"{count(cause['occurrences'], 'occurrence')} in {count(cause['findings'], 'finding')}"
+    more = f" and {count(cause['traces'] - 1, 'more trace')}" if cause["traces"] > 1 else ""
+    yield f"  {spread}, in {printable(cause['name'])}{more}"
+    if cause["suppressed"]:
+        yield f"  Suppressed: {printable(cause['suppressed'])}"
+
+
+def cause_lines(cause: Summary) -> Iterator[str]:
+    yield from cause_heading(cause)
+    yield from (f"  {printable(sentence)}" for sentence in sentences_of(cause))
+
+
+def _causes(summary: Summary) -> Iterator[str]:
+    for cause in summary["causes"]:
+        yield ""
+        yield from cause_lines(cause)
+    if hidden := summary["cause_count"] - len(summary["causes"]):
+        yield ""
+        yield f"... and {count(hidden, 'more cause')}; --top shows more."
+
+
+def _unchecked(summary: Summary) -> Iterator[str]:
+    if not summary["unchecked"]:
+        return
+    yield ""
+    yield typer.style(f"Not fully checked: {count(summary['unchecked'], 'trace')}", bold=True)
+    for trace in summary["unchecked_traces"]:
+        yield f"  {printable(trace['name'])} ({trace['verdict']}): {printable(trace['reason'])}"
+    if hidden := summary["unchecked"] - len(summary["unchecked_traces"]):
+        yield f"  ... and {hidden:,} more"

@@ -1,0 +1,189 @@
+"""Auditing a shard: a plain function from files to outcomes, which does not know where it runs."""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import polars as pl
+
+from auditor.core.discovery import Archive, Finder, Identity, Item, Obstacle, files_of, identity
+from auditor.core.findings import Outcome
+from auditor.core.kind import DivisibleKind, Trace
+from auditor.errors import AuditorError, UnavailableError, UnreadableError
+from auditor.io.files import fetch
+from auditor.io.storage import describe
+from auditor.io.watchdog import awaiting_storage, beat
+from auditor.kinds.registry import KINDS, finder_for
+from auditor.scan.shards import LARGE_TRACE_BYTES, Shard, cost, is_large
+
+Result = TypeVar("Result")
+
+# Small traces are parsed together, since a polars call costs more than a small file does.
+BATCH_BYTES = 16 << 20
+BATCH_TRACES = 1000
+_REMOTE_BATCH_TRACES = 200  # so that even a small shard fetches one batch while it audits another
+
+
+@dataclass(slots=True)
+class Audited:
+    """A trace or an obstacle, without its files. `item` is the index in the shard of what it came from."""
+
+    item: int
+    url: str
+    name: str
+    kind: str | None
+    size: int
+    modified: float | None
+    outcome: Outcome = field(default_factory=Outcome)
+    seconds: float = 0
+
+    @classmethod
+    def of(cls, index: int, item: Item) -> "Audited":
+        kind, size = (item.kind, item.size) if isinstance(item, Trace) else (None, 0)
+        modified = max((file.modified for file in files_of(item).values()), default=None)
+        return cls(index, item.url, item.name or item.url.rpartition("/")[2], kind, size, modified)
+
+
+def audit_shard(
+    shard: Shard,
+    rules: Collection[str],
+    skip: Collection[Identity] = (),
+    announce: Callable[[Audited], None] | None = None,
+) -> Iterator[Audited]:
+    """With `announce`, traces are audited one at a time, and each trace and archive is named beforehand."""
+    found = _unpack(shard, finder_for(rules), skip, announce)
+    if announce:
+        for index, item in found:
+            announce(Audited.of(index, item))
+            yield from _audit_batch([(index, item)], rules)
+        return
+    batches = map(_fetched, _batches(found))
+    is_prefetched = all(isinstance(item, Trace) and _is_remote(item) for item in shard.items)
+    for batch in _one_ahead(batches) if is_prefetched else batches:
+        yield from _audit_batch(batch, rules)
+
+
+def attempt(action: Callable[[], Result]) -> Result | UnreadableError:
+    """The result, or why the input is unreadable. Failures of storage or of the job still raise."""
+    try:
+        return action()
+    except UnreadableError as error:
+        return error.with_traceback(None)
+    except AuditorError:
+        raise
+    except MemoryError:
+        return UnavailableError("auditing it needs more memory than this worker has")
+    except (Exception, pl.exceptions.PanicException) as error:
+        return UnavailableError(
+            f"the auditor failed on it, which is a bug: {type(error).__name__}: {describe(error)[:300]}"
+        )
+
+
+_Found = tuple[int, Trace | Obstacle]
+
+
+def _unpack(
+    shard: Shard, finder: Finder, skip: Collection[Identity], announce: Callable[[Audited], None] | None
+) -> Iterator[_Found]:
+    for index, item in enumerate(shard.items):
+        if identity(item) in skip:
+            continue
+        if not isinstance(item, Archive):
+            yield index, item
+        else:
+            if announce:
+                announce(Audited.of(index, item))
+            members: Iterable[Trace | Obstacle] = finder.unpack(item)
+            if shard.shares > 1:
+                members = _share(list(members), shard)
+            yield from ((index, member) for member in members if identity(member) not in skip)
+
+
+def _share(members: list[Trace | Obstacle], shard: Shard) -> Iterator[Trace | Obstacle]:
+    total, before = sum(map(cost, members)) or 1, 0.0
+    for member in members:
+        if min(int((before + cost(member) / 2) / total * shard.shares), shard.shares - 1) == shard.share:
+            yield member
+        before += cost(member)
+
+
+def _is_remote(item: Item) -> bool:
+    return any(file.is_remote for file in files_of(item).values())
+
+
+def _batches(found: Iterable[_Found]) -> Iterator[list[_Found]]:
+    open_batches: dict[str, list[_Found]] = {}
+    weights: dict[str, int] = {}
+    for index, item in found:
+        if isinstance(item, Obstacle) or item.size > BATCH_BYTES:
+            yield [(index, item)]
+            continue
+        batch = open_batches.setdefault(item.kind, [])
+        batch.append((index, item))
+        # Extras that are never opened still take memory where an archive holds them.
+        weights[item.kind] = (
+            weights.get(item.kind, 0) + item.size + sum(file.size for file in item.extras.values()) // 8
+        )
+        is_full = len(batch) == BATCH_TRACES or (len(batch) == _REMOTE_BATCH_TRACES and _is_remote(item))
+        if is_full or weights[item.kind] > BATCH_BYTES:
+            yield open_batches.pop(item.kind)
+            del weights[item.kind]
+    yield from open_batches.values()
+
+
+def _fetched(batch: list[_Found]) -> list[_Found]:
+    if any(isinstance(item, Obstacle) or item.size > LARGE_TRACE_BYTES for _, item in batch):
+        return batch
+    traces = [(index, item) for index, item in batch if isinstance(item, Trace)]
+    held = iter(fetch([file for _, trace in traces for file in trace.files.values()]))
+    return [(index, replace(trace, files=dict(zip(trace.files, held, strict=False)))) for index, trace in traces]
+
+
+def _one_ahead(batches: Iterator[list[_Found]]) -> Iterator[list[_Found]]:
+    with ThreadPoolExecutor(1) as background:
+        coming = background.submit(next, batches, None)
+        while True:
+            with awaiting_storage():
+                batch = coming.result()
+            if batch is None:
+                return
+            coming = background.submit(next, batches, None)
+            yield batch
+
+
+def _audit_batch(batch: Sequence[_Found], rules: Collection[str]) -> Iterator[Audited]:
+    """If the batch fails, halve it until the trace to blame stands alone."""
+    beat()
+    started = time.perf_counter()
+    outcomes = attempt(lambda: _outcomes([item for _, item in batch], rules))
+    if isinstance(outcomes, UnreadableError):
+        if len(batch) > 1:
+            yield from _audit_batch(batch[: len(batch) // 2], rules)
+            yield from _audit_batch(batch[len(batch) // 2 :], rules)
+            return
+        outcomes = [Outcome(failure=outcomes)]
+    results = [Audited.of(*found) for found in batch]
+    rate = (time.perf_counter() - started) / sum(result.size + 1 for result in results)
+    for result, outcome in zip(results, outcomes, strict=True):
+        result.outcome, result.seconds = outcome, rate * (result.size + 1)
+    yield from results
+
+
+def _outcomes(items: Sequence[Trace | Obstacle], rules: Collection[str]) -> list[Outcome]:
+    first = items[0]
+    if isinstance(first, Obstacle):
+        return [Outcome(failure=first.error)]
+    kind = KINDS[first.kind]
+    if is_large(first) and isinstance(kind, DivisibleKind):
+        return [kind.conclude(examine_pieces(kind, kind.split(first), rules), rules)]
+    return kind.audit([item for item in items if isinstance(item, Trace)], rules)
+
+
+def examine_pieces(kind: DivisibleKind, pieces: Sequence[object], rules: Collection[str]) -> list[object]:
+    partials = []
+    for piece in pieces:
+        beat()
+        partials.append(kind.examine(piece, rules))
+    return partials

@@ -1,0 +1,1 @@
+"""Where work runs: threads, dask or a child process. Nothing else knows of those."""

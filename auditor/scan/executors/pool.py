@@ -1,0 +1,49 @@
+"""Where tasks run. This is the pool for small jobs; `cluster` has the one for large ones."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Protocol
+
+from auditor.io.watchdog import watched
+
+
+class Pool(Protocol):
+    """`slots` tasks can run at once, and `in_flight` shards may be under way."""
+
+    slots: int
+    in_flight: int
+
+    def submit(
+        self, function: Callable[..., Any], *arguments: Any, after: tuple[Any, ...] = (), watch: bool = True
+    ) -> Any:
+        """Start a task and return a handle. The results of the tasks `after` are further arguments."""
+
+    def result(self, handle: Any) -> Any:
+        """Wait for a task. Raises `LostWorkError` if it hung or its worker died."""
+
+    def close(self) -> None: ...
+
+
+class ThreadPool:
+    """polars, NumPy and the kernels release the interpreter lock, so threads share large traces well."""
+
+    def __init__(self, threads: int, timeout: float) -> None:
+        self.slots = self.in_flight = threads
+        self._timeout = timeout
+        self._executor = ThreadPoolExecutor(threads)
+
+    def submit(
+        self, function: Callable[..., Any], *arguments: Any, after: tuple[Any, ...] = (), watch: bool = True
+    ) -> Future[Any]:
+        def run() -> Any:
+            # Tasks start in order, so those waited for are running or done.
+            inputs = [handle.result() for handle in after]
+            return watched(lambda: function(*arguments, *inputs), self._timeout if watch else None)
+
+        return self._executor.submit(run)
+
+    def result(self, handle: Future[Any]) -> Any:
+        return handle.result()
+
+    def close(self) -> None:
+        self._executor.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,1 @@
+"""What results mean: verdicts, suppressions, cases, faults over time and exit codes."""

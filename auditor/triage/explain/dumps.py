@@ -1,0 +1,77 @@
+"""Questions that are put to a dump itself."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+
+from auditor.core.discovery import Obstacle
+from auditor.core.inspector import Inspector
+from auditor.core.kind import Trace
+from auditor.core.order import Record
+from auditor.core.slices import Slice
+from auditor.errors import AuditorError, UnreadableError
+from auditor.io.storage import describe
+from auditor.kinds.graph.inspector import GraphInspector
+from auditor.kinds.registry import RULES, finder_for
+from auditor.kinds.runtime.inspector import RuntimeInspector
+from auditor.kinds.superkernel.inspector import SuperKernelInspector
+
+_INSPECTORS: dict[str, type[Inspector]] = {
+    "runtime": RuntimeInspector,
+    "graph": GraphInspector,
+    "superkernel": SuperKernelInspector,
+}
+
+
+def explain_tasks(source: str, tasks: Sequence[int], seq: int | None, launch: int | None, indirect: bool) -> Record:
+    """What one task waits for and what waits for it, or the path between two."""
+    if len(tasks) not in (1, 2) or len(set(tasks)) < len(tasks):
+        raise AuditorError("give one task, or two different ones")
+    with _inspecting(source, seq, launch) as inspector:
+        order = inspector.order(tasks) if all(0 <= task < 1 << 63 for task in tasks) else None
+        if order is None:
+            wanted = f"task {tasks[0]}" if len(tasks) == 1 else f"tasks {tasks[0]} and {tasks[1]} together"
+            place = "".join(f" in {key} {at}" for key, at in (("sequence", seq), ("launch", launch)) if at is not None)
+            raise AuditorError("; ".join([f"{inspector.trace.url}: has no {wanted}{place}", *inspector.gaps]))
+        return _answer(inspector, order.around(tasks[0], indirect) if len(tasks) == 1 else order.between(*tasks))
+
+
+def explain_slice(source: str, text: str, seq: int | None, launch: int | None, top: int | None) -> Record:
+    """Reading stops once `top` accesses are found, and `truncated` then says that there are more."""
+    wanted = Slice.parse(text)
+    with _inspecting(source, seq, launch) as inspector:
+        accesses = list(islice(inspector.accesses(wanted), top and top + 1))
+        return _answer(
+            inspector, {"slice": text, "accesses": accesses[:top], "truncated": len(accesses[:top]) < len(accesses)}
+        )
+
+
+@contextmanager
+def _inspecting(source: str, seq: int | None, launch: int | None) -> Iterator[Inspector]:
+    trace = _one_trace(source)
+    try:
+        yield _INSPECTORS[trace.kind](trace, seq, launch)
+    except UnreadableError as error:
+        raise AuditorError(f"{trace.url}: {error}") from error
+
+
+def _answer(inspector: Inspector, answer: Record) -> Record:
+    about = {"trace": inspector.trace.url, "kind": inspector.trace.kind}
+    return about | answer | {"gaps": inspector.gaps, "exit_code": 3 if inspector.gaps else 0}
+
+
+def _one_trace(source: str) -> Trace:
+    """Any source that holds one trace, or a value of the `trace` column, which may lead into an archive."""
+    outer, _, member = source.partition("!/")
+    found = list(finder_for(RULES).traces_in(outer))
+    traces = [item for item in found if isinstance(item, Trace)]
+    if member := member.strip("/"):
+        inside = {trace: trace.url.partition("!/")[2] for trace in traces}
+        exact = [trace for trace in traces if inside[trace] == member]
+        traces = exact or [trace for trace in traces if inside[trace].startswith(f"{member}/")]
+    if len(traces) > 1:
+        raise AuditorError(f"{describe(source)}: holds {len(traces):,} traces; give one, such as {traces[0].url}")
+    if not traces:
+        why = "".join(f": {item.error}" for item in found if isinstance(item, Obstacle))
+        raise AuditorError(f"no trace found in {describe(source)}{why}")
+    return traces[0]

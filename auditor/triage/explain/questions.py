@@ -1,0 +1,55 @@
+"""From what was asked to the module that answers it. A question to a store loads no reader of dumps."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+from auditor.errors import AuditorError, StorageError
+from auditor.io.storage import describe
+from auditor.store.folder import Folder
+from auditor.store.reader import Store, finished_runs
+from auditor.triage.explain.cause import explain_stored, find_cause
+
+
+def answer(
+    where: str,
+    fingerprint: str | None = None,
+    *,
+    tasks: Sequence[int] = (),
+    slice: str | None = None,
+    seq: int | None = None,
+    launch: int | None = None,
+    indirect: bool = False,
+    run: str | None = None,
+    top: int | None = None,
+) -> dict[str, Any]:
+    """Explain a fingerprint in a store or in dumps, or one task, two tasks or a slice in one dump."""
+    top = top or None
+    if sum((fingerprint is not None, bool(tasks), slice is not None)) != 1:
+        raise AuditorError("give one of these: a fingerprint, one or two tasks (--task), or a slice (--slice)")
+    if fingerprint is not None:
+        if run or _is_store(where):
+            return explain_stored(Store(where), fingerprint, run, top)
+        return _explain_audited(where, fingerprint, top)
+    from auditor.triage.explain.dumps import explain_slice, explain_tasks
+
+    if slice is not None:
+        return explain_slice(where, slice, seq, launch, top)
+    return explain_tasks(where, tasks, seq, launch, indirect)
+
+
+def _is_store(where: str) -> bool:
+    with contextlib.suppress(StorageError):  # as below a file; a real failure recurs when it is read as a source
+        return bool(finished_runs(Folder.at(where)))
+    return False
+
+
+def _explain_audited(source: str, fingerprint: str, top: int | None) -> dict[str, Any]:
+    """`check` prints fingerprints and stores nothing, so its source is audited again."""
+    from auditor.scan.progress import Progress
+    from auditor.scan.run import check_sources
+    from auditor.settings import Settings
+
+    if cause := find_cause(check_sources([source], Settings(), Progress()), fingerprint, top):
+        return cause
+    raise AuditorError(f"{describe(source)}: has no finding with the fingerprint {fingerprint}")
