@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from auditor.errors import AuditorError
-from auditor.io.storage import describe
+from auditor.io.storage import redact
 from auditor.kinds.registry import RULES
 from auditor.triage.suppressions import Suppression
 
@@ -58,7 +58,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def for_record(self) -> dict[str, Any]:
         record: dict[str, Any] = msgspec.to_builtins(self)
-        return record | {"scheduler": self.scheduler and describe(self.scheduler)}
+        return record | {"scheduler": self.scheduler and redact(self.scheduler)}
 
 
 def load_settings(config: str | os.PathLike[str] | None = None, **flags: Any) -> Settings:
@@ -83,7 +83,7 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
-        raise AuditorError(f"{path}: {describe(error)}") from error
+        raise AuditorError(f"{path}: {redact(error)}") from error
 
 
 def _validate(values: dict[str, Any], place: str) -> Settings:

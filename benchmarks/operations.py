@@ -79,7 +79,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         corpus = inputs.unpack_real(options.samples, scratch / "real")
-        scan(corpus, repeats=1)  # compiles the kernels and fills the page cache
+        scan(corpus, repeats=1)  # compiles the routines and fills the page cache
         small = inputs.small_dumps(corpus)
         many = copies(small, 10_000, scratch / "many") if {"rescan", "growth"} & set(parts) else scratch
         if "rescan" in parts:

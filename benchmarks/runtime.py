@@ -38,7 +38,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         corpus = inputs.unpack_real(options.samples, scratch / "real")
-        scan(corpus, repeats=1)  # compiles the kernels and fills the page cache
+        scan(corpus, repeats=1)  # compiles the routines and fills the page cache
         if "corpus" in parts:
             report("the real samples, unpacked", ours := scan(corpus), floor=floor(corpus))
             against_upstream(options.upstream, corpus, ours)

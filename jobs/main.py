@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import auditor
-from auditor.io.storage import describe
+from auditor.io.storage import redact
 from auditor.report.text import log, printable
 from auditor.scan.tuning import tune_process
 from jobs.check import check
@@ -60,9 +60,9 @@ def _exit_code() -> int:
     except auditor.AuditorError as error:
         log(f"ERROR: {printable(error)}")
     except OSError as error:
-        log(f"ERROR: {printable(describe(error.filename or 'output'))}: {printable(describe(error))}")
+        log(f"ERROR: {printable(redact(error.filename or 'output'))}: {printable(redact(error))}")
     except BaseException:
-        log(f"{describe(traceback.format_exc())}ERROR: the auditor crashed, which is a bug.")
+        log(f"{redact(traceback.format_exc())}ERROR: the auditor crashed, which is a bug.")
     return 2
 
 

@@ -23,7 +23,7 @@ def summary(
 
 
 def print_summary(results: "Results", store: str, top: int, as_json: bool) -> None:
-    from auditor.io.storage import describe
+    from auditor.io.storage import redact
     from auditor.report.summary import summarise
     from auditor.report.terminal.findings import run_lines
 
@@ -31,4 +31,4 @@ def print_summary(results: "Results", store: str, top: int, as_json: bool) -> No
     if as_json:
         print_json(document)
     else:
-        print_lines(run_lines(document, describe(store)))
+        print_lines(run_lines(document, redact(store)))

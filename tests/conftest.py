@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from tests.support import REPOSITORY, isolate_from_real_services, require
 
 isolate_from_real_services()
-# Kernels are compiled with bounds checks here, so they get a cache of their own.
+# Routines are compiled with bounds checks here, so they get a cache of their own.
 os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(REPOSITORY / ".pytest_cache" / "numba"))
 
 settings.register_profile(
@@ -25,8 +25,8 @@ def samples():
 
 
 @pytest.fixture(params=["interpreted", "compiled"])
-def kernel_mode(request, monkeypatch):
-    """Kernels must give the same answers as plain Python and under numba."""
+def routine_mode(request, monkeypatch):
+    """Routines must give the same answers as plain Python and under numba."""
     monkeypatch.setattr(
         "auditor.algorithms.jit.INTERPRETED_STEPS", float("inf") if request.param == "interpreted" else -1
     )

@@ -36,7 +36,7 @@ def assert_reachability(graph, reach):
 
 
 @given(edge_lists())
-def test_reachability_is_that_of_a_search(kernel_mode, case):
+def test_reachability_is_that_of_a_search(routine_mode, case):
     assert_reachability(*build(*case))
 
 
@@ -49,7 +49,7 @@ def test_reachability_across_several_sweeps():
 
 
 @given(edge_lists())
-def test_order_cycles_and_paths(kernel_mode, case):
+def test_order_cycles_and_paths(routine_mode, case):
     size, edges = case
     graph, reach = build(size, edges)
     assert sorted(graph.order) == list(range(size))

@@ -49,7 +49,7 @@ def all_pairs(boxes, sources=None, limit=None, family=0, variant=0):
 
 @settings(max_examples=200)
 @given(st.lists(view(), min_size=2, max_size=6))
-def test_placed_boxes_meet_exactly_where_bytes_do(kernel_mode, views):
+def test_placed_boxes_meet_exactly_where_bytes_do(routine_mode, views):
     # One layout has one element size.
     widths = {(one[0], tuple(one[3])): one[4] for one in views}
     views = [(*one[:4], widths[one[0], tuple(one[3])]) for one in views]
@@ -81,7 +81,7 @@ def test_shared_size_spans_all_possible_element_sizes(first, second, first_width
 
 
 @given(st.lists(box(), max_size=40), st.lists(box(), min_size=1, max_size=5))
-def test_holes_and_volumes_are_those_of_sets_of_points(kernel_mode, covers, wanted):
+def test_holes_and_volumes_are_those_of_sets_of_points(routine_mode, covers, wanted):
     index = BoxIndex(np.array(covers, np.int64).reshape(-1, 8))
     covered = set().union(*map(points, covers))
     for own, hole, volume in zip(
@@ -93,7 +93,7 @@ def test_holes_and_volumes_are_those_of_sets_of_points(kernel_mode, covers, want
 
 
 @given(st.lists(st.tuples(box(axes=2), st.booleans()), min_size=1, max_size=80), st.integers(1, 80))
-def test_each_target_gets_its_overlapping_sources_up_to_the_limit(kernel_mode, marked, limit):
+def test_each_target_gets_its_overlapping_sources_up_to_the_limit(routine_mode, marked, limit):
     boxes, sources = (np.array(column) for column in zip(*marked, strict=True))
     found, sets = all_pairs(boxes, sources, limit), [points(corners) for corners in boxes]
     assert len(set(found)) == len(found)

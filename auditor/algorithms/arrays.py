@@ -31,8 +31,8 @@ def changes(*columns: NDArray[Any]) -> Bools:
     return result
 
 
-def index_in_run(values: Ints) -> Ints:
-    """Count from 0 within each run of equal values."""
+def index_in_stretch(values: Ints) -> Ints:
+    """Count from 0 within each stretch of equal values."""
     return unroll(np.diff(np.append(np.flatnonzero(changes(values)), len(values))))[1]
 
 

@@ -1,7 +1,7 @@
-"""Kernels that start as plain Python and are compiled once that pays.
+"""Routines that start as plain Python and are compiled once that pays.
 
 Loading numba costs about as much as auditing a hundred small dumps, and its first compile several
-seconds, so a small job never touches it. A kernel and its helpers must share one module, because
+seconds, so a small job never touches it. A routine and its helpers must share one module, because
 numba's cache does not notice changes in other files.
 """
 
@@ -23,12 +23,12 @@ _lock = threading.Lock()
 
 
 def helper(function: Function) -> Function:
-    """Let kernels call this function."""
+    """Let routines call this function."""
     _unregistered_helpers.append(function)
     return function
 
 
-class Kernel(Generic[Result]):
+class Routine(Generic[Result]):
     """Decorates a function of arrays and integers. Call it with an estimate of its inner-loop `steps`."""
 
     def __init__(self, function: Callable[..., Result]) -> None:
@@ -46,7 +46,7 @@ class Kernel(Generic[Result]):
 
 
 def _plain(argument: Any) -> Any:
-    """numba compiles a kernel anew for each mix of read-only and strided arrays, so it is given neither."""
+    """numba compiles a routine anew for each mix of read-only and strided arrays, so it is given neither."""
     is_odd = isinstance(argument, np.ndarray) and not (argument.flags.writeable and argument.flags.c_contiguous)
     return argument.copy() if is_odd else argument
 

@@ -15,7 +15,7 @@ from typing import IO, cast
 from auditor import limits
 from auditor.errors import StorageError, UnavailableError, UnreadableError
 from auditor.io.files import BrokenFile, File, HeldFile, Member, Stream
-from auditor.io.storage import describe
+from auditor.io.storage import redact
 
 # Members of a tar are kept as they pass, up to this total. The others are decompressed again when needed.
 HELD_BYTES = 96 << 20
@@ -77,7 +77,7 @@ def read_archive(file: File, name: str, wants: Callable[[str], bool]) -> Content
     except Exception as error:  # each decompressor has errors of its own
         place = f"after {path}" if path else "at its start"
         kind = UnavailableError if isinstance(error, UnavailableError) else UnreadableError
-        contents.failure = kind(f"{name}: cannot be read {place}: {describe(error)}")
+        contents.failure = kind(f"{name}: cannot be read {place}: {redact(error)}")
         # A checksum comes at the end, so it cannot say which of the members before it are garbled.
         if not isinstance(error, EOFError | UnreadableError) and not name.lower().endswith(".tar"):
             contents.tree, links = {}, {}

@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from typing import IO, Any
 
 from auditor.errors import StorageError, UnavailableError, UnreadableError
-from auditor.io.storage import CONNECTIONS, describe, is_about_one_file, read_range, storage_error, url_of
+from auditor.io.storage import CONNECTIONS, is_about_one_file, read_range, redact, storage_error, url_of
 from auditor.io.watchdog import awaiting_storage, beat
 
 _BLOCK_BYTES = 4 << 20
@@ -81,7 +81,7 @@ class StoredFile(File):
         name = self.path.rpartition("/")[2]
         if isinstance(result, Exception):
             if is_about_one_file(self.fs, self.path, result):
-                raise UnavailableError(f"{name}: cannot be read: {describe(result)}") from result
+                raise UnavailableError(f"{name}: cannot be read: {redact(result)}") from result
             raise storage_error(self.fs, f"read {url_of(self.fs, self.path)}", result) from result
         if len(result) != length:
             raise UnavailableError(f"{name}: changed while it was being read")
@@ -162,7 +162,7 @@ class Member(File):
             raise
         except Exception as error:  # each decompressor has errors of its own
             self.stream.close()
-            raise UnreadableError(f"{self.name}: cannot be unpacked: {describe(error)}") from error
+            raise UnreadableError(f"{self.name}: cannot be unpacked: {redact(error)}") from error
         if stop == self.size and not self.stream.is_shared:
             self.stream.close()
         if len(data) != stop - start:

@@ -15,7 +15,7 @@ from fsspec.utils import glob_translate
 from auditor.errors import AuditorError, UnreadableError
 from auditor.io.archives import is_archive
 from auditor.io.files import BrokenFile, File, StoredFile
-from auditor.io.storage import describe, is_local, resolve, storage_error, url_of
+from auditor.io.storage import is_local, redact, resolve, storage_error, url_of
 
 Info = dict[str, Any]
 
@@ -73,9 +73,9 @@ def list_source(source: str, wants: Callable[[str], bool]) -> Listing:
     except FileNotFoundError:
         listing = None
     except Exception as error:  # each file system has errors of its own
-        raise storage_error(fs, f"list {describe(source)}", error) from error
+        raise storage_error(fs, f"list {redact(source)}", error) from error
     if listing is None:
-        raise AuditorError(f"{describe(source)}: no such file, folder or bucket")
+        raise AuditorError(f"{redact(source)}: no such file, folder or bucket")
     return listing
 
 
@@ -139,7 +139,7 @@ def _walk(fs: Any, root: str, pattern: _Pattern, failures: dict[str, str]) -> It
             if folder == root:
                 raise
             if pattern.leads_to(relative := folder.removeprefix(root).strip("/")):
-                failures[relative] = f"cannot be listed: {describe(error)}"
+                failures[relative] = f"cannot be listed: {redact(error)}"
             continue
         for info in sorted(entries, key=lambda info: info["name"]):
             path = info["name"].rstrip("/")

@@ -32,7 +32,7 @@ def resolve(url: str) -> tuple[Any, str]:
     try:
         fs, path = fsspec.core.url_to_fs(url, **options)
     except Exception as error:  # an unknown protocol, a missing package, a refused login
-        raise AuditorError(f"cannot open {describe(url)}: {describe(error)}") from error
+        raise AuditorError(f"cannot open {redact(url)}: {redact(error)}") from error
     return fs, path.rstrip("/") or path
 
 
@@ -50,10 +50,10 @@ def read_range(fs: Any, path: str, start: int, stop: int) -> bytes:
 
 
 def url_of(fs: Any, path: str) -> str:
-    return path if is_local(fs) else describe(path) if "://" in path else fs.unstrip_protocol(path)
+    return path if is_local(fs) else redact(path) if "://" in path else fs.unstrip_protocol(path)
 
 
-def describe(subject: object) -> str:
+def redact(subject: object) -> str:
     """A URL or an error as text that may be stored or shown: without passwords and signed queries."""
     text = str(subject)
     if isinstance(subject, BaseException):
@@ -83,10 +83,10 @@ def storage_error(fs: Any, action: str, error: Exception) -> StorageError:
     is_refusal |= any(word in type(error).__name__ for word in ("Credential", "Profile", "Config", "Validation"))
     kind = StorageError if is_refusal or is_local(fs) else OutageError
     hint = " (check the credentials)" if isinstance(error, PermissionError) and not is_local(fs) else ""
-    return kind(f"cannot {action}: {describe(error)}{hint}")
+    return kind(f"cannot {action}: {redact(error)}{hint}")
 
 
-def outlasting(seconds: float, action: Callable[[], Result]) -> Result:
+def retry_through_outage(seconds: float, action: Callable[[], Result]) -> Result:
     """Repeat an action through an outage, for up to so many seconds after it first fails."""
     deadline, pause = None, 0.5
     while True:

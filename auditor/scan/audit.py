@@ -13,7 +13,7 @@ from auditor.core.findings import Outcome
 from auditor.core.kind import DivisibleKind, Trace
 from auditor.errors import AuditorError, UnavailableError, UnreadableError
 from auditor.io.files import fetch
-from auditor.io.storage import describe
+from auditor.io.storage import redact
 from auditor.io.watchdog import awaiting_storage, beat
 from auditor.kinds.registry import KINDS, finder_for
 from auditor.scan.shards import LARGE_TRACE_BYTES, Shard, cost, is_large
@@ -77,7 +77,7 @@ def attempt(action: Callable[[], Result]) -> Result | UnreadableError:
         return UnavailableError("auditing it needs more memory than this worker has")
     except (Exception, pl.exceptions.PanicException) as error:
         return UnavailableError(
-            f"the auditor failed on it, which is a bug: {type(error).__name__}: {describe(error)[:300]}"
+            f"the auditor failed on it, which is a bug: {type(error).__name__}: {redact(error)[:300]}"
         )
 
 

@@ -7,14 +7,14 @@ from functools import partial
 
 from auditor.core.kind import Trace
 from auditor.errors import AuditorError, UnreadableError
-from auditor.io.storage import outlasting
+from auditor.io.storage import retry_through_outage
 from auditor.io.watchdog import LostWorkError
-from auditor.scan import steps as tasks
+from auditor.scan import steps
 from auditor.scan.executors.pool import Pool
 from auditor.scan.shards import Shard, is_large
 from auditor.scan.steps import Job, Receipt
 
-_TASKS_PER_SLOT = 4
+_STEPS_PER_SLOT = 4
 _ISOLATED_ATTEMPTS = 3
 
 
@@ -24,7 +24,8 @@ def run_shards(pool: Pool, job: Job, shards: Sequence[Shard]) -> Iterator[tuple[
     try:
         patience = job.settings.outage_timeout
         pending = {
-            escorts.submit(outlasting, patience, partial(_run_shard, pool, job, shard)): shard for shard in shards
+            escorts.submit(retry_through_outage, patience, partial(_run_shard, pool, job, shard)): shard
+            for shard in shards
         }
         for done in as_completed(pending):
             yield pending[done], done.result()
@@ -37,20 +38,20 @@ def _run_shard(pool: Pool, job: Job, shard: Shard) -> Receipt:
         first = shard.items[0]
         if isinstance(first, Trace) and is_large(first):
             return _spread(pool, job, shard, first)
-        return pool.result(pool.submit(tasks.audit_whole, job, shard))
+        return pool.result(pool.submit(steps.audit_whole, job, shard))
     for _ in range(_ISOLATED_ATTEMPTS):
         with contextlib.suppress(LostWorkError):
-            return pool.result(pool.submit(tasks.audit_suspect, job, shard, watch=False))
+            return pool.result(pool.submit(steps.audit_suspect, job, shard, watch=False))
     raise AuditorError(f"workers keep dying, even while {shard.items[0].url} is audited in a process of its own")
 
 
 def _spread(pool: Pool, job: Job, shard: Shard, trace: Trace) -> Receipt:
-    split = pool.submit(tasks.split_trace, trace)
+    split = pool.submit(steps.split_trace, trace)
     pieces = pool.result(split).values
-    steps = [split]
+    handles = [split]
     if not isinstance(pieces, UnreadableError):
-        size = -(-len(pieces) // (_TASKS_PER_SLOT * pool.slots))
-        steps = [
-            pool.submit(tasks.examine, job, trace.kind, pieces[at : at + size]) for at in range(0, len(pieces), size)
+        size = -(-len(pieces) // (_STEPS_PER_SLOT * pool.slots))
+        handles = [
+            pool.submit(steps.examine, job, trace.kind, pieces[at : at + size]) for at in range(0, len(pieces), size)
         ]
-    return pool.result(pool.submit(tasks.conclude, job, shard, after=tuple(steps)))
+    return pool.result(pool.submit(steps.conclude, job, shard, after=tuple(handles)))

@@ -15,7 +15,7 @@ import auditor
 from auditor.core.discovery import Item, files_of
 from auditor.core.findings import FINGERPRINT_VERSION
 from auditor.errors import AuditorError
-from auditor.io.storage import describe, outlasting
+from auditor.io.storage import redact, retry_through_outage
 from auditor.kinds.registry import KINDS, finder_for
 from auditor.scan.driver import run_shards
 from auditor.scan.executors.pool import Pool, ThreadPool
@@ -88,7 +88,7 @@ def scan_sources(sources: Sequence[str], out: str, settings: Settings, progress:
 def _discover(sources: Sequence[str], settings: Settings, progress: Progress) -> list[Item]:
     progress.stage("Listing the sources")
     patience = min(_FIRST_CONTACT_SECONDS, settings.outage_timeout)
-    items = outlasting(patience, partial(finder_for(settings.rules).discover, sources))
+    items = retry_through_outage(patience, partial(finder_for(settings.rules).discover, sources))
     if (earliest := settings.earliest()) is not None:
         # A file of unknown age counts as new.
         ages = [[file.modified or earliest for file in files_of(item).values()] for item in items]
@@ -144,7 +144,7 @@ def _record(sources: Sequence[str], settings: Settings, started: float) -> dict[
         "fingerprint_version": FINGERPRINT_VERSION,
         "started": datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
         "seconds": round(time.time() - started, 3),
-        "sources": [describe(source) for source in sources],
+        "sources": [redact(source) for source in sources],
         "settings": settings.for_record(),
         "rules": {
             kind.name: [rule.name for rule in kind.rules if rule.name in settings.rules] for kind in KINDS.values()
@@ -154,4 +154,4 @@ def _record(sources: Sequence[str], settings: Settings, started: float) -> dict[
 
 def _no_traces(sources: Sequence[str], settings: Settings) -> AuditorError:
     since = f" since {settings.since}" if settings.since else ""
-    return AuditorError(f"no trace found in {', '.join(map(describe, sources)) or 'an empty list of sources'}{since}")
+    return AuditorError(f"no trace found in {', '.join(map(redact, sources)) or 'an empty list of sources'}{since}")

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from auditor.errors import AuditorError
-from auditor.io.storage import describe, is_local, outlasting, resolve, storage_error, url_of
+from auditor.io.storage import is_local, redact, resolve, retry_through_outage, storage_error, url_of
 
 Result = TypeVar("Result")
 
@@ -63,7 +63,7 @@ class Folder:
         if not is_local(self.fs):
             sources = self._attempt("read", paths[0], lambda: self._read_all(sources))
         elif missing := [source for source in sources if not os.path.exists(source)]:
-            raise AuditorError(f"cannot read {describe(missing[0])}: the store has lost this file")
+            raise AuditorError(f"cannot read {redact(missing[0])}: the store has lost this file")
         return pl.scan_parquet(sources, schema=schema, glob=False, hive_partitioning=False)
 
     def write(self, path: str, data: bytes, aside: str) -> None:
@@ -123,4 +123,4 @@ class Folder:
             except Exception as error:  # each file system has errors of its own
                 raise storage_error(self.fs, f"{verb} {self.url(path)}", error) from error
 
-        return outlasting(self.patience, attempt)
+        return retry_through_outage(self.patience, attempt)

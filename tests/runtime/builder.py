@@ -11,7 +11,7 @@ import math
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from auditor.kinds.runtime.formats import tables as layouts
+from auditor.kinds.runtime.formats import tables
 
 HEADERS = {
     "dyn_topo.txt": "seqNo,taskId,rootIndex,rootHash,opmagic,leafIndex,leafHash,coreType,psgId,wrapId,"
@@ -120,7 +120,7 @@ class Builder:
 
     def save(self, folder, program=True, memory=True, parallelism=1):
         files = self._compile_time_rows() | self._run_time_rows()
-        (folder / layouts.DUMP_FOLDER).mkdir(parents=True, exist_ok=True)
+        (folder / tables.DUMP_FOLDER).mkdir(parents=True, exist_ok=True)
         always = ("dyn_topo.txt", "static_topo.csv", "slot_mapping.csv", "slot_cell_table.csv")
         for name, rows in files.items():
             if (rows or name in always) and (memory or not name.startswith("mem_")):
@@ -128,9 +128,9 @@ class Builder:
                 path_of(folder, name).write_text("\n".join(lines) + "\n")
         if memory:
             overview = f"schemaVersion=2\n\n[workspace.tensor]\nparallelism={parallelism}\n"
-            path_of(folder, layouts.OVERVIEW).write_text(overview)
+            path_of(folder, tables.OVERVIEW).write_text(overview)
         if program:
-            (folder / layouts.PROGRAM).write_text(json.dumps({"functions": self._leaves()}))
+            (folder / tables.PROGRAM).write_text(json.dumps({"functions": self._leaves()}))
         return folder
 
     def _instances(self):
@@ -194,7 +194,7 @@ class Builder:
 
 
 def path_of(folder, name):
-    return folder / name if name in ("dyn_topo.txt", layouts.PROGRAM) else folder / layouts.DUMP_FOLDER / name
+    return folder / name if name in ("dyn_topo.txt", tables.PROGRAM) else folder / tables.DUMP_FOLDER / name
 
 
 def _leaf(task):

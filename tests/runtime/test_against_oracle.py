@@ -49,7 +49,7 @@ def random_graph(dice, accesses, **options):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_races_and_unwritten_reads(kernel_mode, tmp_path, seed):
+def test_races_and_unwritten_reads(routine_mode, tmp_path, seed):
     dice, dumps = random.Random(seed), {}
     for name in map(str, range(150)):
         dump = random_graph(
@@ -101,7 +101,7 @@ def sequences_with_unwritten_reads(dump):
 
 
 @pytest.mark.parametrize("with_program", [False, True])
-def test_cell_conflicts(kernel_mode, tmp_path, with_program):
+def test_cell_conflicts(routine_mode, tmp_path, with_program):
     dice, expected = random.Random(7), set()
 
     def accesses():

@@ -230,7 +230,7 @@ def test_beside_a_workspace_at_zero_an_argument_on_the_host_is_not_internal(tmp_
 
 
 def test_ordered_reuse_of_scratch_in_other_layouts_is_not_compared_by_address(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "BYTE_RUNS", limits.Limit(0, "runs"))
+    monkeypatch.setattr(limits, "BYTE_RANGES", limits.Limit(0, "runs"))
     dump, last = Builder(), []
     for columns in (896, 640, 384):
         tiles = [(Buffer(WORKSPACE, (128, columns)), (0, column), (128, 128)) for column in range(0, columns, 128)]

@@ -68,7 +68,7 @@ def test_each_is_refused_by_name_and_its_neighbours_are_audited(tmp_path):
         "program": limits.JSON_BYTES,
         "blank": limits.BLANK_LINES,
         "rank": limits.TENSOR_RANK,
-        "runs": limits.BYTE_RUNS,
+        "runs": limits.BYTE_RANGES,
     }
     assert {name: reason for name, reason in reasons.items() if str(expected[name]) not in reason} == {}
     assert set(reasons) == set(expected)

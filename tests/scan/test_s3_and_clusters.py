@@ -10,7 +10,7 @@ import pytest
 import s3fs
 
 import auditor
-from auditor.io.storage import describe
+from auditor.io.storage import redact
 from auditor.scan import run
 from tests.runtime.helpers import copy_of
 from tests.scan.servers import Cluster, wait_for
@@ -136,5 +136,5 @@ def test_refusals_exit_2_with_the_cause(bucket, corpus, tmp_path, side, env, oth
 
 def test_passwords_and_signatures_are_left_out_of_messages():
     text = "cannot read https://ann:p@ss@127.0.0.1/a.zip?X-Amz-Signature=abc&b=1 now"
-    assert describe(text) == "cannot read https://127.0.0.1/a.zip now"
-    assert describe("s3://key:sec/ret@dumps/a") == "s3://dumps/a"
+    assert redact(text) == "cannot read https://127.0.0.1/a.zip now"
+    assert redact("s3://key:sec/ret@dumps/a") == "s3://dumps/a"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from auditor.algorithms.arrays import Ints, index_in_run
+from auditor.algorithms.arrays import Ints, index_in_stretch
 from auditor.algorithms.dag.graph import SWEEP_WIDTH, Graph
 from auditor.algorithms.dag.routines import Words
 
@@ -62,7 +62,7 @@ def _descend(graph: Graph, ancestors: Ints, goals: Ints, reaching: Words) -> lis
     paths, at = [[ancestor] for ancestor in ancestors.tolist()], ancestors.copy()
     while len(moving := np.flatnonzero((at >= 0) & (at != goals))):
         pair = np.repeat(moving, starts[at[moving] + 1] - starts[at[moving]])
-        step = targets[starts[at[pair]] + index_in_run(pair)]
+        step = targets[starts[at[pair]] + index_in_stretch(pair)]
         pair, step = pair[step <= goals[pair]], step[step <= goals[pair]]
         leads_on = reaching.view(np.uint8)[step, pair >> 3] >> (pair & 7) & 1 > 0
         np.maximum.at(at, pair[leads_on], step[leads_on])

@@ -18,7 +18,7 @@ class Graph:
 
     def __init__(self, size: int, sources: Ints, targets: Ints) -> None:
         for ends in (sources, targets):
-            if len(ends) and not 0 <= ends.min() <= ends.max() < size:  # kernels check no bounds
+            if len(ends) and not 0 <= ends.min() <= ends.max() < size:  # routines check no bounds
                 raise IndexError("an edge leaves the graph")
         self.size = size
         self._starts, self._targets = _adjacency(size, sources, targets)

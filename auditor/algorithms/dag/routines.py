@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from auditor.algorithms.arrays import Ints
-from auditor.algorithms.jit import Kernel
+from auditor.algorithms.jit import Routine
 
 Words = NDArray[np.uint64]
 
 
-@Kernel
+@Routine
 def sort_components(starts: Ints, targets: Ints, work: Ints, order: Ints, position: Ints) -> None:
     """Tarjan's algorithm with explicit stacks. `work` is zeroed scratch, and `position` starts at -1.
 
@@ -53,7 +53,7 @@ def sort_components(starts: Ints, targets: Ints, work: Ints, order: Ints, positi
                     position[order[place]] = free
 
 
-@Kernel
+@Routine
 def sweep(
     starts: Ints, targets: Ints, position: Ints, origins: Ints, goals: Ints, directions: int, apart: Words
 ) -> None:

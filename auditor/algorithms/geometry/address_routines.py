@@ -1,10 +1,10 @@
 """The loops behind `place`. `vectors` has a row (offset, shape, extent) of rows of `table` for each view."""
 
 from auditor.algorithms.arrays import Bools, Ints
-from auditor.algorithms.jit import Kernel, helper
+from auditor.algorithms.jit import Routine, helper
 
 
-@Kernel
+@Routine
 def mark_overruns(table: Ints, vectors: Ints, overruns: Bools) -> None:
     for view in range(len(vectors)):
         offset, shape, extent = vectors[view, 0], vectors[view, 1], vectors[view, 2]
@@ -13,7 +13,7 @@ def mark_overruns(table: Ints, vectors: Ints, overruns: Bools) -> None:
                 overruns[view] = True
 
 
-@Kernel
+@Routine
 def lay_out(table: Ints, vectors: Ints, region: Ints, views: Ints, boxes: Ints) -> None:
     """A box for each of `views`, in its buffer's own axes."""
     axes = boxes.shape[1] // 2
@@ -25,7 +25,7 @@ def lay_out(table: Ints, vectors: Ints, region: Ints, views: Ints, boxes: Ints) 
             boxes[row, 1 + axis], boxes[row, axes + 1 + axis] = low, low + max(table[vectors[view, 1], axis], 1)
 
 
-@Kernel
+@Routine
 def span(table: Ints, vectors: Ints, region: Ints, widths: Ints, addresses: Ints, boxes: Ints) -> None:
     """From each view's first element at its least possible width to its last at the greatest."""
     for view in range(len(vectors)):
@@ -42,7 +42,7 @@ def span(table: Ints, vectors: Ints, region: Ints, widths: Ints, addresses: Ints
 
 @helper
 def _runs(table: Ints, vectors: Ints, view: int, width: int, repeats: Ints) -> tuple[int, int, int]:
-    """A view as unbroken runs: where the first starts, their length, and along how many axes they repeat.
+    """A view as unbroken ranges: where the first starts, their length, and along how many axes they repeat.
 
     Those axes go into `repeats` as rows (count, stride), from the innermost out.
     """
@@ -63,20 +63,20 @@ def _runs(table: Ints, vectors: Ints, view: int, width: int, repeats: Ints) -> t
 
 @helper
 def _take_rows(repeats: Ints, axes: int, length: int, pitch: int) -> tuple[int, int]:
-    """Remove the axis that repeats at `pitch`, if any. Returns its count, and the runs that are left."""
-    height = runs = 1
+    """Remove the axis that repeats at `pitch`, if any. Returns its count, and the ranges that are left."""
+    height = ranges = 1
     for axis in range(axes):
         if height == 1 and repeats[axis, 1] == pitch and length <= pitch:
             height, repeats[axis, 0] = repeats[axis, 0], 1
-        runs *= repeats[axis, 0]
-    return height, runs
+        ranges *= repeats[axis, 0]
+    return height, ranges
 
 
-@Kernel
+@Routine
 def choose_pitches(
     table: Ints, vectors: Ints, region: Ints, views: Ints, widths: Ints, repeats: Ints, pitches: Ints
 ) -> float:
-    """Give each region the stride along which most of its runs repeat. Returns the number of runs then left.
+    """Give each region the stride along which most of its ranges repeat. Returns the number of ranges then left.
 
     `pitches` has a row (stride, lead) for each region, for a majority vote in one pass.
     """
@@ -93,21 +93,21 @@ def choose_pitches(
     return total
 
 
-@Kernel
+@Routine
 def fold(
     table: Ints, vectors: Ints, region: Ints, views: Ints, widths: Ints, repeats: Ints, pitches: Ints,
     addresses: Ints, boxes: Ints, owners: Ints,
 ) -> int:  # fmt: skip
-    """Cut each run into a head, whole rows and a tail at its region's pitch. Returns the number of boxes."""
+    """Cut each range into a head, whole rows and a tail at its region's pitch. Returns the number of boxes."""
     high = boxes.shape[1] // 2
     count = 0
     for row in range(len(views)):
         own = region[views[row]]
         pitch = pitches[own, 0]
         first, length, axes = _runs(table, vectors, views[row], widths[row], repeats)
-        height, runs = _take_rows(repeats, axes, length, pitch)
-        for run in range(runs):
-            start, rest = addresses[row] + first, run
+        height, ranges = _take_rows(repeats, axes, length, pitch)
+        for number in range(ranges):
+            start, rest = addresses[row] + first, number
             for axis in range(axes):
                 start += rest % repeats[axis, 0] * repeats[axis, 1]
                 rest //= repeats[axis, 0]

@@ -42,7 +42,7 @@ class BoxIndex:
         tree = np.empty((levels[-1], boxes.shape[1]), np.int64)
         below = self._boxes
         for start, stop in pairwise(levels[1:]):
-            routines.bound_runs(below, tree[start:stop], steps=below.size)
+            routines.bound_groups(below, tree[start:stop], steps=below.size)
             below = tree[start:stop]
         self._tree = self._boxes, tree, levels[:-1]
 
@@ -75,7 +75,7 @@ class BoxIndex:
         `allowed(sources, targets)` is asked about `stride` sources at a time, a multiple of 8, and answers
         with a row of bits for each target. So the pairs that it rules out cost a bit each and are never listed.
 
-        `tags` has a row (team, family, variant) for each box. Boxes of one team are no pair, and neither
+        `tags` has a row (wrap, family, variant) for each box. Boxes of one wrap are no pair, and neither
         are different variants of one family. Boxes are named by their place in the array that was indexed.
         """
         chosen = np.flatnonzero(sources[self._order])

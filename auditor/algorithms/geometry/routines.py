@@ -1,7 +1,7 @@
 """The loops behind `BoxIndex`.
 
 A box is a row of its low corner followed by its high corner. `indexed` holds sorted boxes, and `tree`
-the bounds of each run of 8 of them, then of 64 and so on; level `k` starts at its row `levels[k]`.
+the bounds of each group of 8 of them, then of 64 and so on; level `k` starts at its row `levels[k]`.
 The indexed boxes of group `g` are those from `starts[g]` up to `starts[g + 1]`.
 """
 
@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from auditor.algorithms.arrays import Ints
-from auditor.algorithms.jit import Kernel, helper
+from auditor.algorithms.jit import Routine, helper
 
 _KEY_BITS = 36
 
 
-@Kernel
+@Routine
 def sort_keys(boxes: Ints, sizes: Ints, keys: Ints) -> None:
     """The group, then roughly the row-major place of the low corner in it. `sizes` starts at ones."""
     axes = boxes.shape[1] // 2
@@ -28,9 +28,9 @@ def sort_keys(boxes: Ints, sizes: Ints, keys: Ints) -> None:
         keys[row] = (boxes[row, 0] << _KEY_BITS) + int(place * ((1 << _KEY_BITS) - 1))
 
 
-@Kernel
-def bound_runs(boxes: Ints, bounds: Ints) -> None:
-    """The bounding box of each run of 8 boxes."""
+@Routine
+def bound_groups(boxes: Ints, bounds: Ints) -> None:
+    """The bounding box of each group of 8 boxes."""
     axes = boxes.shape[1] // 2
     for row in range(len(boxes)):
         for axis in range(axes):
@@ -65,7 +65,7 @@ def _next_overlap(indexed: Ints, tree: Ints, levels: Ints, boxes: Ints, row: int
     return at
 
 
-@Kernel
+@Routine
 def list_near(indexed: Ints, tree: Ints, levels: Ints, boxes: Ints, room: Ints, found: Ints) -> int:
     """The indexed boxes that have room for a partner and overlap the bounds of `boxes`."""
     axes = boxes.shape[1] // 2
@@ -84,7 +84,7 @@ def list_near(indexed: Ints, tree: Ints, levels: Ints, boxes: Ints, room: Ints, 
     return count
 
 
-@Kernel
+@Routine
 def find_partners(indexed: Ints, tree: Ints, levels: Ints, starts: Ints, partners: Ints) -> None:
     for row in range(len(indexed)):
         stop = starts[indexed[row, 0] + 1]
@@ -94,7 +94,7 @@ def find_partners(indexed: Ints, tree: Ints, levels: Ints, starts: Ints, partner
         partners[row] = at if at < stop else -1
 
 
-@Kernel
+@Routine
 def sum_overlaps(indexed: Ints, tree: Ints, levels: Ints, boxes: Ints, starts: Ints, volumes: Ints) -> None:
     axes = boxes.shape[1] // 2
     for row in range(len(boxes)):
@@ -109,7 +109,7 @@ def sum_overlaps(indexed: Ints, tree: Ints, levels: Ints, boxes: Ints, starts: I
             at = _next_overlap(indexed, tree, levels, boxes, row, at + 1, stop)
 
 
-@Kernel
+@Routine
 def match_allowed(
     indexed: Ints, tree: Ints, levels: Ints, names: Ints, starts: Ints, first: int, stop: int,
     boxes: Ints, box_names: Ints, rows: Ints, allowed: NDArray[np.uint8], room: Ints, tags: Ints, pairs: Ints,
@@ -142,7 +142,7 @@ def match_allowed(
     return count
 
 
-@Kernel
+@Routine
 def find_holes(
     indexed: Ints, tree: Ints, levels: Ints, boxes: Ints, starts: Ints, stack: Ints, resume: Ints, holes: Ints
 ) -> int:

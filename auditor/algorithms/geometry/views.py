@@ -15,7 +15,7 @@ from auditor.algorithms.geometry.boxes import Boxes, BoxIndex, spatial_order
 
 WIDTHS = np.array([1, 2, 4, 8, 16])
 _PER_VIEW = ("base", "widths", "vectors")
-_STEPS_PER_RUN = 20
+_STEPS_PER_RANGE = 20
 _NO_PITCH = 1 << 61
 
 
@@ -138,14 +138,16 @@ def _place(views: Views, region: Ints, by_address: Bools) -> Placement:
     rank = max(views.table.shape[1], 2)
     table = np.pad(views.table, ((0, 0), (0, rank - views.table.shape[1])))
     pitches = np.tile([_NO_PITCH, 0], (region.max(initial=0) + 1, 1))
-    runs_of = table, views.vectors, region, variants, widths, np.empty((rank, 2), np.int64), pitches
-    runs = int(address_routines.choose_pitches(*runs_of, steps=_STEPS_PER_RUN * len(variants)))
-    limits.BYTE_RUNS.check(runs)
+    ranges_of = table, views.vectors, region, variants, widths, np.empty((rank, 2), np.int64), pitches
+    ranges = int(address_routines.choose_pitches(*ranges_of, steps=_STEPS_PER_RANGE * len(variants)))
+    limits.BYTE_RANGES.check(ranges)
 
     addresses = _addresses(views.base[variants], region[variants])
-    boxes, rows = np.empty((len(plain) + 3 * runs, 2 * rank + 2), np.int64), np.empty(3 * runs, np.int64)
+    boxes, rows = np.empty((len(plain) + 3 * ranges, 2 * rank + 2), np.int64), np.empty(3 * ranges, np.int64)
     address_routines.lay_out(table, views.vectors, region, plain, boxes, steps=len(plain) * rank)
-    rows = rows[: address_routines.fold(*runs_of, addresses, boxes[len(plain) :], rows, steps=_STEPS_PER_RUN * runs)]
+    rows = rows[
+        : address_routines.fold(*ranges_of, addresses, boxes[len(plain) :], rows, steps=_STEPS_PER_RANGE * ranges)
+    ]
 
     family, variant = np.full(len(plain) + len(rows), -1), np.zeros(len(plain) + len(rows), np.int64)
     if len(unsettled):

@@ -18,13 +18,13 @@ from auditor.kinds.runtime.model.names import kernel_name
 from auditor.kinds.runtime.rule import RuntimeRule
 from auditor.kinds.runtime.rules import RULES
 
-_DEBUG_FILES = {layout.file for layout in (*RUN_TIME, *COMPILE_TIME) if layout is not TOPO} | {OVERVIEW}
+_DEBUG_FILES = {table.file for table in (*RUN_TIME, *COMPILE_TIME) if table is not TOPO} | {OVERVIEW}
 _PASS_FOLDER = re.compile(r"(?:^|/)(?:computation_graph|Pass_\d+_[^/]*)(?=/|$)")
 
 
 @dataclass
 class Examined:
-    """What is left of a batch once its sequences are checked. Each list has an entry for each part."""
+    """What is left of a batch once its sequences are checked. Each list has an entry for each dump."""
 
     dumps: list[Dump]
     tasks: list[int]
@@ -81,8 +81,8 @@ class RuntimeKind(DivisibleKind):
         for rule in self.rules:
             if rule.name not in rules:
                 continue
-            for part, finding in rule.check(batch) if rule.check else ():
-                result.findings[part].append(finding)
+            for dump_index, finding in rule.check(batch) if rule.check else ():
+                result.findings[dump_index].append(finding)
             if rule.collect and (operands := rule.collect(batch)):
                 result.collected[rule.name] = operands.compact()
         return result
@@ -99,29 +99,28 @@ class RuntimeKind(DivisibleKind):
         enabled = [rule for rule in self.rules if rule.name in rules]
         for rule in enabled:
             collected = [partial.collected[rule.name] for partial in partials if rule.name in partial.collected]
-            for part, finding in (
+            for dump_index, finding in (
                 rule.conclude(Operands.concat(collected), dumps) if collected and rule.conclude else ()
             ):
-                findings[part].append(finding)
+                findings[dump_index].append(finding)
 
         outcomes = []
-        for part, dump in enumerate(dumps):
+        for dump_index, dump in enumerate(dumps):
             damaged = {gap.file for gap in dump.gaps}
             finished = [
                 rule.name
                 for rule in enabled
-                if rule.applies(dump)
-                and not (damaged and any(layout.file in damaged for layout in (TOPO, *rule.reads)))
+                if rule.applies(dump) and not (damaged and any(table.file in damaged for table in (TOPO, *rule.reads)))
             ]
             outcomes.append(
                 Outcome(
                     kernel=kernel_name(dump.roots),
-                    findings=merge_repeats(findings[part]),
+                    findings=merge_repeats(findings[dump_index]),
                     rules_run=finished,
                     gaps=list(dict.fromkeys(gap.reason for gap in dump.gaps)),
                     failure=dump.failure,
-                    tasks=first.tasks[part],
-                    sequences=sum(partial.sequences[part] for partial in partials),
+                    tasks=first.tasks[dump_index],
+                    sequences=sum(partial.sequences[dump_index] for partial in partials),
                 )
             )
         return outcomes

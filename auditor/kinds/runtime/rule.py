@@ -8,12 +8,12 @@ from auditor.core import argument
 from auditor.core.findings import Finding, Severity
 from auditor.core.kind import Rule
 from auditor.kinds.runtime.evidence.witness import Row
-from auditor.kinds.runtime.formats.tables import Layout
+from auditor.kinds.runtime.formats.tables import Table
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
 
-# Findings, each with the part that it belongs to.
+# Findings, each with the index of the dump that it belongs to.
 Findings = Iterable[tuple[int, Finding]]
 
 
@@ -25,7 +25,7 @@ class RuntimeRule(Rule):
     pieces, instead has to `collect` rows from each batch and then `conclude` from all of them.
     """
 
-    reads: tuple[Layout, ...] = ()
+    reads: tuple[Table, ...] = ()
     applies: Callable[[Dump], bool] = lambda dump: True
     check: Callable[[Batch], Findings] | None = None
     collect: Callable[[Batch], Operands | None] | None = None
@@ -49,6 +49,6 @@ def finding_about(
         "source": next((one["source"] for one in named if one.get("source")), None),
     }
     message = argument.message(evidence)
-    return task["part"], Finding(
+    return task["dump_index"], Finding(
         rule=rule, severity=severity, site=site, message=message, evidence=evidence, **defaults | columns
     )

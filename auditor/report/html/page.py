@@ -12,7 +12,7 @@ from markupsafe import Markup
 from auditor.report.html.pictures import pictures_of
 from auditor.report.html.trend import trend_chart
 from auditor.report.summary import overview
-from auditor.report.terminal import findings as terminal
+from auditor.report.terminal import findings
 from auditor.report.terminal.diffs import STATE_MEANINGS
 from auditor.report.text import count, printable
 from auditor.store.results import Results
@@ -35,7 +35,7 @@ def html_report(diff: Diff, history: Sequence[Results]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"counted": count, "grouped": "{:,}".format, "state_name": terminal.state_name}
+    environment.filters |= {"counted": count, "grouped": "{:,}".format, "state_name": findings.state_name}
     script, style = (
         resources.files("auditor.report.html").joinpath("templates", name).read_text("utf-8")
         for name in ("report.js", "report.css")
@@ -48,14 +48,14 @@ def html_report(diff: Diff, history: Sequence[Results]) -> str:
         "diff": diff.totals,
         "cause_count": len(diff.ranked),
         "meanings": STATE_MEANINGS,
-        "coverage": list(terminal.coverage_notes(summary)),
+        "coverage": list(findings.coverage_notes(summary)),
         "trend": Markup(trend_chart(history)),
         "trend_runs": len(history),
         "style": Markup(style),
         "script": Markup(script),
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
-    suppressions, most = list(terminal.suppression_notes(summary)), MOST_CAUSES
+    suppressions, most = list(findings.suppression_notes(summary)), MOST_CAUSES
     while True:
         lists = {"causes": causes[:most], "unchecked": summary["unchecked_traces"][:most]}
         page = environment.get_template("report.html").render(context | lists, suppressions=suppressions, most=most)
@@ -65,7 +65,7 @@ def html_report(diff: Diff, history: Sequence[Results]) -> str:
 
 
 def _told(cause: dict[str, Any]) -> dict[str, Any]:
-    return cause | {"sentences": terminal.sentences_of(cause), "pictures": pictures_of(cause["evidence"])}
+    return cause | {"sentences": findings.sentences_of(cause), "pictures": pictures_of(cause["evidence"])}
 
 
 def _as_text(value: object) -> object:

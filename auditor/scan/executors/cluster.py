@@ -1,6 +1,6 @@
 """The dask pool: a local cluster, or one that exists already. No other module imports dask.
 
-The scheduler and the workers import this module to run a task, so it leaves polars to the task itself.
+The scheduler and the workers import this module to run a step, so it leaves polars to the step itself.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ from distributed.client import FutureCancelledError
 from distributed.system import MEMORY_LIMIT
 
 from auditor.errors import AuditorError
-from auditor.io.storage import describe
+from auditor.io.storage import redact
 from auditor.io.watchdog import LostWorkError, watched
 from auditor.scan.tuning import tune_process
 from auditor.scan.version import code_version
@@ -80,7 +80,7 @@ class ClusterPool:
             except KilledWorker as error:
                 raise LostWorkError from error
             except FutureCancelledError as error:
-                raise AuditorError(f"the dask scheduler dropped the job: {describe(error)}") from error
+                raise AuditorError(f"the dask scheduler dropped the job: {redact(error)}") from error
             if isinstance(value, LostWorkError) and value.args:
                 # A thread that hangs cannot be stopped, but its worker can be replaced.
                 with contextlib.suppress(Exception):
@@ -105,7 +105,7 @@ class ClusterPool:
         try:
             threads = sum(self._client.nthreads().values())
         except OSError as error:
-            raise AuditorError(f"lost the dask scheduler: {describe(error)}") from error
+            raise AuditorError(f"lost the dask scheduler: {redact(error)}") from error
         if threads:
             self.slots, self._last_seen = int(threads), time.monotonic()
         elif time.monotonic() - self._last_seen > max(self._patience, _POLL_SECONDS):
@@ -127,7 +127,7 @@ class ClusterPool:
             }
         except Exception as error:
             raise AuditorError(
-                f"cannot ask the dask cluster for its version of the auditor: {describe(error)}"
+                f"cannot ask the dask cluster for its version of the auditor: {redact(error)}"
             ) from error
         for who, theirs in versions.items():
             _require_version(code_version(), theirs, who)
@@ -147,9 +147,7 @@ def _connect(address: str | None, file: str | None) -> Client:
         with dask.config.set({"scheduler-address": None}):
             return Client(address, scheduler_file=file, timeout=_CONNECT_SECONDS, set_as_default=False)
     except Exception as error:
-        raise AuditorError(
-            f"cannot reach the dask scheduler at {describe(address or file)}: {describe(error)}"
-        ) from error
+        raise AuditorError(f"cannot reach the dask scheduler at {redact(address or file)}: {redact(error)}") from error
 
 
 def _start(workers: int, stack: contextlib.ExitStack) -> Client:
@@ -172,12 +170,12 @@ def _start(workers: int, stack: contextlib.ExitStack) -> Client:
 def _require_version(ours: str, theirs: str, who: str) -> None:
     if theirs != ours:
         raise AuditorError(
-            f"{describe(who)} has auditor version {theirs}, and this scan has {ours}; install the same on all"
+            f"{redact(who)} has auditor version {theirs}, and this scan has {ours}; install the same on all"
         )
 
 
 def _run(version: str, attempt: list[str] | None, timeout: float, call: bytes, *inputs: Any) -> Any:
-    """A task, on its worker. Expected failures are returned, so that dask does not log them as crashes."""
+    """A step, on its worker. Expected failures are returned, so that dask does not log them as crashes."""
     worker = get_worker()
     try:
         _require_version(version, code_version(), worker.address)
@@ -185,7 +183,7 @@ def _run(version: str, attempt: list[str] | None, timeout: float, call: bytes, *
             if isinstance(value, Exception):
                 return value
         if attempt:
-            # dask runs a task again when its worker dies. A poison trace would thus kill one after another.
+            # dask runs a step again when its worker dies. A poison trace would thus kill one after another.
             if get_client().get_metadata(attempt, None):
                 return LostWorkError()
             get_client().set_metadata(attempt, True)

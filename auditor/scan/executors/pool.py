@@ -1,4 +1,4 @@
-"""Where tasks run. This is the pool for small jobs; `cluster` has the one for large ones."""
+"""Where steps run. This is the pool for small jobs; `cluster` has the one for large ones."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,7 +8,7 @@ from auditor.io.watchdog import watched
 
 
 class Pool(Protocol):
-    """`slots` tasks can run at once, and `in_flight` shards may be under way."""
+    """`slots` steps can run at once, and `in_flight` shards may be under way."""
 
     slots: int
     in_flight: int
@@ -16,10 +16,10 @@ class Pool(Protocol):
     def submit(
         self, function: Callable[..., Any], *arguments: Any, after: tuple[Any, ...] = (), watch: bool = True
     ) -> Any:
-        """Start a task and return a handle. The results of the tasks `after` are further arguments."""
+        """Start a step and return a handle. The results of the steps `after` are further arguments."""
 
     def result(self, handle: Any) -> Any:
-        """Wait for a task. Raises `LostWorkError` if it hung or its worker died."""
+        """Wait for a step. Raises `LostWorkError` if it hung or its worker died."""
 
     def close(self) -> None: ...
 
@@ -36,7 +36,7 @@ class ThreadPool:
         self, function: Callable[..., Any], *arguments: Any, after: tuple[Any, ...] = (), watch: bool = True
     ) -> Future[Any]:
         def run() -> Any:
-            # Tasks start in order, so those waited for are running or done.
+            # Steps start in order, so those waited for are running or done.
             inputs = [handle.result() for handle in after]
             return watched(lambda: function(*arguments, *inputs), self._timeout if watch else None)
 

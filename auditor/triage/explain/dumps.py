@@ -10,7 +10,7 @@ from auditor.core.kind import Trace
 from auditor.core.order import Record
 from auditor.core.slices import Slice
 from auditor.errors import AuditorError, UnreadableError
-from auditor.io.storage import describe
+from auditor.io.storage import redact
 from auditor.kinds.graph.inspector import GraphInspector
 from auditor.kinds.registry import RULES, finder_for
 from auditor.kinds.runtime.inspector import RuntimeInspector
@@ -70,8 +70,8 @@ def _one_trace(source: str) -> Trace:
         exact = [trace for trace in traces if inside[trace] == member]
         traces = exact or [trace for trace in traces if inside[trace].startswith(f"{member}/")]
     if len(traces) > 1:
-        raise AuditorError(f"{describe(source)}: holds {len(traces):,} traces; give one, such as {traces[0].url}")
+        raise AuditorError(f"{redact(source)}: holds {len(traces):,} traces; give one, such as {traces[0].url}")
     if not traces:
         why = "".join(f": {item.error}" for item in found if isinstance(item, Obstacle))
-        raise AuditorError(f"no trace found in {describe(source)}{why}")
+        raise AuditorError(f"no trace found in {redact(source)}{why}")
     return traces[0]

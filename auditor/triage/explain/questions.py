@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from auditor.errors import AuditorError, StorageError
-from auditor.io.storage import describe
+from auditor.io.storage import redact
 from auditor.store.folder import Folder
 from auditor.store.reader import Store, finished_runs
 from auditor.triage.explain.cause import explain_stored, find_cause
@@ -52,4 +52,4 @@ def _explain_audited(source: str, fingerprint: str, top: int | None) -> dict[str
 
     if cause := find_cause(check_sources([source], Settings(), Progress()), fingerprint, top):
         return cause
-    raise AuditorError(f"{describe(source)}: has no finding with the fingerprint {fingerprint}")
+    raise AuditorError(f"{redact(source)}: has no finding with the fingerprint {fingerprint}")

@@ -65,10 +65,12 @@ def histories(tree: Tree) -> Iterator[list[Step]]:
     found: dict[tuple[str, str], list[Step]] = {}
     for folder, files in tree.items():
         parent, base = posixpath.split(folder)
-        run = parent if _PASS_FOLDER.fullmatch(base) else folder
+        compilation = parent if _PASS_FOLDER.fullmatch(base) else folder
         for name, file in files.items():
             if about := pass_file(name):
-                found.setdefault((run, about.function), []).append(Step(about, posixpath.join(folder, name), file))
+                found.setdefault((compilation, about.function), []).append(
+                    Step(about, posixpath.join(folder, name), file)
+                )
     return (in_order(steps) for steps in found.values())
 
 

@@ -16,8 +16,10 @@ def with_ancestry(batch: Batch, found: Iterable[tuple[int, Finding]]) -> list[tu
     findings = list(found)
     if not findings:
         return findings
-    sequences = {key: row for row, key in enumerate(batch.sequences["part", "launch", "seq"].iter_rows())}
-    wanted = [(sequences[part, one.launch, one.seq], task) for part, one in findings for task in one.tasks[:2]]
+    sequences = {key: row for row, key in enumerate(batch.sequences["dump_index", "launch", "seq"].iter_rows())}
+    wanted = [
+        (sequences[dump_index, one.launch, one.seq], task) for dump_index, one in findings for task in one.tasks[:2]
+    ]
     tasks = batch.tasks.select("sequence", "task")
     located = pl.DataFrame(wanted, tasks.schema, orient="row").join(
         tasks.with_row_index("node"), on=tasks.columns, maintain_order="left"
@@ -25,8 +27,8 @@ def with_ancestry(batch: Batch, found: Iterable[tuple[int, Finding]]) -> list[tu
     nodes, ids = located["node"].cast(pl.Int64).to_numpy(), tasks["task"].to_numpy()
     forks = nearest_forks(batch.graph, nodes[::2], nodes[1::2])
     ancestors = batch.task_rows([fork[0][0] for fork in forks if fork]).iter_rows(named=True)
-    for (part, finding), fork in zip(findings, forks, strict=True):
-        ancestor = task_evidence(batch.dumps[part], next(ancestors)) if fork else None
+    for (dump_index, finding), fork in zip(findings, forks, strict=True):
+        ancestor = task_evidence(batch.dumps[dump_index], next(ancestors)) if fork else None
         paths = [ids[path].tolist() for path in fork or ()]
         finding.evidence["ancestry"] = argument.ancestry(ancestor, paths, finding.tasks[:2])
     return findings

@@ -20,7 +20,7 @@ Explain = Callable[[Dump, Row, Row, int | None], dict[str, str | None]]
 def race_findings(
     rule: Rule, races: Races, dumps: Sequence[Dump], writers: int, explain: Explain
 ) -> Iterator[tuple[int, Finding]]:
-    """Findings, with their parts, for the pairs in which `writers` of the two write.
+    """Findings, with their dump indexes, for the pairs in which `writers` of the two write.
 
     `explain` is given both accesses and the slot, and returns the `problem`, `cause` and `remedy`.
     """
@@ -36,7 +36,7 @@ def race_findings(
     a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
     task = operands["seq"] << 32 | operands["task"]
     pairs = pairs.with_columns(
-        part=operands["part"][b],
+        dump_index=operands["dump_index"][b],
         launch=operands["launch"][b],
         seq=operands["seq"][b],
         site_a=site_of[a],
@@ -52,7 +52,7 @@ def race_findings(
     ]
     pairs = pairs.join(kinds.with_columns(identity=pl.Series(numbers)), on=kinds.columns, maintain_order="left")
     witnesses = pairs.group_by(
-        "part", "launch", "seq", "identity", pl.col("doubt").is_null().alias("certain"), maintain_order=True
+        "dump_index", "launch", "seq", "identity", pl.col("doubt").is_null().alias("certain"), maintain_order=True
     ).agg(pl.col("a", "b", "doubt").first(), occurrences=pl.struct("task_a", "task_b").n_unique())
 
     a, b = witnesses["a"].to_numpy(), witnesses["b"].to_numpy()
@@ -62,7 +62,7 @@ def race_findings(
     rows = zip(operands.rows[a].iter_rows(named=True), operands.rows[b].iter_rows(named=True), strict=True)
     site_terms = list(identities)
     for witness, (first, second), nibbles in zip(witnesses.iter_rows(named=True), rows, shared, strict=True):
-        dump = dumps[first["part"]]
+        dump = dumps[first["dump_index"]]
         sides = _name_alike(first, second, sites[site_of[witness["a"]]], sites[site_of[witness["b"]]])
         accesses = [
             access_evidence(dump, operands, row, site) for row, site in zip((first, second), sides, strict=True)
@@ -73,7 +73,7 @@ def race_findings(
         evidence |= explain(dump, accesses[0], accesses[1], writer["slot"])
         evidence["problem"] = f"{_overlap_text(overlap)}, {evidence['problem']}."
         yield (
-            first["part"],
+            first["dump_index"],
             Finding(
                 rule=rule.name,
                 severity=rule.severity if witness["certain"] else "warning",

@@ -17,7 +17,18 @@ from auditor.kinds.runtime.model.names import loop_labels
 Row = dict[str, Any]
 
 _CORES = {0: "vector", 1: "cube", 2: "mixed", 3: "AI CPU", 4: "hub", 5: "atomic", 6: "mix hub"}
-_SITE_KEY = ("part", "root", "root_hash", "opmagic", "leaf_hash", "write", "ordinal", "location", "magic", "argument")
+_SITE_KEY = (
+    "dump_index",
+    "root",
+    "root_hash",
+    "opmagic",
+    "leaf_hash",
+    "write",
+    "ordinal",
+    "location",
+    "magic",
+    "argument",
+)
 _SHOWN_STEPS = 6
 _labels: WeakKeyDictionary[Dump, dict[int, str]] = WeakKeyDictionary()
 
@@ -97,7 +108,9 @@ def sites_of(operands: Operands, dumps: Sequence[Dump]) -> tuple[pl.Series, list
     rows = operands.rows.with_columns(argument=argument).select(*_SITE_KEY, "slots")
     distinct = rows.unique(_SITE_KEY)
     sites: dict[Site, int] = {}
-    index = [sites.setdefault(_site(dumps[row["part"]], row), len(sites)) for row in distinct.iter_rows(named=True)]
+    index = [
+        sites.setdefault(_site(dumps[row["dump_index"]], row), len(sites)) for row in distinct.iter_rows(named=True)
+    ]
     distinct = distinct.select(*_SITE_KEY, site=pl.Series(index, dtype=pl.Int64))
     return rows.join(distinct, on=_SITE_KEY, how="left", maintain_order="left")["site"], list(sites)
 

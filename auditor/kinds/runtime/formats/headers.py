@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from auditor.errors import UnreadableError
-from auditor.kinds.runtime.formats.tables import Layout
+from auditor.kinds.runtime.formats.tables import Table
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 20
@@ -16,7 +16,7 @@ _TITLE_LINES = 20
 
 @dataclass(frozen=True)
 class Header:
-    """`fields` has the layout's spelling for each known column, up to the tail if there is one."""
+    """`fields` has the table's spelling for each known column, up to the tail if there is one."""
 
     separator: str
     fields: tuple[str, ...]
@@ -26,10 +26,10 @@ class Header:
 class Excerpt:
     """`count` whole lines of one file. `line` and `row` number the first, counting from the file's start.
 
-    Rows count from 0 and leave out the header and blank lines. `part` says whose file it is.
+    Rows count from 0 and leave out the header and blank lines. `dump_index` says whose file it is.
     """
 
-    part: int
+    dump_index: int
     header: Header
     body: bytes | memoryview
     count: int
@@ -37,24 +37,24 @@ class Excerpt:
     row: int = 0
 
 
-def find_header(layout: Layout, data: bytes) -> tuple[Header, int, int] | None:
+def find_header(table: Table, data: bytes) -> tuple[Header, int, int] | None:
     """The header, and the byte and line at which rows start. None if the file ends before that."""
     start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
-    first_name = next(iter(layout.columns)).lower().encode()
+    first_name = next(iter(table.columns)).lower().encode()
     for line in range(1, _TITLE_LINES + 1):
         end = data.find(b"\n", start)
         if end < 0:
             rest = data[start:].strip()
             if b"\r" in rest:
-                raise UnreadableError(f"{layout.file} line {line}: lines end in CR alone; save with LF or CRLF")
+                raise UnreadableError(f"{table.file} line {line}: lines end in CR alone; save with LF or CRLF")
             if not data[:start].strip(b"\r\n" + codecs.BOM_UTF8) and first_name.startswith(rest[:4].lower()):
                 return None
             break
-        if header := _parse_header(layout, data[start : min(end, start + 4096)], line):
+        if header := _parse_header(table, data[start : min(end, start + 4096)], line):
             return header, end + 1, line + 1
         start = end + 1
     hint = "; the file is UTF-16, so save it as UTF-8" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else ""
-    raise UnreadableError(f"{layout.file} line 1: no header with the columns {', '.join(layout.columns)}{hint}")
+    raise UnreadableError(f"{table.file} line 1: no header with the columns {', '.join(table.columns)}{hint}")
 
 
 def count_lines(data: bytes, start: int, end: int) -> int:
@@ -71,23 +71,23 @@ def whole_lines_end(data: bytes) -> tuple[int, bool]:
 
 
 @lru_cache(maxsize=256)
-def _parse_header(layout: Layout, raw: bytes, line: int) -> Header | None:
+def _parse_header(table: Table, raw: bytes, line: int) -> Header | None:
     text = raw.decode(errors="replace")
     separator = max(_SEPARATORS, key=text.count)
-    known = {name.lower(): name for name in (*layout.columns, *filter(None, [layout.tail]))}
+    known = {name.lower(): name for name in (*table.columns, *filter(None, [table.tail]))}
     fields = [known.get(re.sub(r'[\s"]', "", field).lower(), "") for field in text.split(separator)]
     if sum(map(bool, fields)) < 2:
         return None
-    place = f"{layout.file} line {line}"
+    place = f"{table.file} line {line}"
     if repeated := [name for name in known.values() if fields.count(name) > 1]:
         raise UnreadableError(f"{place}: the header has the column {repeated[0]} twice")
-    if layout.tail:
-        if layout.tail not in fields:
-            raise UnreadableError(f"{place}: the header lacks the column {layout.tail}")
-        fields, after = fields[: fields.index(layout.tail)], fields[fields.index(layout.tail) + 1 :]
+    if table.tail:
+        if table.tail not in fields:
+            raise UnreadableError(f"{place}: the header lacks the column {table.tail}")
+        fields, after = fields[: fields.index(table.tail)], fields[fields.index(table.tail) + 1 :]
         if any(after):
-            raise UnreadableError(f"{place}: {layout.tail} must be the last column, as it takes the rest of a row")
-    for name, column in layout.columns.items():
+            raise UnreadableError(f"{place}: {table.tail} must be the last column, as it takes the rest of a row")
+    for name, column in table.columns.items():
         if name not in fields and column.default is None:
             raise UnreadableError(f"{place}: the header lacks the column {name}")
     return Header(separator, tuple(fields))

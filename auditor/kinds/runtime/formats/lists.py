@@ -8,7 +8,7 @@ import polars as pl
 
 from auditor.algorithms.arrays import Bools, Ints, offsets, unroll
 from auditor.kinds.runtime.formats.rows import refuse
-from auditor.kinds.runtime.formats.tables import Layout
+from auditor.kinds.runtime.formats.tables import Table
 
 _LIST = r"^\s*\[\s*(?:-?\d{1,20}\s*(?:;\s*-?\d{1,20}\s*)*)?\]\s*$"
 SLOT_LIST = r"^\s*\[\s*(?:-?\d{1,9}\s*(?:[;/]\s*-?\d{1,9}\s*)*)?\]\s*$"
@@ -46,9 +46,9 @@ class Lists:
         return np.where(index < self.starts[1:, None], np.append(self.values, 0).take(index, mode="clip"), 0)
 
 
-def encode_lists(layout: Layout, rows: pl.DataFrame, titles: tuple[str, ...]) -> tuple[pl.DataFrame, Lists]:
+def encode_lists(table: Table, rows: pl.DataFrame, titles: tuple[str, ...]) -> tuple[pl.DataFrame, Lists]:
     """Replace the text of the given columns by codes into one `Lists`."""
-    names = [layout.columns[title].name for title in titles]
+    names = [table.columns[title].name for title in titles]
     coded = rows.select(pl.col(names).cast(pl.Categorical(pl.Categories.random())))
     coded = coded.select(pl.all().to_physical().cast(pl.Int64)).rechunk()
     codes = np.concatenate([column.to_numpy() for column in coded])
@@ -58,7 +58,7 @@ def encode_lists(layout: Layout, rows: pl.DataFrame, titles: tuple[str, ...]) ->
 
     def refuse_lists(is_bad: Bools, cause: str) -> None:
         for title, name in zip(titles, names, strict=True) if is_bad.any() else ():
-            refuse(layout, rows, is_bad[coded[name].to_numpy()], f"{title} is {{{name}!r:.60}}, {cause}")
+            refuse(table, rows, is_bad[coded[name].to_numpy()], f"{title} is {{{name}!r:.60}}, {cause}")
 
     refuse_lists(~texts.str.contains(_LIST).to_numpy(), "not a list such as [1;2]")
     items = texts.str.strip_chars("[] \t").str.split(";")

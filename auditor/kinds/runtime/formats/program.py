@@ -159,7 +159,7 @@ def _side(op: _Operation, writes: bool) -> tuple[int, ...]:
 
 
 def _is_located(op: _Operation) -> bool:
-    return bool(op.file and op.line) and not any(part in f"/{op.file}" for part in _FRAMEWORK)
+    return bool(op.file and op.line) and not any(folder in f"/{op.file}" for folder in _FRAMEWORK)
 
 
 def _operands(leaf: _Function, writes: bool) -> list[tuple[Use, _Operation | None]]:

@@ -25,7 +25,7 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Table:
     """`columns` are keyed by their header. `tail` heads the last column if it has any number of fields."""
 
     file: str
@@ -33,7 +33,7 @@ class Layout:
     tail: str | None = None
 
     def __reduce__(self) -> str:
-        """Layouts are compared by identity, so a worker must get its own constant and not a copy."""
+        """Tables are compared by identity, so a worker must get its own constant and not a copy."""
         return next(name for name, value in globals().items() if value is self)
 
 
@@ -55,7 +55,7 @@ def _text(name: str, default: str | None = None) -> Column:
 
 _ACCESS_TYPE = Column("access", pl.Enum(["R", "W"]))
 
-TOPO = Layout(
+TOPO = Table(
     "dyn_topo.txt",
     {
         "seqNo": _number("seq"),
@@ -70,7 +70,7 @@ TOPO = Layout(
     },
     tail="successors",
 )
-STATIC = Layout(
+STATIC = Table(
     "static_topo.csv",
     {
         "funcKey": _short("root"),
@@ -82,7 +82,7 @@ STATIC = Layout(
     },
     tail="staticSuccessors",
 )
-SLOT_NAMES = Layout(
+SLOT_NAMES = Table(
     "slot_mapping.csv",
     {
         "frontendSlotIdx": _number("frontend_slot", low=-1),
@@ -92,8 +92,8 @@ SLOT_NAMES = Layout(
         "funcRawName": _text("function", default=""),
     },
 )
-CELL_TABLE = Layout("slot_cell_table.csv", {"slotIdx": _number("slot"), "stitchPolicy": _text("policy")})
-STITCHES = Layout(
+CELL_TABLE = Table("slot_cell_table.csv", {"slotIdx": _number("slot"), "stitchPolicy": _text("policy")})
+STITCHES = Table(
     "dyn_stitch_edges.csv",
     {
         "stitchKind": _text("kind"),
@@ -107,7 +107,7 @@ STITCHES = Layout(
         "consumerTaskId": _number("task"),
     },
 )
-SLOT_ACCESSES = Layout(
+SLOT_ACCESSES = Table(
     "dyn_slot_access.csv",
     {
         "seqNo": _number("seq"),
@@ -120,7 +120,7 @@ SLOT_ACCESSES = Layout(
         "allConcrete": _number("concrete", high=1),
     },
 )
-MEMORY = Layout(
+MEMORY = Table(
     "mem_rawtensor_access.csv",
     {
         "seqNo": _number("seq"),
@@ -139,7 +139,7 @@ MEMORY = Layout(
         "rawMagic": _number("magic", low=-1),
     },
 )
-WORKSPACE = Layout(
+WORKSPACE = Table(
     "mem_workspace_range.csv", {"seqNo": _number("seq"), "funcIdx": _short("instance"), "rootIndex": _short("root")}
 )
 

@@ -1,4 +1,4 @@
-"""The rows of `dyn_topo.txt`, in the same terms for all of its layouts."""
+"""The rows of `dyn_topo.txt`, in the same terms for all of its versions."""
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,7 @@ def decode_tasks(rows: pl.DataFrame) -> pl.DataFrame:
     if is_old:
         # Instances are numbered without gaps, so with the newer shift some id has one of these bits.
         is_new = (count >= 0) | (task & ((1 << _OLD_SHIFT) - (1 << _SHIFT)) > 0)
-        shift = pl.when(is_new.any().over("part")).then(shift).otherwise(_OLD_SHIFT)
+        shift = pl.when(is_new.any().over("dump_index")).then(shift).otherwise(_OLD_SHIFT)
     step = pl.when(pl.col("shift") == _SHIFT).then(1 << _SHIFT).otherwise(1 << _OLD_SHIFT)
     rows = rows.with_columns(shift=shift).with_columns(instance=task // step, op=task % step)
     if is_old and has_tail:
@@ -27,8 +27,8 @@ def decode_tasks(rows: pl.DataFrame) -> pl.DataFrame:
         count = pl.when(count >= 0).then(count).otherwise(own)
     rows = rows.with_columns(static_count=pl.min_horizontal(count, size).clip(0))
 
-    part, seq, ids = (rows[name].to_numpy() for name in ("part", "seq", "task"))
-    is_misplaced = ~changes(part, seq) & (ids <= np.roll(ids, 1)) & (ids > 0)
+    dump_index, seq, ids = (rows[name].to_numpy() for name in ("dump_index", "seq", "task"))
+    is_misplaced = ~changes(dump_index, seq) & (ids <= np.roll(ids, 1)) & (ids > 0)
     refuse(TOPO, rows, is_misplaced, "task {task} is repeated or out of order; the file was sorted or edited")
     return rows.with_columns(stitch_count=size - pl.col("static_count"))
 

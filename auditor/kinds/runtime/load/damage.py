@@ -40,7 +40,7 @@ _RELAUNCH_HINT = "it is cut short, or runtime_debug_mode is set on the kernel an
 def set_damage_aside(batch: Batch) -> None:
     tasks = _Tasks(batch)
     has_stitches = marks(
-        len(batch.dumps), tasks.part[batch.edges["node"].to_numpy()[~batch.edges["is_static"].to_numpy()]]
+        len(batch.dumps), tasks.dump_index[batch.edges["node"].to_numpy()[~batch.edges["is_static"].to_numpy()]]
     )
     for dump, survey, needs_log in zip(batch.dumps, batch.surveys, has_stitches, strict=True):
         _note_file_conditions(dump, survey, needs_log)
@@ -59,22 +59,22 @@ def set_damage_aside(batch: Batch) -> None:
     batch.sequences = batch.sequences.with_columns(whole_until=whole_until)
     _drop_unplaced_slot_rows(batch)
     _drop_foreign_stitches(batch, is_mismatched)
-    for part in batch.accesses.filter(pl.col("concrete") == 0)["part"].unique():
-        batch.dumps[part].note_gap(MEMORY.file, f"{MEMORY.file} has rows whose boxes were not evaluated")
+    for dump_index in batch.accesses.filter(pl.col("concrete") == 0)["dump_index"].unique():
+        batch.dumps[dump_index].note_gap(MEMORY.file, f"{MEMORY.file} has rows whose boxes were not evaluated")
 
 
 class _Tasks:
     """The task table as arrays, with `first`: the first node of each instance."""
 
     def __init__(self, batch: Batch) -> None:
-        self.part, self.sequence, self.instance, self.root, self.declared = (
-            batch.tasks[name].to_numpy() for name in ("part", "sequence", "instance", "root", "declared")
+        self.dump_index, self.sequence, self.instance, self.root, self.declared = (
+            batch.tasks[name].to_numpy() for name in ("dump_index", "sequence", "instance", "root", "declared")
         )
         self.first = np.flatnonzero(changes(self.sequence, self.instance))
         self._keys = task_key(self.sequence[self.first], self.instance[self.first], 0)
         ops = batch.ops
         self._root_keys, self._op_counts = np.unique(
-            task_key(ops["part"].to_numpy(), ops["root"].to_numpy(), 0), return_counts=True
+            task_key(ops["dump_index"].to_numpy(), ops["root"].to_numpy(), 0), return_counts=True
         )
 
     def first_of(self, rows: pl.DataFrame) -> Ints:
@@ -84,7 +84,7 @@ class _Tasks:
 
     def ops_declared(self) -> Ints:
         """For each instance, the number of ops that its root declares."""
-        index = find(self._root_keys, task_key(self.part[self.first], self.root[self.first], 0))
+        index = find(self._root_keys, task_key(self.dump_index[self.first], self.root[self.first], 0))
         return np.append(self._op_counts, 0)[index]
 
 
@@ -95,12 +95,12 @@ def _note_file_conditions(dump: Dump, survey: Survey, has_stitches: bool) -> Non
     required = {TOPO, STATIC, CELL_TABLE, *([] if dump.predates_memory_files else [MEMORY])}
     if has_stitches:
         required.add(STITCHES)
-    for layout in (*RUN_TIME, *COMPILE_TIME):
-        condition = dump.condition(layout)
-        if lacks_folder and layout is not TOPO:
-            dump.note_gap(layout.file, _NO_DEBUG_FILES)
-        elif condition is not Condition.WHOLE and (condition is not Condition.ABSENT or layout in required):
-            dump.note_gap(layout.file, f"{layout.file} {condition.value}")
+    for table in (*RUN_TIME, *COMPILE_TIME):
+        condition = dump.condition(table)
+        if lacks_folder and table is not TOPO:
+            dump.note_gap(table.file, _NO_DEBUG_FILES)
+        elif condition is not Condition.WHOLE and (condition is not Condition.ABSENT or table in required):
+            dump.note_gap(table.file, f"{table.file} {condition.value}")
     if not survey.tasks:
         if dump.condition(TOPO) is Condition.WHOLE:
             dump.note_gap(TOPO.file, f"{TOPO.file} has no tasks")
@@ -108,16 +108,16 @@ def _note_file_conditions(dump: Dump, survey: Survey, has_stitches: bool) -> Non
     if not dump.roots and dump.condition(STATIC) is Condition.WHOLE:
         dump.note_gap(STATIC.file, f"{STATIC.file} declares no ops")
     if survey.surplus:
-        names = " and ".join(layout.file for layout in survey.surplus)
+        names = " and ".join(table.file for table in survey.surplus)
         dump.note_gap(TOPO.file, f"{TOPO.file} lacks launches or sequences of {names}: {_RELAUNCH_HINT}")
 
 
 def _note(batch: Batch, sequences: Ints, file: str, reason: str) -> None:
     """Note the first of these sequences in each dump. `reason` has a `{}` for its name."""
     if len(sequences):
-        rows = batch.sequences[np.unique(sequences)].unique("part", keep="first")
-        for part, launch, seq in rows["part", "launch", "seq"].iter_rows():
-            batch.dumps[part].note_gap(file, reason.format(f"launch {launch}, sequence {seq}"))
+        rows = batch.sequences[np.unique(sequences)].unique("dump_index", keep="first")
+        for dump_index, launch, seq in rows["dump_index", "launch", "seq"].iter_rows():
+            batch.dumps[dump_index].note_gap(file, reason.format(f"launch {launch}, sequence {seq}"))
 
 
 def _foreign_sequences(batch: Batch, tasks: _Tasks) -> Bools:
@@ -127,7 +127,7 @@ def _foreign_sequences(batch: Batch, tasks: _Tasks) -> Bools:
     has_known_root = marks(count, tasks.sequence[tasks.first][tasks.ops_declared() > 0])
     is_described = np.array([bool(dump.roots) and dump.is_intact(STATIC) for dump in batch.dumps])
     is_foreign: Bools = marks(count, tasks.sequence[known][differs])
-    is_foreign |= ~has_known_root & is_described[batch.sequences["part"].to_numpy()]
+    is_foreign |= ~has_known_root & is_described[batch.sequences["dump_index"].to_numpy()]
     reason = f"{{}} belongs to another kernel than {STATIC.file}: it was launched after a later compilation"
     _note(batch, np.flatnonzero(is_foreign), TOPO.file, reason)
     return is_foreign
@@ -139,35 +139,35 @@ def _sequences_logged_for_other_roots(batch: Batch, tasks: _Tasks) -> Bools:
         (MEMORY, batch.accesses, batch.accesses["node"].to_numpy()),
         (WORKSPACE, batch.workspace, tasks.first_of(batch.workspace)),
     )
-    for layout, rows, node in sides:
+    for table, rows, node in sides:
         differs = (node >= 0) & (np.append(tasks.root, 0)[node] != rows["root"].to_numpy())
         sequences = rows["sequence"].to_numpy()[differs]
-        _note(batch, sequences, TOPO.file, f"{layout.file} and {TOPO.file} hold different launches at {{}}")
+        _note(batch, sequences, TOPO.file, f"{table.file} and {TOPO.file} hold different launches at {{}}")
         result[sequences] = True
     return result
 
 
 def _end_at_partial_instances(batch: Batch, tasks: _Tasks, whole_until: Ints) -> None:
-    sizes, declared = np.diff(np.append(tasks.first, len(tasks.part))), tasks.ops_declared()
+    sizes, declared = np.diff(np.append(tasks.first, len(tasks.dump_index))), tasks.ops_declared()
     sequence, instance = tasks.sequence[tasks.first], tasks.instance[tasks.first]
     is_partial = (sizes < declared) & (whole_until[sequence] > 0)
     _note(batch, sequence[is_partial], TOPO.file, f"{TOPO.file} lacks tasks of {{}}")
     # Without the compiled graph, a last instance that was cut looks like a whole one.
-    is_last = np.append(changes(tasks.part[tasks.first])[1:], True)[: len(sizes)]
+    is_last = np.append(changes(tasks.dump_index[tasks.first])[1:], True)[: len(sizes)]
     is_unsure = np.array([not dump.is_intact(TOPO) and not dump.is_intact(STATIC) for dump in batch.dumps])
-    is_partial |= is_last & is_unsure[tasks.part[tasks.first]]
+    is_partial |= is_last & is_unsure[tasks.dump_index[tasks.first]]
     np.minimum.at(whole_until, sequence[is_partial], instance[is_partial])
 
 
 def _end_at_unknown_tasks(batch: Batch, tasks: _Tasks, whole_until: Ints) -> None:
-    for layout, rows, node in (
+    for table, rows, node in (
         (MEMORY, batch.accesses, batch.accesses["node"].to_numpy()),
         (SLOT_ACCESSES, batch.slot_accesses, batch.slot_accesses["node"].to_numpy()),
         (WORKSPACE, batch.workspace, tasks.first_of(batch.workspace)),
     ):
         sequence, instance = (rows[name].to_numpy()[node < 0] for name in ("sequence", "instance"))
         is_news = whole_until[sequence] == _ALL_INSTANCES
-        _note(batch, sequence[is_news], TOPO.file, f"{TOPO.file} lacks tasks of {{}} that {layout.file} has")
+        _note(batch, sequence[is_news], TOPO.file, f"{TOPO.file} lacks tasks of {{}} that {table.file} has")
         np.minimum.at(whole_until, sequence, instance)
 
 
@@ -180,10 +180,10 @@ def _end_at_possible_cut(batch: Batch, whole_until: Ints) -> None:
     last_tasks = batch.tasks.group_by("sequence").agg(last=pl.col("task").max())
     past = owners.join(last_tasks, on="sequence").filter(pl.col("successor") > pl.col("last"))
     logged_past_end = set(batch.stitches.filter(pl.col("node") < 0)["sequence"])
-    past = past.group_by("part", "sequence").agg((pl.col("successor") // 2 ** pl.col("shift")).min())
-    for part, sequence, instance in past.iter_rows():
-        dump = batch.dumps[part]
-        others = [dump.is_intact(layout) for layout in (MEMORY, WORKSPACE, STITCHES) if dump.has(layout)]
+    past = past.group_by("dump_index", "sequence").agg((pl.col("successor") // 2 ** pl.col("shift")).min())
+    for dump_index, sequence, instance in past.iter_rows():
+        dump = batch.dumps[dump_index]
+        others = [dump.is_intact(table) for table in (MEMORY, WORKSPACE, STITCHES) if dump.has(table)]
         is_confirmed = bool(others) and all(others) and sequence not in logged_past_end
         if batch.sequences["is_last"][sequence] and not (is_confirmed and dump.is_intact(TOPO)):
             if dump.is_intact(TOPO):
@@ -200,18 +200,22 @@ def _drop_unplaced_slot_rows(batch: Batch) -> None:
     shared = batch.sequences["shares_slot_rows"].arg_true().cast(pl.Int64).to_numpy()
     if len(shared):
         batch.slot_accesses = batch.slot_accesses.filter(~pl.col("sequence").is_in(shared))
-        needs_cells = np.array([not batch.dumps[part].has(MEMORY) for part in batch.sequences["part"][shared]])
+        needs_cells = np.array(
+            [not batch.dumps[dump_index].has(MEMORY) for dump_index in batch.sequences["dump_index"][shared]]
+        )
         _note(batch, shared[needs_cells], SLOT_ACCESSES.file, f"{SLOT_ACCESSES.file} does not show where {{}} ends")
 
 
 def _drop_foreign_stitches(batch: Batch, is_mismatched: Bools) -> None:
     """Rows beyond those that the tasks account for are judged, unless they seem to be of another launch."""
     stitches = batch.stitches
-    for part, (dump, survey) in enumerate(zip(batch.dumps, batch.surveys, strict=True)):
+    for dump_index, (dump, survey) in enumerate(zip(batch.dumps, batch.surveys, strict=True)):
         if survey.stitches_logged > survey.stitches_listed:
-            ops = batch.ops.filter(part=part).select("op", consumer_root="root")
-            if len(stitches.filter(part=part, node=-1).join(ops, on=ops.columns)) and not dump.gaps:
+            ops = batch.ops.filter(dump_index=dump_index).select("op", consumer_root="root")
+            if len(stitches.filter(dump_index=dump_index, node=-1).join(ops, on=ops.columns)) and not dump.gaps:
                 dump.note_gap(TOPO.file, f"{TOPO.file} lacks tasks that {STITCHES.file} has: {_RELAUNCH_HINT}")
             if not dump.is_intact(TOPO):
-                stitches = stitches.filter((pl.col("part") != part) | (pl.col("row") < survey.stitches_listed))
+                stitches = stitches.filter(
+                    (pl.col("dump_index") != dump_index) | (pl.col("row") < survey.stitches_listed)
+                )
     batch.stitches = stitches.filter(~is_mismatched[stitches["sequence"].to_numpy()])

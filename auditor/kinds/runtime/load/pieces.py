@@ -11,10 +11,18 @@ from auditor.core.kind import Trace
 from auditor.io.files import File
 from auditor.kinds.runtime.formats.headers import Excerpt, Header, whole_lines_end
 from auditor.kinds.runtime.formats.rows import read_rows
-from auditor.kinds.runtime.formats.tables import RUN_TIME, STITCHES, TOPO, Layout
+from auditor.kinds.runtime.formats.tables import RUN_TIME, STITCHES, TOPO, Table
 from auditor.kinds.runtime.formats.topo import decode_tasks
 from auditor.kinds.runtime.model.dump import Condition, Dump, open_rows
-from auditor.kinds.runtime.model.survey import SEQUENCED, Run, Sequence, Survey, columns_for_runs, find_runs, survey
+from auditor.kinds.runtime.model.survey import (
+    SEQUENCED,
+    Sequence,
+    Stretch,
+    Survey,
+    columns_for_stretches,
+    find_stretches,
+    survey,
+)
 
 PIECE_BYTES = 16 << 20
 CHUNK_BYTES = limits.LINE_BYTES.most
@@ -39,7 +47,7 @@ class Piece:
 
     dump: Dump
     survey: Survey | None = None
-    spans: dict[Layout, Span] = field(default_factory=dict)
+    spans: dict[Table, Span] = field(default_factory=dict)
 
 
 @dataclass
@@ -58,31 +66,33 @@ class _Marks:
 def split(trace: Trace) -> list[Piece]:
     """Read each file once, a chunk at a time and only as far as the survey needs."""
     dump = Dump(trace)
-    runs: dict[Layout, list[Run]] = {}
-    marks: dict[Layout, _Marks] = {}
-    for layout in RUN_TIME:
-        file = trace.files.get(layout.file)
-        if file and (opened := open_rows(dump, layout, file.read(0, CHUNK_BYTES))):
-            marks[layout], runs[layout] = _scout(dump, layout, file, *opened)
-    whole = survey(runs, marks[STITCHES].rows[-1] if STITCHES in marks else 0)
+    stretches: dict[Table, list[Stretch]] = {}
+    marks: dict[Table, _Marks] = {}
+    for table in RUN_TIME:
+        file = trace.files.get(table.file)
+        if file and (opened := open_rows(dump, table, file.read(0, CHUNK_BYTES))):
+            marks[table], stretches[table] = _scout(dump, table, file, *opened)
+    whole = survey(stretches, marks[STITCHES].rows[-1] if STITCHES in marks else 0)
     return [
         Piece(dump, replace(whole, sequences=sequences), _spans(sequences, marks))
         for sequences in _group(whole.sequences, marks)
     ]
 
 
-def _scout(dump: Dump, layout: Layout, file: File, header: Header, start: int, line: int) -> tuple[_Marks, list[Run]]:
+def _scout(dump: Dump, table: Table, file: File, header: Header, start: int, line: int) -> tuple[_Marks, list[Stretch]]:
     marks, row = _Marks(header), 0
-    runs: list[Run] = []
+    stretches: list[Stretch] = []
     # Successors are slow to read, and only needed to give the stitch log's rows their sequences.
-    columns = [name for name in columns_for_runs(layout) if name != "tail" or dump.has(STITCHES)]
-    for body in _chunks(dump, layout, file, start):
+    columns = [name for name in columns_for_stretches(table) if name != "tail" or dump.has(STITCHES)]
+    for body in _chunks(dump, table, file, start):
         if not body:
-            limits.LINE_BYTES.check(CHUNK_BYTES + 1, f"{layout.file} line {line}")
+            limits.LINE_BYTES.check(CHUNK_BYTES + 1, f"{table.file} line {line}")
         line_starts = np.append(0, np.flatnonzero(np.frombuffer(body, np.uint8) == 10) + 1)
-        rows = read_rows(layout, [Excerpt(0, header, body, len(line_starts) - 1, line, row)], only=columns)
-        if layout in SEQUENCED:
-            runs += (run for _, run in find_runs(layout, decode_tasks(rows) if layout is TOPO else rows))
+        rows = read_rows(table, [Excerpt(0, header, body, len(line_starts) - 1, line, row)], only=columns)
+        if table in SEQUENCED:
+            stretches += (
+                stretch for _, stretch in find_stretches(table, decode_tasks(rows) if table is TOPO else rows)
+            )
         marked = rows["line"].gather_every(_ROWS_PER_MARK).to_numpy()
         marks.rows += range(row, row + len(rows), _ROWS_PER_MARK)
         marks.lines += marked.tolist()
@@ -91,10 +101,10 @@ def _scout(dump: Dump, layout: Layout, file: File, header: Header, start: int, l
     marks.rows.append(row)
     marks.lines.append(line)
     marks.bytes.append(start)
-    return marks, runs
+    return marks, stretches
 
 
-def _chunks(dump: Dump, layout: Layout, file: File, start: int) -> Iterator[memoryview]:
+def _chunks(dump: Dump, table: Table, file: File, start: int) -> Iterator[memoryview]:
     """Whole lines, or nothing where a line is longer than a chunk. Reads only forwards, for archives."""
     rest = b""
     while start < file.size:
@@ -102,22 +112,22 @@ def _chunks(dump: Dump, layout: Layout, file: File, start: int) -> Iterator[memo
         data = rest + file.read(start, start + wanted)
         start += wanted
         end, is_torn = whole_lines_end(data)
-        dump.conditions[layout.file] = Condition.TORN if is_torn else Condition.WHOLE
+        dump.conditions[table.file] = Condition.TORN if is_torn else Condition.WHOLE
         if end or start < file.size:
             yield memoryview(data)[:end]
         rest = data[end:]
 
 
-def _group(sequences: list[Sequence], marks: dict[Layout, _Marks]) -> list[list[Sequence]]:
+def _group(sequences: list[Sequence], marks: dict[Table, _Marks]) -> list[list[Sequence]]:
     groups: list[list[Sequence]] = [[]]
     size = 0
     for sequence in sequences:
         place, own_size = f"sequence {sequence.seq}", 0
-        for layout, (start, stop) in sequence.rows.items():
+        for table, (start, stop) in sequence.rows.items():
             if start < stop:
-                known = marks[layout]
+                known = marks[table]
                 first, last = known.around(start, stop)
-                limits.SEQUENCE_LINES.check(known.lines[last] - known.lines[first], f"{layout.file}, {place}")
+                limits.SEQUENCE_LINES.check(known.lines[last] - known.lines[first], f"{table.file}, {place}")
                 own_size += (
                     (known.bytes[last] - known.bytes[first]) * (stop - start) // (known.rows[last] - known.rows[first])
                 )
@@ -130,12 +140,12 @@ def _group(sequences: list[Sequence], marks: dict[Layout, _Marks]) -> list[list[
     return groups
 
 
-def _spans(sequences: list[Sequence], marks: dict[Layout, _Marks]) -> dict[Layout, Span]:
+def _spans(sequences: list[Sequence], marks: dict[Table, _Marks]) -> dict[Table, Span]:
     spans = {}
-    for layout, known in marks.items():
-        ranges = [sequence.rows[layout] for sequence in sequences if layout in sequence.rows]
+    for table, known in marks.items():
+        ranges = [sequence.rows[table] for sequence in sequences if table in sequence.rows]
         if ranges and ranges[0][0] < ranges[-1][1]:
             first, last = known.around(ranges[0][0], ranges[-1][1])
             size, lines = (known.bytes[first], known.bytes[last]), known.lines[last] - known.lines[first]
-            spans[layout] = Span(known.header, *size, lines, known.lines[first], known.rows[first])
+            spans[table] = Span(known.header, *size, lines, known.lines[first], known.rows[first])
     return spans

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from auditor import limits
-from auditor.algorithms.arrays import Ints, changes, find, index_in_run, marks, unroll
+from auditor.algorithms.arrays import Ints, changes, find, index_in_stretch, marks, unroll
 from auditor.kinds.runtime.formats.headers import Excerpt, count_lines, whole_lines_end
 from auditor.kinds.runtime.formats.lists import SLOT_LIST, Lists, encode_lists, slots_in
 from auditor.kinds.runtime.formats.rows import read_rows, refuse
@@ -21,17 +21,17 @@ from auditor.kinds.runtime.formats.tables import (
     STITCHES,
     TOPO,
     WORKSPACE,
-    Layout,
+    Table,
 )
 from auditor.kinds.runtime.formats.topo import decode_tasks, task_key
 from auditor.kinds.runtime.load.pieces import Piece
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Condition, Dump, Root, open_rows
-from auditor.kinds.runtime.model.survey import SEQUENCED, Run, Survey, find_runs, survey
+from auditor.kinds.runtime.model.survey import SEQUENCED, Stretch, Survey, find_stretches, survey
 
 _ROW_BITS = 40
 _SEQUENCE_COLUMNS = {
-    **dict.fromkeys(("part", "launch", "seq", "epoch"), pl.Int64()),
+    **dict.fromkeys(("dump_index", "launch", "seq", "epoch"), pl.Int64()),
     **dict.fromkeys(("is_last", "shares_slot_rows"), pl.Boolean()),
 }
 
@@ -39,29 +39,29 @@ _SEQUENCE_COLUMNS = {
 def read_batch(pieces: Sequence[Piece]) -> Batch:
     """Either whole dumps, or one piece of a dump."""
     dumps = [piece.dump for piece in pieces]
-    files = {layout: _read_file(layout, pieces) for layout in (*RUN_TIME, *COMPILE_TIME)}
+    files = {table: _read_file(table, pieces) for table in (*RUN_TIME, *COMPILE_TIME)}
     files[TOPO] = decode_tasks(files[TOPO])
     ops = _read_compiled(dumps, files[STATIC], files[CELL_TABLE], files[SLOT_NAMES])
     surveys = [pieces[0].survey] if pieces[0].survey else _survey_all(len(pieces), files)
     sequences = [
-        (part, entry.launch, entry.seq, entry.epoch, entry.is_last, entry.shares_slot_rows)
-        for part, plan in enumerate(surveys)
+        (dump_index, entry.launch, entry.seq, entry.epoch, entry.is_last, entry.shares_slot_rows)
+        for dump_index, plan in enumerate(surveys)
         for entry in plan.sequences
     ]
-    for layout in RUN_TIME:
-        files[layout] = _with_sequence(layout, files[layout], surveys)
+    for table in RUN_TIME:
+        files[table] = _with_sequence(table, files[table], surveys)
 
     tasks = files.pop(TOPO).rechunk()
     keys = _keys(tasks)
     edges = _edges(tasks, keys)
     declared = find(_op_keys(ops), _op_keys(tasks))
-    for layout in (STITCHES, SLOT_ACCESSES, MEMORY):
-        rows = files[layout]
+    for table in (STITCHES, SLOT_ACCESSES, MEMORY):
+        rows = files[table]
         is_wrong = pl.all_horizontal(
             pl.col("task") != pl.col("instance") * (1 << shift) + pl.col("op") for shift in (16, 20)
         )
-        refuse(layout, rows, is_wrong, "task id {task} is not that of instance {instance}, op {op}")
-        files[layout] = rows.with_columns(node=find(keys, _keys(rows)))
+        refuse(table, rows, is_wrong, "task id {task} is not that of instance {instance}, op {op}")
+        files[table] = rows.with_columns(node=find(keys, _keys(rows)))
     slot_accesses, cell_lists = encode_lists(SLOT_ACCESSES, files.pop(SLOT_ACCESSES), ("cellIdxList",))
     accesses, vectors = _read_accesses(files.pop(MEMORY))
     return Batch(
@@ -74,7 +74,7 @@ def read_batch(pieces: Sequence[Piece]) -> Batch:
         ops=ops,
         stitches=files[STITCHES],
         slot_accesses=slot_accesses.select(
-            "part", "sequence", "node", "instance", "slot", "cells", "concrete", write=pl.col("access") == "W"
+            "dump_index", "sequence", "node", "instance", "slot", "cells", "concrete", write=pl.col("access") == "W"
         ),
         cell_lists=cell_lists,
         accesses=accesses,
@@ -83,64 +83,74 @@ def read_batch(pieces: Sequence[Piece]) -> Batch:
     )
 
 
-def _read_file(layout: Layout, pieces: Sequence[Piece]) -> pl.DataFrame:
+def _read_file(table: Table, pieces: Sequence[Piece]) -> pl.DataFrame:
     excerpts = []
-    for part, piece in enumerate(pieces):
-        file = piece.dump.trace.files.get(layout.file)
+    for dump_index, piece in enumerate(pieces):
+        file = piece.dump.trace.files.get(table.file)
         if file is None:
             continue
-        if piece.survey and layout in RUN_TIME:
-            if span := piece.spans.get(layout):
+        if piece.survey and table in RUN_TIME:
+            if span := piece.spans.get(table):
                 data = file.read(span.start, span.stop)
-                excerpts.append(Excerpt(part, span.header, data, span.count, span.line, span.row))
+                excerpts.append(Excerpt(dump_index, span.header, data, span.count, span.line, span.row))
             continue
-        limits.STATIC_BYTES.check(file.size, layout.file)
+        limits.STATIC_BYTES.check(file.size, table.file)
         data = file.read()
-        if opened := open_rows(piece.dump, layout, data):
+        if opened := open_rows(piece.dump, table, data):
             header, start, line = opened
             end, is_torn = whole_lines_end(data)
             if is_torn:
-                piece.dump.conditions[layout.file] = Condition.TORN
-            excerpts.append(Excerpt(part, header, memoryview(data)[start:end], count_lines(data, start, end), line))
-    return read_rows(layout, excerpts)
+                piece.dump.conditions[table.file] = Condition.TORN
+            excerpts.append(
+                Excerpt(dump_index, header, memoryview(data)[start:end], count_lines(data, start, end), line)
+            )
+    return read_rows(table, excerpts)
 
 
 def _read_compiled(dumps: list[Dump], static: pl.DataFrame, cells: pl.DataFrame, slots: pl.DataFrame) -> pl.DataFrame:
     """Tell each dump its roots and slots, and return the ops of all, ordered by `_op_keys`."""
-    static = static.sort("part", "root", "op", maintain_order=True)
+    static = static.sort("dump_index", "root", "op", maintain_order=True)
     refuse(STATIC, static, ~changes(_op_keys(static)), "op {op} of root {root} is declared twice")
-    roots = static.unique(("part", "root", "name", "incasts", "outcasts"), keep="first", maintain_order=True)
+    roots = static.unique(("dump_index", "root", "name", "incasts", "outcasts"), keep="first", maintain_order=True)
     for title, name in (("incastSlots", "incasts"), ("outcastSlots", "outcasts")):
         is_bad = ~pl.col(name).str.contains(SLOT_LIST)
         refuse(STATIC, roots, is_bad, f"{title} is {{{name}!r:.60}}, not a list such as [1;2/3]")
-    for part, dump in enumerate(dumps):
-        dump.part, dump.slot_rows = part, slots
-    for part, key, name, incasts, outcasts in roots["part", "root", "name", "incasts", "outcasts"].iter_rows():
+    for dump_index, dump in enumerate(dumps):
+        dump.index, dump.slot_rows = dump_index, slots
+    for dump_index, key, name, incasts, outcasts in roots[
+        "dump_index", "root", "name", "incasts", "outcasts"
+    ].iter_rows():
         root = Root(name, slots_in(incasts), slots_in(outcasts))
-        if known := dumps[part].roots.get(key):
+        if known := dumps[dump_index].roots.get(key):
             root = Root(known.name, known.reads | root.reads, known.writes | root.writes)
-        dumps[part].roots[key] = root
-    policies = cells.select("part", "slot", pl.col("policy").str.strip_chars().str.to_lowercase()).unique()
-    for part, slot, policy in policies.sort("policy").iter_rows():  # so that `partial` wins
-        dumps[part].policies[slot] = policy
-    return static.select("part", "root", "op", "root_hash", "tail")
+        dumps[dump_index].roots[key] = root
+    policies = cells.select("dump_index", "slot", pl.col("policy").str.strip_chars().str.to_lowercase()).unique()
+    for dump_index, slot, policy in policies.sort("policy").iter_rows():  # so that `partial` wins
+        dumps[dump_index].policies[slot] = policy
+    return static.select("dump_index", "root", "op", "root_hash", "tail")
 
 
-def _survey_all(parts: int, files: dict[Layout, pl.DataFrame]) -> list[Survey]:
-    runs: list[dict[Layout, list[Run]]] = [{} for _ in range(parts)]
-    for layout in SEQUENCED:
-        for part, run in find_runs(layout, files[layout]):
-            runs[part].setdefault(layout, []).append(run)
-    logged = np.bincount(files[STITCHES]["part"].to_numpy(), minlength=parts).tolist()
-    return list(map(survey, runs, logged))
+def _survey_all(count: int, files: dict[Table, pl.DataFrame]) -> list[Survey]:
+    stretches: list[dict[Table, list[Stretch]]] = [{} for _ in range(count)]
+    for table in SEQUENCED:
+        for dump_index, stretch in find_stretches(table, files[table]):
+            stretches[dump_index].setdefault(table, []).append(stretch)
+    logged = np.bincount(files[STITCHES]["dump_index"].to_numpy(), minlength=count).tolist()
+    return list(map(survey, stretches, logged))
 
 
-def _with_sequence(layout: Layout, rows: pl.DataFrame, surveys: list[Survey]) -> pl.DataFrame:
+def _with_sequence(table: Table, rows: pl.DataFrame, surveys: list[Survey]) -> pl.DataFrame:
     """Add `sequence`, and drop the rows that have none."""
-    entries = ((part, entry) for part, plan in enumerate(surveys) for entry in plan.sequences)
-    ranges = [(index, part, *entry.rows[layout]) for index, (part, entry) in enumerate(entries) if layout in entry.rows]
-    index, part, start, stop = np.array(ranges, np.int64).reshape(-1, 4).T
-    first = np.searchsorted(rows["part"].to_numpy() << _ROW_BITS | rows["row"].to_numpy(), part << _ROW_BITS | start)
+    entries = ((dump_index, entry) for dump_index, plan in enumerate(surveys) for entry in plan.sequences)
+    ranges = [
+        (index, dump_index, *entry.rows[table])
+        for index, (dump_index, entry) in enumerate(entries)
+        if table in entry.rows
+    ]
+    index, dump_index, start, stop = np.array(ranges, np.int64).reshape(-1, 4).T
+    first = np.searchsorted(
+        rows["dump_index"].to_numpy() << _ROW_BITS | rows["row"].to_numpy(), dump_index << _ROW_BITS | start
+    )
     counts = stop - start
     if counts.sum() < len(rows):
         is_unbroken = len(first) and first[-1] + counts[-1] - first[0] == counts.sum()
@@ -154,7 +164,7 @@ def _keys(rows: pl.DataFrame) -> Ints:
 
 
 def _op_keys(rows: pl.DataFrame) -> Ints:
-    return task_key(*(rows[name].to_numpy() for name in ("part", "root", "op")))
+    return task_key(*(rows[name].to_numpy() for name in ("dump_index", "root", "op")))
 
 
 def _edges(tasks: pl.DataFrame, keys: Ints) -> pl.DataFrame:
@@ -190,16 +200,16 @@ def _read_accesses(rows: pl.DataFrame) -> tuple[pl.DataFrame, Lists]:
     is_negative = vectors.having(vectors.values < 0)[offset] | vectors.having(vectors.values <= 0)[extent]
     refuse(MEMORY, rows, is_used & is_negative, "offset or rawShape has a number out of range")
     axes = min(int(rank.max(initial=1)), limits.TENSOR_RANK.most)
-    table = vectors.matrix(axes)
-    volume = np.maximum(table, 1).prod(axis=1, dtype=np.float64)
-    largest = table.max(axis=1, initial=0).astype(np.float64)
+    matrix = vectors.matrix(axes)
+    volume = np.maximum(matrix, 1).prod(axis=1, dtype=np.float64)
+    largest = matrix.max(axis=1, initial=0).astype(np.float64)
     size = np.maximum(np.maximum(volume[extent], volume[shape]), (rows["end"] - rows["base"]).to_numpy())
     is_huge = np.maximum(size, largest[offset]) > limits.TENSOR_SIZE.most
     refuse(MEMORY, rows, is_used & is_huge, str(limits.TENSOR_SIZE))
 
-    kept = "part", "sequence", "node", "instance", "root", "base", "end", "offset", "shape", "extent"
+    kept = "dump_index", "sequence", "node", "instance", "root", "base", "end", "offset", "shape", "extent"
     rows = rows.select(*kept, "location", "magic", "concrete", write=pl.col("access") == "W", is_empty=is_empty)
     group = rows["node"].to_numpy() * 2 + rows["write"].to_numpy()
     if (np.diff(group) < 0).any():
         rows, group = rows[np.argsort(group, kind="stable")], np.sort(group)
-    return rows.with_columns(ordinal=index_in_run(group)).rechunk(), vectors
+    return rows.with_columns(ordinal=index_in_stretch(group)).rechunk(), vectors

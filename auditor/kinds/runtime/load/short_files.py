@@ -10,20 +10,20 @@ import numpy as np
 import polars as pl
 
 from auditor.algorithms.arrays import Bools, Ints, changes, marks
-from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_ACCESSES, STITCHES, WORKSPACE, Layout
+from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_ACCESSES, STITCHES, WORKSPACE, Table
 from auditor.kinds.runtime.model.batch import MIX_HUB, Batch
 from auditor.kinds.runtime.model.dump import Condition, Dump
 
 
 def note_short_files(batch: Batch) -> None:
-    for layout, parts in (
+    for table, dump_indexes in (
         (MEMORY, _short_of_accesses(batch)),
         (SLOT_ACCESSES, _short_of_slot_rows(batch)),
         (WORKSPACE, _short_of_instances(batch)),
         (STITCHES, _short_of_stitches(batch)),
     ):
-        for part in parts:
-            _note(batch.dumps[part], layout)
+        for dump_index in dump_indexes:
+            _note(batch.dumps[dump_index], table)
 
 
 def note_short_across_pieces(pieces: Sequence[Dump]) -> None:
@@ -35,11 +35,11 @@ def note_short_across_pieces(pieces: Sequence[Dump]) -> None:
         logging |= piece.logging_roots
 
 
-def _note(dump: Dump, layout: Layout) -> None:
-    if dump.condition(layout) is Condition.WHOLE:
-        dump.note_gap(layout.file, f"{layout.file} stops before the last task")
-    elif dump.condition(layout) is Condition.ABSENT and layout is SLOT_ACCESSES:
-        dump.note_gap(layout.file, f"{layout.file} is missing")
+def _note(dump: Dump, table: Table) -> None:
+    if dump.condition(table) is Condition.WHOLE:
+        dump.note_gap(table.file, f"{table.file} stops before the last task")
+    elif dump.condition(table) is Condition.ABSENT and table is SLOT_ACCESSES:
+        dump.note_gap(table.file, f"{table.file} is missing")
 
 
 def _at_the_end(counts: Ints, group: Ints) -> Bools:
@@ -60,18 +60,18 @@ def _usual_counts(counts: Ints, twin: Ints, is_model: Bools) -> Ints:
 
 def _short_of_accesses(batch: Batch) -> set[int]:
     tasks, node = batch.tasks, batch.accesses["node"].to_numpy()
-    part, counts = tasks["part"].to_numpy(), np.bincount(node, minlength=len(tasks))
+    dump_index, counts = tasks["dump_index"].to_numpy(), np.bincount(node, minlength=len(tasks))
     has_file = np.array([dump.is_intact(MEMORY) for dump in batch.dumps])
-    is_real = tasks["is_whole"].to_numpy() & ~batch.is_hub & has_file[part]
+    is_real = tasks["is_whole"].to_numpy() & ~batch.is_hub & has_file[dump_index]
     is_late = _at_the_end(counts, tasks["sequence"].to_numpy())
     usual = _usual_counts(counts, tasks["declared"].to_numpy(), is_real & ~is_late)
-    short = set(part[is_real & is_late & (counts < usual)].tolist())
+    short = set(dump_index[is_real & is_late & (counts < usual)].tolist())
 
     # The first run of an op has no model. Then the program decides, or whether other tasks go without rows.
     writes = marks(len(tasks), node[batch.accesses["write"].to_numpy()])
-    has_bare_tasks = marks(len(batch.dumps), part[is_real & ~is_late & (counts == 0)])
+    has_bare_tasks = marks(len(batch.dumps), dump_index[is_real & ~is_late & (counts == 0)])
     doubtful = tasks.with_columns(count=counts).filter(is_real & is_late & (usual < 0) & ~writes)
-    for owner, leaf, count in doubtful["part", "leaf_hash", "count"].unique().iter_rows():
+    for owner, leaf, count in doubtful["dump_index", "leaf_hash", "count"].unique().iter_rows():
         program = batch.dumps[owner].program
         if program and program.has_any([leaf]):
             is_short = count < len(program.uses(leaf, writes=True)) + len(program.uses(leaf, writes=False))
@@ -87,23 +87,25 @@ def _short_of_slot_rows(batch: Batch) -> set[int]:
     is_first = changes(tasks["sequence"].to_numpy(), tasks["instance"].to_numpy())
     instances, instance_of = tasks.filter(is_first), np.cumsum(is_first) - 1
     owner = instance_of[rows["node"].to_numpy()]
-    part, is_whole = instances["part"].to_numpy(), instances["is_whole"].to_numpy()
+    dump_index, is_whole = instances["dump_index"].to_numpy(), instances["is_whole"].to_numpy()
     is_whole = is_whole & ~batch.sequences["shares_slot_rows"].to_numpy()[instances["sequence"].to_numpy()]
     counts = np.bincount(owner[rows["write"].to_numpy()], minlength=len(instances))
-    is_late = _at_the_end(np.bincount(owner, minlength=len(instances)), part)
+    is_late = _at_the_end(np.bincount(owner, minlength=len(instances)), dump_index)
     usual = _usual_counts(counts, instances["declared"].to_numpy(), is_whole & ~is_late)
-    short = set(part[is_whole & is_late & (counts < usual)].tolist())
+    short = set(dump_index[is_whole & is_late & (counts < usual)].tolist())
 
     # A stitch of the default kind comes from a logged use of the slot by its consumer's instance.
     stitches = batch.stitches.filter(pl.col("kind") == "default", pl.col("node") >= 0)
     consumers = instance_of[stitches["node"].to_numpy()]
     is_due = (is_whole & is_late)[consumers] & ~batch.is_hub[stitches["node"].to_numpy()]
     uses = pl.DataFrame({"instance": owner, "slot": rows["slot"]}).filter(is_late[owner])
-    due = stitches.select("part", "slot", instance=consumers).filter(is_due).join(uses, on=uses.columns, how="anti")
-    short.update(index for index in due["part"].unique() if batch.dumps[index].has(SLOT_ACCESSES))
+    due = (
+        stitches.select("dump_index", "slot", instance=consumers).filter(is_due).join(uses, on=uses.columns, how="anti")
+    )
+    short.update(index for index in due["dump_index"].unique() if batch.dumps[index].has(SLOT_ACCESSES))
 
     silent = instances.filter(is_whole & is_late & (usual < 0) & (counts == 0))
-    for index, key in silent["part", "root"].unique().iter_rows():
+    for index, key in silent["dump_index", "root"].unique().iter_rows():
         dump = batch.dumps[index]
         if key in dump.roots and any(dump.policies.get(slot) == "partial" for slot in dump.roots[key].writes):
             short.add(index)
@@ -117,26 +119,30 @@ def _short_of_instances(batch: Batch) -> set[int]:
     sequence, count = batch.tasks["sequence"].to_numpy(), len(batch.sequences)
     listed = np.bincount(sequence[changes(sequence, batch.tasks["instance"].to_numpy())], minlength=count)
     logged = np.bincount(batch.workspace["sequence"].to_numpy(), minlength=count)
-    return set(batch.sequences["part"].filter(logged < listed))
+    return set(batch.sequences["dump_index"].filter(logged < listed))
 
 
 def _short_of_stitches(batch: Batch) -> set[int]:
     """Some builds leave edges to wraps unlogged, so a log is short only if it lacks the last of the others."""
-    suspects = [part for part, survey in enumerate(batch.surveys) if survey.stitches_logged < survey.stitches_listed]
+    suspects = [
+        dump_index for dump_index, survey in enumerate(batch.surveys) if survey.stitches_logged < survey.stitches_listed
+    ]
     if not suspects:
         return set()
     consumers = batch.tasks[batch.edges.filter(~pl.col("is_static"), pl.col("target") >= 0)["target"]]
-    consumers = consumers.filter(pl.col("part").is_in(suspects), pl.col("wrap") < 0, pl.col("core") != MIX_HUB)
+    consumers = consumers.filter(pl.col("dump_index").is_in(suspects), pl.col("wrap") < 0, pl.col("core") != MIX_HUB)
     is_last = pl.col("sequence") == pl.col("sequence").max()
-    due = consumers.group_by("part").agg(
+    due = consumers.group_by("dump_index").agg(
         listed=pl.len(), sequence=pl.col("sequence").max(), instance=pl.col("instance").filter(is_last).max()
     )
-    last_listed = consumers.join(due, on=("part", "sequence", "instance")).group_by("part").len("last_listed")
+    last_listed = (
+        consumers.join(due, on=("dump_index", "sequence", "instance")).group_by("dump_index").len("last_listed")
+    )
     short = set()
-    logs = batch.stitches.filter(pl.col("part").is_in(suspects)).partition_by("part", as_dict=True)
-    for part, listed, sequence, instance, wanted in due.join(last_listed, on="part").iter_rows():
-        log = logs.get((part,), batch.stitches.clear())
+    logs = batch.stitches.filter(pl.col("dump_index").is_in(suspects)).partition_by("dump_index", as_dict=True)
+    for dump_index, listed, sequence, instance, wanted in due.join(last_listed, on="dump_index").iter_rows():
+        log = logs.get((dump_index,), batch.stitches.clear())
         last_logged = ((log["instance"] >= instance) & (log["sequence"] == sequence)).sum()
         if len(log) < listed and last_logged < wanted:
-            short.add(part)
+            short.add(dump_index)
     return short

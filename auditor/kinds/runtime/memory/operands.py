@@ -52,13 +52,13 @@ class Operands:
         return Operands(self.rows.with_columns(**dict(zip(_VECTORS, codes.T, strict=True))), self.vectors.take(used))
 
     @staticmethod
-    def concat(parts: Sequence["Operands"]) -> "Operands":
-        firsts = offsets(np.array([len(part.vectors.lengths) for part in parts]))
+    def concat(several: Sequence["Operands"]) -> "Operands":
+        firsts = offsets(np.array([len(one.vectors.lengths) for one in several]))
         rows = pl.concat(
-            part.rows.with_columns(pl.col(_VECTORS) + first) for part, first in zip(parts, firsts, strict=False)
+            one.rows.with_columns(pl.col(_VECTORS) + first) for one, first in zip(several, firsts, strict=False)
         )
-        lengths = np.concatenate([part.vectors.lengths for part in parts])
-        vectors = Lists(offsets(lengths), np.concatenate([part.vectors.values for part in parts]))
+        lengths = np.concatenate([one.vectors.lengths for one in several])
+        vectors = Lists(offsets(lengths), np.concatenate([one.vectors.values for one in several]))
         # Equal vectors must get one code again, since layouts are told apart by it.
         table = pl.from_numpy(np.column_stack([lengths, vectors.matrix(lengths.max())]), orient="row")
         first = table.with_row_index().select(pl.first("index").over(table.columns).cast(pl.Int64)).to_series()
@@ -91,7 +91,7 @@ class Operands:
 
     def in_launch_regions(self) -> "Operands":
         """The same across the sequences of a launch, for rows that went through `with_tasks`."""
-        return self.in_regions(pl.struct("part", "launch", "epoch", "arena").rank("dense"))
+        return self.in_regions(pl.struct("dump_index", "launch", "epoch", "arena").rank("dense"))
 
     def sharing(self, group: str, is_chosen: Bools) -> Bools:
         """Mark all the operands that share their `region` or `layout` with a chosen one."""
@@ -124,7 +124,7 @@ def real_operands(batch: Batch) -> Operands:
     rows = rows.filter(~rows["is_empty"] & (rows["concrete"] == 1) & pl.Series(~batch.is_hub[rows["node"].to_numpy()]))
     arena, at_zero = pl.lit(0, pl.Int64), has_workspace_at_zero(batch)
     if at_zero.any():  # a temporary can then land on an argument, and only its size tells them apart
-        stands_apart = IS_MADE_UP & pl.lit(pl.Series(at_zero)).gather(pl.col("part"))
+        stands_apart = IS_MADE_UP & pl.lit(pl.Series(at_zero)).gather(pl.col("dump_index"))
         arena = pl.when(stands_apart).then(((pl.col("end") - 1) // _ALIGNMENT).cast(pl.Int64)).otherwise(arena)
     rows = rows.drop("is_empty", "concrete", "instance").with_columns(arena=arena)
     return Operands(rows, batch.vectors)
@@ -151,8 +151,8 @@ def live_operands(batch: Batch) -> Operands:
 def with_tasks(batch: Batch, operands: Operands) -> Operands:
     """Add all that a finding says of a task and a tensor, so that the rows no longer need their batch."""
     rows = operands.rows
-    tasks = batch.task_rows(rows["node"]).drop("part", "sequence", "root")
-    slots = possible_slots(batch, rows["part"].unique().to_list())
+    tasks = batch.task_rows(rows["node"]).drop("dump_index", "sequence", "root")
+    slots = possible_slots(batch, rows["dump_index"].unique().to_list())
     return replace(operands, rows=rows.hstack(tasks).join(slots, on=TENSOR, how="left", maintain_order="left"))
 
 
@@ -162,20 +162,27 @@ def with_uses(operands: Operands, dumps: Sequence[Dump]) -> Operands:
     Drops what a leaf lists without touching it, and the rows of dumps whose program is damaged.
     """
     rows = operands.rows
-    hashes = rows.group_by("part").agg(pl.col("root_hash").append(pl.col("leaf_hash")).unique())
-    sound = [part for part, own in hashes.iter_rows() if dumps[part].can_judge_operands(set(own), MEMORY.file)]
-    rows = rows.filter(pl.col("part").is_in(sound))
+    hashes = rows.group_by("dump_index").agg(pl.col("root_hash").append(pl.col("leaf_hash")).unique())
+    sound = [
+        dump_index
+        for dump_index, own in hashes.iter_rows()
+        if dumps[dump_index].can_judge_operands(set(own), MEMORY.file)
+    ]
+    rows = rows.filter(pl.col("dump_index").is_in(sound))
 
-    def use(part: int, leaf_hash: int, writes: bool, ordinal: int) -> int:
-        program = dumps[part].program
+    def use(dump_index: int, leaf_hash: int, writes: bool, ordinal: int) -> int:
+        program = dumps[dump_index].program
         return int(program.use(leaf_hash, writes, ordinal) if program else Use.UNKNOWN)
 
-    def nibbles(part: int, root_hash: int, magic: int) -> int:
-        program = dumps[part].program
+    def nibbles(dump_index: int, root_hash: int, magic: int) -> int:
+        program = dumps[dump_index].program
         tensor = program.raw_tensor(root_hash, magic) if program else None
         return (tensor.nibbles if tensor else None) or 0
 
-    for function, key in ((use, ("part", "leaf_hash", "write", "ordinal")), (nibbles, ("part", "root_hash", "magic"))):
+    for function, key in (
+        (use, ("dump_index", "leaf_hash", "write", "ordinal")),
+        (nibbles, ("dump_index", "root_hash", "magic")),
+    ):
         distinct = rows.select(key).unique()
         answers = pl.Series(function.__name__, [function(*row) for row in distinct.iter_rows()], pl.Int64)
         rows = rows.join(distinct.hstack([answers]), on=key, how="left", maintain_order="left")

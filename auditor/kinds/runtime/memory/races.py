@@ -35,19 +35,19 @@ class Races:
 
 @per_batch
 def races_within_sequences(batch: Batch) -> Races:
-    return find_races(live_operands(batch), batch.graph, batch.teams, batch.dumps, partial(with_tasks, batch))
+    return find_races(live_operands(batch), batch.graph, batch.leaders, batch.dumps, partial(with_tasks, batch))
 
 
 def find_races(
-    operands: Operands, graph: Graph, teams: Ints, dumps: Sequence[Dump], detail: Callable[[Operands], Operands]
+    operands: Operands, graph: Graph, leaders: Ints, dumps: Sequence[Dump], detail: Callable[[Operands], Operands]
 ) -> Races:
     """Operands have a `region`, and a `node` of the graph. `detail` brings some to the state of `with_tasks`.
 
-    Nodes of one team are never a pair. The first searches take every row at face value, and only where they
+    Nodes with one leader are never a pair. The first searches take every row at face value, and only where they
     find something is the program opened.
     """
-    search = partial(_search, graph, teams)
-    suspects = _suspects(operands, teams, search)
+    search = partial(_search, graph, leaders)
+    suspects = _suspects(operands, leaders, search)
     writes, racing = suspects.rows["write"].to_numpy(), np.empty(0, np.int64)
     if len(suspects):
         racing = search(suspects, place(suspects.views, suspects["region"]), writes, np.ones_like(writes), 1)[1]
@@ -73,12 +73,12 @@ def find_races(
     doubt = (
         pl.when(pl.Series(indexed[a] | indexed[b])).then(pl.lit("indexed"))
         .when(pl.Series(_depends_on_width(operands, a, b))).then(pl.lit("width"))
-        .when(pl.Series(_may_be_partners_operand(operands, teams, a, b))).then(pl.lit("wrap"))
+        .when(pl.Series(_may_be_partners_operand(operands, leaders, a, b))).then(pl.lit("wrap"))
     )  # fmt: skip
     return Races(operands, pairs.with_columns(doubt=doubt))
 
 
-def _suspects(operands: Operands, teams: Ints, search: Callable[..., tuple[Ints, Ints]]) -> Operands:
+def _suspects(operands: Operands, leaders: Ints, search: Callable[..., tuple[Ints, Ints]]) -> Operands:
     """The operands that may race. Comparing layouts by address is costly, so here their hulls stand in."""
     writes, mixed = operands.rows["write"].to_numpy(), np.flatnonzero(operands.has_other_layouts())
     spans = hulls(operands.views.take(mixed), operands["region"][mixed], operands["layout"][mixed])
@@ -87,18 +87,18 @@ def _suspects(operands: Operands, teams: Ints, search: Callable[..., tuple[Ints,
         is_met = marks(len(writes), search(operands, placed, writes, np.ones_like(writes), 1)[1])
         is_suspect |= is_met | marks(len(writes), search(operands, placed, is_met & ~writes, writes, 1)[1])
     # Which member of a wrap touches a box is judged from all that list it.
-    team = teams[operands["node"]]
-    return operands.where(marks(len(teams), team[is_suspect])[team] & operands.sharing("region", is_suspect))
+    leader = leaders[operands["node"]]
+    return operands.where(marks(len(leaders), leader[is_suspect])[leader] & operands.sharing("region", is_suspect))
 
 
 def _search(
-    graph: Graph, teams: Ints, operands: Operands, placed: Placement, sources: Bools, targets: Bools, limit: int
+    graph: Graph, leaders: Ints, operands: Operands, placed: Placement, sources: Bools, targets: Bools, limit: int
 ) -> tuple[Ints, Ints]:
     """Unordered, overlapping pairs of a source and a target, at most `limit` for each box of a target."""
     if not (len(placed.owner) and sources.any() and targets.any()):
         return np.empty(0, np.int64), np.empty(0, np.int64)
     node = operands["node"][placed.owner]
-    tags = np.stack([teams[node], placed.family, placed.width], axis=1)
+    tags = np.stack([leaders[node], placed.family, placed.width], axis=1)
     found = BoxIndex(placed.boxes, is_sorted=True).pairs(
         sources[placed.owner],
         limit * targets[placed.owner],
@@ -120,13 +120,13 @@ def _depends_on_width(operands: Operands, a: Ints, b: Ints) -> Bools:
     return result
 
 
-def _may_be_partners_operand(operands: Operands, teams: Ints, a: Ints, b: Ints) -> Bools:
+def _may_be_partners_operand(operands: Operands, leaders: Ints, a: Ints, b: Ints) -> Bools:
     """With no program, a box that several members list is raced for certain only if it is for each of them."""
     is_listed = (pl.col("use") == int(Use.UNKNOWN)) & (pl.col("wrap") >= 0)
     if not operands.rows.select(is_listed.any()).item():
         return np.zeros(len(a), np.bool_)
-    team = pl.when(is_listed).then(pl.Series(teams[operands["node"]])).otherwise(pl.col("node"))
-    box = team, "write", "base", "offset", "shape", "extent"
+    leader = pl.when(is_listed).then(pl.Series(leaders[operands["node"]])).otherwise(pl.col("node"))
+    box = leader, "write", "base", "offset", "shape", "extent"
     listings = operands.rows.with_row_index().select(
         "node", box=pl.first("index").over(box), listers=pl.col("node").n_unique().over(box)
     )

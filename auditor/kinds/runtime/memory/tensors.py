@@ -17,19 +17,19 @@ IS_MADE_UP = (
     & pl.col("base").is_between(ARGUMENT_STEP, 1024 * ARGUMENT_STEP)
     & (pl.col("location") != "LOCAL")
 )
-TENSOR = ("part", "root", "location", "magic")
+TENSOR = ("dump_index", "root", "location", "magic")
 
 
 @per_batch
 def has_workspace_at_zero(batch: Batch) -> Bools:
-    """For each part, whether its workspace may run over the made-up addresses.
+    """For each dump, whether its workspace may run over the made-up addresses.
 
     A workspace that the host could not allocate starts at 0.
     """
     rows = batch.accesses
     is_low = (rows["base"].to_numpy() < ARGUMENT_STEP) & ~rows["is_empty"].to_numpy()
     is_large = [dump.overview.get("workspacebytes", 0) > ARGUMENT_STEP for dump in batch.dumps]
-    return marks(len(batch.dumps), rows["part"].to_numpy()[is_low]) | is_large
+    return marks(len(batch.dumps), rows["dump_index"].to_numpy()[is_low]) | is_large
 
 
 @per_batch
@@ -37,42 +37,46 @@ def _worked_out(batch: Batch) -> dict[frozenset[int], pl.DataFrame]:
     return {}
 
 
-def possible_slots(batch: Batch, parts: list[int]) -> pl.DataFrame:
-    """The `slots` that each `TENSOR` of these parts may be bound to."""
-    known, key = _worked_out(batch), frozenset(parts)
+def possible_slots(batch: Batch, dump_indexes: list[int]) -> pl.DataFrame:
+    """The `slots` that each `TENSOR` of these dumps may be bound to."""
+    known, key = _worked_out(batch), frozenset(dump_indexes)
     if key not in known:
-        known[key] = _possible_slots(batch, parts)
+        known[key] = _possible_slots(batch, dump_indexes)
     return known[key]
 
 
-def _possible_slots(batch: Batch, parts: list[int]) -> pl.DataFrame:
+def _possible_slots(batch: Batch, dump_indexes: list[int]) -> pl.DataFrame:
     """An outcast's slot is among its root's, and the slot log has a write to it by every op that writes the tensor."""
-    rows = _passed(batch, parts, "node", "write")
-    log = batch.slot_accesses["part", "slot", "node", "write"].filter(pl.col("part").is_in(parts), "write")
+    rows = _passed(batch, dump_indexes, "node", "write")
+    log = batch.slot_accesses["dump_index", "slot", "node", "write"].filter(
+        pl.col("dump_index").is_in(dump_indexes), "write"
+    )
     declared = batch.tasks["declared"]
     writes = rows.filter("write", location="OUTCAST")
     writers = writes.select(*TENSOR, op=declared.gather(writes["node"])).unique()
     writers = writers.with_columns(ops=pl.len().over(TENSOR))
-    logged = log.select("part", "slot", op=declared.gather(log["node"])).unique()
-    agreed = writers.join(logged, on=("part", "op")).group_by(*TENSOR, "slot", "ops").len()
+    logged = log.select("dump_index", "slot", op=declared.gather(log["node"])).unique()
+    agreed = writers.join(logged, on=("dump_index", "op")).group_by(*TENSOR, "slot", "ops").len()
     agreed = agreed.filter(pl.col("len") == pl.col("ops")).group_by(TENSOR).agg(slots="slot")
 
     sides: dict[tuple[int, int, str], dict[int, set[int]]] = defaultdict(dict)
-    for part, root, location, magic, slots in (
+    for dump_index, root, location, magic, slots in (
         rows.select(TENSOR).unique().join(agreed, on=TENSOR, how="left").iter_rows()
     ):
-        sides[part, root, location][magic] = set(slots or ())
+        sides[dump_index, root, location][magic] = set(slots or ())
     result: list[tuple[object, ...]] = []
-    for (part, root, location), tensors in sides.items():
-        known = batch.dumps[part].roots.get(root)
+    for (dump_index, root, location), tensors in sides.items():
+        known = batch.dumps[dump_index].roots.get(root)
         bound = (known.reads if location == "INCAST" else known.writes) if known else frozenset()
-        result += ((part, root, location, magic, slots) for magic, slots in _settle(tensors, bound))
+        result += ((dump_index, root, location, magic, slots) for magic, slots in _settle(tensors, bound))
     return pl.DataFrame(result, {**rows.select(TENSOR).schema, "slots": pl.List(pl.Int64)}, orient="row")
 
 
-def _passed(batch: Batch, parts: list[int], *columns: str) -> pl.DataFrame:
-    """These parts' accesses to tensors that are passed between loop bodies."""
-    return batch.accesses[[*TENSOR, *columns]].filter(pl.col("part").is_in(parts), pl.col("location") != "LOCAL")
+def _passed(batch: Batch, dump_indexes: list[int], *columns: str) -> pl.DataFrame:
+    """These dumps' accesses to tensors that are passed between loop bodies."""
+    return batch.accesses[[*TENSOR, *columns]].filter(
+        pl.col("dump_index").is_in(dump_indexes), pl.col("location") != "LOCAL"
+    )
 
 
 def _settle(logged: dict[int, set[int]], bound: frozenset[int]) -> list[tuple[int, list[int]]]:
@@ -102,7 +106,7 @@ def with_scope(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
     )
     sequence, is_made_up = (
         rows["sequence"].to_numpy(),
-        is_made_up & ~has_workspace_at_zero(batch)[rows["part"].to_numpy()],
+        is_made_up & ~has_workspace_at_zero(batch)[rows["dump_index"].to_numpy()],
     )
     has_made_up = marks(len(batch.sequences), sequence[is_made_up])[sequence]
     is_argument, is_internal = is_made_up.copy(), is_local | (has_made_up & ~is_made_up)
@@ -117,17 +121,19 @@ def _scope_by_slots(batch: Batch, rows: pl.DataFrame, unsettled: Ints) -> tuple[
     launch = batch.sequences["launch"]
     wanted = rows.select("sequence", "base", *TENSOR)[unsettled]
     wanted = wanted.with_columns(launch=launch.gather(wanted["sequence"]))
-    parts = wanted["part"].unique().to_list()
-    for part in parts:
-        if not batch.dumps[part].has(SLOT_NAMES):
+    dump_indexes = wanted["dump_index"].unique().to_list()
+    for dump_index in dump_indexes:
+        if not batch.dumps[dump_index].has(SLOT_NAMES):
             reason = f"{SLOT_NAMES.file} is missing, so arguments cannot be told from internal tensors"
-            batch.dumps[part].note_gap(SLOT_NAMES.file, reason)
-    tensors = possible_slots(batch, parts)
-    roles = [_is_internal(batch.dumps[part], slots) for part, slots in tensors["part", "slots"].iter_rows()]
+            batch.dumps[dump_index].note_gap(SLOT_NAMES.file, reason)
+    tensors = possible_slots(batch, dump_indexes)
+    roles = [
+        _is_internal(batch.dumps[dump_index], slots) for dump_index, slots in tensors["dump_index", "slots"].iter_rows()
+    ]
     tensors = tensors.select(*TENSOR, internal=pl.Series(roles, dtype=pl.Boolean))
 
-    buffer = "part", "launch", "base"
-    seen = _passed(batch, parts, "base", "sequence", "node")
+    buffer = "dump_index", "launch", "base"
+    seen = _passed(batch, dump_indexes, "base", "sequence", "node")
     seen = seen.select(
         *TENSOR, "base", launch=launch.gather(seen["sequence"]), is_hub=batch.is_hub[seen["node"].to_numpy()]
     )

@@ -1,6 +1,6 @@
 """Many dumps, or pieces of one, as a single set of tables. This is all that the rules see.
 
-A `part` is an index into `dumps`, a `sequence` a row of `sequences`, and a `node` a row of `tasks`.
+A `dump_index` is an index into `dumps`, a `sequence` a row of `sequences`, and a `node` a row of `tasks`.
 Sequences share no edge, so one graph serves them all.
 """
 
@@ -29,21 +29,21 @@ class Batch:
     dumps: list[Dump]
     surveys: list[Survey]
     is_piece: bool
-    # part, launch, seq, epoch, is_last, shares_slot_rows, and from the damage check `whole_until`
+    # dump_index, launch, seq, epoch, is_last, shares_slot_rows, and from the damage check `whole_until`
     sequences: pl.DataFrame
-    # part, sequence, task, shift, instance, op, root, root_hash, opmagic, leaf_hash, core, wrap, static_count,
+    # dump_index, sequence, task, shift, instance, op, root, root_hash, opmagic, leaf_hash, core, wrap, static_count,
     # `declared` (its row in `ops`, or -1), and from the damage check `is_foreign` and `is_whole`
     tasks: pl.DataFrame
     # node, successor (the dump's id), target (a node, or -1), is_static; in the order of the file
     edges: pl.DataFrame
-    # part, root, op, root_hash, tail (the compiled successors)
+    # dump_index, root, op, root_hash, tail (the compiled successors)
     ops: pl.DataFrame
-    # part, sequence, node (the consumer's, or -1), and the columns of the stitch log
+    # dump_index, sequence, node (the consumer's, or -1), and the columns of the stitch log
     stitches: pl.DataFrame
-    # part, sequence, node, instance, slot, write, cells (a code into `cell_lists`), concrete
+    # dump_index, sequence, node, instance, slot, write, cells (a code into `cell_lists`), concrete
     slot_accesses: pl.DataFrame
     cell_lists: Lists
-    # part, sequence, node, write, ordinal (among the task's reads or writes), base, end, location, magic,
+    # dump_index, sequence, node, write, ordinal (among the task's reads or writes), base, end, location, magic,
     # is_empty, concrete, and offset, shape and extent as codes into `vectors`
     accesses: pl.DataFrame
     vectors: Lists
@@ -61,12 +61,12 @@ class Batch:
         return self.tasks["core"].is_in(HUB_CORES).to_numpy()
 
     @cached_property
-    def teams(self) -> Ints:
+    def leaders(self) -> Ints:
         """For each node, the first member of its wrap, or itself. A wrap's members order themselves by flags."""
-        teams = np.arange(len(self.tasks))
-        members = self.tasks.select("sequence", "wrap", node=teams).filter(pl.col("wrap") >= 0)
-        teams[members["node"].to_numpy()] = members.select(pl.col("node").min().over("sequence", "wrap"))["node"]
-        return teams
+        leaders = np.arange(len(self.tasks))
+        members = self.tasks.select("sequence", "wrap", node=leaders).filter(pl.col("wrap") >= 0)
+        leaders[members["node"].to_numpy()] = members.select(pl.col("node").min().over("sequence", "wrap"))["node"]
+        return leaders
 
     def sites(self, nodes: Ints | pl.Series | list[int]) -> Iterator[tuple[dict[str, Any], int]]:
         """Of the given tasks, the first of each op in each sequence, with its `node` and the number alike."""

@@ -13,7 +13,7 @@ from auditor.errors import UnreadableError
 from auditor.io.jsonfile import CutFileError
 from auditor.kinds.runtime.formats.headers import Header, find_header
 from auditor.kinds.runtime.formats.program import Program
-from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, PROGRAM, WORKSPACE, Layout
+from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, PROGRAM, WORKSPACE, Table
 
 
 class Condition(Enum):
@@ -48,11 +48,11 @@ class Slot:
 
 @dataclass(eq=False)
 class Dump:
-    """`policies` has the stitch policy of each slot in the cell table. `slot_rows` can hold other parts too."""
+    """`policies` has the stitch policy of each slot in the cell table. `slot_rows` can hold other dumps too."""
 
     trace: Trace
     conditions: dict[str, Condition] = field(default_factory=dict)
-    part: int = 0
+    index: int = 0
     roots: dict[int, Root] = field(default_factory=dict)
     policies: dict[int, str] = field(default_factory=dict)
     slot_rows: pl.DataFrame | None = None
@@ -67,18 +67,18 @@ class Dump:
     def afresh(self) -> "Dump":
         return Dump(self.trace, dict(self.conditions), _programs=self._programs)
 
-    def condition(self, layout: Layout) -> Condition:
-        return self.conditions.get(layout.file, Condition.ABSENT)
+    def condition(self, table: Table) -> Condition:
+        return self.conditions.get(table.file, Condition.ABSENT)
 
     def note_gap(self, file: str, reason: str) -> None:
         self.gaps[Gap(file, reason)] = None
 
-    def is_intact(self, layout: Layout) -> bool:
+    def is_intact(self, table: Table) -> bool:
         """Whether the file exists, and no gap in it is known so far."""
-        return self.condition(layout) is Condition.WHOLE and all(gap.file != layout.file for gap in self.gaps)
+        return self.condition(table) is Condition.WHOLE and all(gap.file != table.file for gap in self.gaps)
 
-    def has(self, layout: Layout) -> bool:
-        return layout.file in self.trace.files
+    def has(self, table: Table) -> bool:
+        return table.file in self.trace.files
 
     @property
     def predates_memory_files(self) -> bool:
@@ -104,7 +104,7 @@ class Dump:
     def slots(self) -> dict[int, Slot]:
         if self.slot_rows is None:
             return {}
-        first, end = self.slot_rows["part"].to_numpy().searchsorted([self.part, self.part + 1])
+        first, end = self.slot_rows["dump_index"].to_numpy().searchsorted([self.index, self.index + 1])
         columns = "slot", "frontend_slot", "role", "tensor", "function"
         return {
             slot: Slot(role.upper() == "INTERNAL", frontend, tensor or None, function or None)
@@ -156,8 +156,8 @@ class Dump:
         return self.__dict__ | {"_programs": []}
 
 
-def open_rows(dump: Dump, layout: Layout, head: bytes) -> tuple[Header, int, int] | None:
+def open_rows(dump: Dump, table: Table, head: bytes) -> tuple[Header, int, int] | None:
     """`find_header`, with a note in the dump on what state the file is in so far."""
-    found = find_header(layout, head)
-    dump.conditions[layout.file] = Condition.WHOLE if found else Condition.TORN if head.strip() else Condition.EMPTY
+    found = find_header(table, head)
+    dump.conditions[table.file] = Condition.WHOLE if found else Condition.TORN if head.strip() else Condition.EMPTY
     return found

@@ -38,7 +38,7 @@ def check(batch: Batch) -> Findings:
         conflicts.append(_confirmed_by_bytes(batch))
     if not by_bytes.all():
         conflicts.append(
-            _by_cells_alone(batch, batch.slot_accesses.filter(~by_bytes[batch.slot_accesses["part"].to_numpy()]))
+            _by_cells_alone(batch, batch.slot_accesses.filter(~by_bytes[batch.slot_accesses["dump_index"].to_numpy()]))
         )
     for pairs in conflicts:
         yield from with_ancestry(batch, _findings(batch, pairs)) if pairs is not None and len(pairs) else ()
@@ -46,11 +46,11 @@ def check(batch: Batch) -> Findings:
 
 def _writers(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
     """The distinct writing `node`s of each `_CELL` that the rule covers."""
-    slots = rows["part", "slot"].unique()
+    slots = rows["dump_index", "slot"].unique()
     partial = [
-        (part, slot, _is_shared(batch.dumps[part], slot))
-        for part, slot in slots.iter_rows()
-        if batch.dumps[part].policies.get(slot) == "partial"
+        (dump_index, slot, _is_shared(batch.dumps[dump_index], slot))
+        for dump_index, slot in slots.iter_rows()
+        if batch.dumps[dump_index].policies.get(slot) == "partial"
     ]
     rows = rows.join(pl.DataFrame(partial, {**slots.schema, "is_shared": pl.Boolean}, orient="row"), on=slots.columns)
     rows = rows.filter(pl.col("write") | ~pl.col("is_shared"))
@@ -110,9 +110,9 @@ def _by_cells_alone(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame | None:
     if suspects.is_empty():
         return None
     writers = writers.join(suspects, on=_CELL, how="semi", maintain_order="left")
-    tasks = batch.tasks["part", "root_hash", "leaf_hash"][writers["node"]]
+    tasks = batch.tasks["dump_index", "root_hash", "leaf_hash"][writers["node"]]
     leaves = tasks.unique()
-    levels = [_atomicity(batch.dumps[part], root, leaf) for part, root, leaf in leaves.iter_rows()]
+    levels = [_atomicity(batch.dumps[dump_index], root, leaf) for dump_index, root, leaf in leaves.iter_rows()]
     leaves = leaves.with_columns(atomicity=pl.Series(levels, dtype=pl.Int64))
     writers = writers.with_columns(tasks.join(leaves, on=tasks.columns, how="left", maintain_order="left")["atomicity"])
     writers = writers.drop_nulls("atomicity")
@@ -148,7 +148,7 @@ def _unordered(batch: Batch, writers: pl.DataFrame, is_exempt: pl.Expr) -> pl.Da
 
 def _findings(batch: Batch, pairs: pl.DataFrame) -> Findings:
     code = batch.tasks["root", "opmagic"]
-    has_lines = np.array([bool(dump.trace.extras) for dump in batch.dumps])[batch.tasks["part"].to_numpy()]
+    has_lines = np.array([bool(dump.trace.extras) for dump in batch.dumps])[batch.tasks["dump_index"].to_numpy()]
     code = code["root"].to_numpy() << 32 | np.where(has_lines, code["opmagic"].to_numpy() + 1, 0)
     pairs = pairs.sort("a", "b", "cell")
     pairs = pairs.with_columns(code_a=code[pairs["a"].to_numpy()], code_b=code[pairs["b"].to_numpy()])
@@ -157,7 +157,7 @@ def _findings(batch: Batch, pairs: pl.DataFrame) -> Findings:
     )
     ends = (batch.task_rows(sites[end]).iter_rows(named=True) for end in "ab")
     for site, first, second in zip(sites.iter_rows(named=True), *ends, strict=True):
-        yield _finding(batch.dumps[first["part"]], site, first, second)
+        yield _finding(batch.dumps[first["dump_index"]], site, first, second)
 
 
 def _finding(dump: Dump, site: Row, first: Row, second: Row) -> tuple[int, Finding]:

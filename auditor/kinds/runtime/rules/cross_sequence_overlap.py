@@ -31,11 +31,13 @@ from auditor.kinds.runtime.rule import Findings, RuntimeRule
 
 
 def collect(batch: Batch) -> Operands | None:
-    parts = [part for part, dump in enumerate(batch.dumps) if dump.overview.get("parallelism", 1) > 1]
-    if not parts:
+    dump_indexes = [
+        dump_index for dump_index, dump in enumerate(batch.dumps) if dump.overview.get("parallelism", 1) > 1
+    ]
+    if not dump_indexes:
         return None
     operands = scoped_operands(batch)
-    writes = operands.where(pl.col("write") & pl.col("is_argument") & pl.col("part").is_in(parts))
+    writes = operands.where(pl.col("write") & pl.col("is_argument") & pl.col("dump_index").is_in(dump_indexes))
     # Each sequence fills its part of the workspace from the start, so its lowest scratch address names the part.
     lanes = operands.rows.filter(location="LOCAL").group_by("sequence").agg(lane=pl.col("base").min())
     rows = writes.rows.join(lanes, on="sequence", how="left", maintain_order="left")
@@ -44,7 +46,7 @@ def collect(batch: Batch) -> Operands | None:
 
 def conclude(writes: Operands, dumps: Sequence[Dump]) -> Findings:
     # Sequences that run one after another are one node, in a graph without edges.
-    lane = pl.struct("part", "launch", "lane", pl.when(pl.col("lane").is_null()).then("seq"))
+    lane = pl.struct("dump_index", "launch", "lane", pl.when(pl.col("lane").is_null()).then("seq"))
     writes = writes.with_columns(node=lane.rank("dense").cast(pl.Int64), wrap=pl.lit(-1))
     sequences, no_edges = np.arange(writes["node"].max() + 1), np.empty(0, np.int64)
     graph = Graph(len(sequences), no_edges, no_edges)

@@ -27,7 +27,7 @@ def check(batch: Batch) -> Findings:
     edges = edges.filter(tasks.select(is_in_whole_part).to_series())
     successors = dict(edges["node", "successor"].reverse().iter_rows())
     for task, alike in batch.sites(edges["node"]):
-        dump, successor = batch.dumps[task["part"]], successors[task["node"]]
+        dump, successor = batch.dumps[task["dump_index"]], successors[task["node"]]
         evidence = {
             "tasks": [task_evidence(dump, task)],
             "successor": successor,

@@ -20,7 +20,7 @@ def check(batch: Batch) -> Findings:
     for first, alike in batch.sites([int(members[0]) for members in cycles]):
         path = batch.graph.path(first["node"], first["node"])
         assert path
-        dump = batch.dumps[first["part"]]
+        dump = batch.dumps[first["dump_index"]]
         evidence = path_evidence(dump, batch.task_rows(path))
         evidence["problem"] = f"They wait for one another: {evidence.pop('route')}."
         evidence["remedy"] = (

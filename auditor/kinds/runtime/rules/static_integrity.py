@@ -40,7 +40,7 @@ def check(batch: Batch) -> Findings:
         .unique(site, keep="first", maintain_order=True)
         .iter_rows(named=True)
     ):
-        dump = batch.dumps[task["part"]]
+        dump = batch.dumps[task["dump_index"]]
         if task["declared"] < 0 and not dump.is_intact(STATIC):
             continue
         missing, extra = ([task["task"] - task["op"] + op for op in task[side]] for side in ("missing", "extra"))

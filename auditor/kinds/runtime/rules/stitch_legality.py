@@ -22,12 +22,12 @@ from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.rule import Findings, RuntimeRule, finding_about
 
-_LINK = ("part", "kind", "slot", "producer_root", "consumer_root", "has_producer", "has_consumer")
+_LINK = ("dump_index", "kind", "slot", "producer_root", "consumer_root", "has_producer", "has_consumer")
 
 
 def check(batch: Batch) -> Findings:
     def keys(rows: pl.DataFrame, root: str, op: str) -> Ints:
-        return task_key(rows["part"].to_numpy(), rows[root].to_numpy(), rows[op].to_numpy())
+        return task_key(rows["dump_index"].to_numpy(), rows[root].to_numpy(), rows[op].to_numpy())
 
     stitches, declared = batch.stitches, keys(batch.ops, "root", "op")
     stitches = stitches.with_columns(
@@ -35,13 +35,13 @@ def check(batch: Batch) -> Findings:
         has_consumer=find(declared, keys(stitches, "consumer_root", "op")) >= 0,
     )
     links = stitches.select(_LINK).unique()
-    faults = [_fault(batch.dumps[link["part"]], link) for link in links.iter_rows(named=True)]
+    faults = [_fault(batch.dumps[link["dump_index"]], link) for link in links.iter_rows(named=True)]
     if not any(faults):
         return
     links = links.with_columns(fault=pl.Series(faults, dtype=pl.String)).drop_nulls("fault")
     illegal = _with_producers(batch, stitches.join(links, on=_LINK, maintain_order="left"))
     site = "sequence", "slot", "producer_root", "consumer_root", "fault"
-    illegal = illegal.with_columns(count=pl.len().over(site)).sort(pl.col("producer").is_null(), "part", "line")
+    illegal = illegal.with_columns(count=pl.len().over(site)).sort(pl.col("producer").is_null(), "dump_index", "line")
     for row in illegal.unique(site, keep="first", maintain_order=True).iter_rows(named=True):
         yield _finding(batch, row)
 
@@ -68,7 +68,7 @@ def _with_producers(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _finding(batch: Batch, row: Row) -> tuple[int, Finding]:
-    dump, survey = batch.dumps[row["part"]], batch.surveys[row["part"]]
+    dump, survey = batch.dumps[row["dump_index"]], batch.surveys[row["dump_index"]]
     # Rows are matched to sequences by counting, which fails where the counts differ for no known reason.
     is_placed = survey.stitches_logged == survey.stitches_listed or survey.stitched_sequences <= 1
     is_placed |= not (dump.is_intact(STITCHES) and dump.is_intact(TOPO))

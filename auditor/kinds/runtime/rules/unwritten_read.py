@@ -37,27 +37,27 @@ def collect(batch: Batch) -> Operands | None:
     operands = live_operands(batch)
     rows, node = operands.rows, operands["node"]
     # Unordered accesses are the race rules' business, so any topological order will do.
-    time, team = batch.graph.position, batch.teams
+    time, leader = batch.graph.position, batch.leaders
     earliest = time.copy()
-    np.minimum.at(earliest, team, time)
+    np.minimum.at(earliest, leader, time)
     writes = rows["write"].to_numpy()
-    time = np.where(writes, earliest[team][node], time[node])
+    time = np.where(writes, earliest[leader][node], time[node])
     is_open = _unwritten(operands, rows["is_internal"].to_numpy() & ~writes, time)
     is_useful = pl.col("write") & _IS_PASSED & ~pl.col("is_argument")
     if not batch.is_piece:
-        is_useful &= pl.col("part").is_in(rows["part"].filter(is_open).unique().implode())
+        is_useful &= pl.col("dump_index").is_in(rows["dump_index"].filter(is_open).unique().implode())
     useful = rows.select(is_useful).to_series().to_numpy()
     if not (is_open.any() or useful.any()):
         return None
     kept = operands.with_columns(is_open=is_open).where(is_open | useful)
     launch = pl.lit(batch.sequences["launch"]).gather(pl.col("sequence"))
-    is_new = pl.struct("part", launch, pl.when(pl.col("is_open")).then("node"), *_BOX).is_first_distinct()
+    is_new = pl.struct("dump_index", launch, pl.when(pl.col("is_open")).then("node"), *_BOX).is_first_distinct()
     return with_tasks(batch, kept.where(is_new))
 
 
 def conclude(operands: Operands, dumps: Sequence[Dump]) -> Findings:
-    sound = [part for part, dump in enumerate(dumps) if dump.is_intact(TOPO) and dump.is_intact(MEMORY)]
-    operands = operands.where(pl.col("part").is_in(sound) & ~(_IS_PASSED & (pl.col("epoch") > 0)))
+    sound = [dump_index for dump_index, dump in enumerate(dumps) if dump.is_intact(TOPO) and dump.is_intact(MEMORY)]
+    operands = operands.where(pl.col("dump_index").is_in(sound) & ~(_IS_PASSED & (pl.col("epoch") > 0)))
     if not operands.rows["is_open"].any():
         return
     passed = operands.where(_IS_PASSED).in_launch_regions()
@@ -66,12 +66,12 @@ def conclude(operands: Operands, dumps: Sequence[Dump]) -> Findings:
     reads = replace(operands, rows=pl.concat([operands.rows.filter(~_IS_PASSED), unwritten.rows]))
     reads = with_uses(reads, dumps).where(pl.col("use") != int(Use.INDEXED))
     site_of, sites = sites_of(reads, dumps)
-    site = "part", "launch", "seq", "site"
+    site = "dump_index", "launch", "seq", "site"
     rows = reads.rows.with_columns(site=site_of).with_columns(count=pl.col("task").n_unique().over(site))
     for row in rows.unique(site, keep="first", maintain_order=True).iter_rows(named=True):
         own = sites[row["site"]]
         evidence = {
-            "tasks": [access_evidence(dumps[row["part"]], reads, row, own)],
+            "tasks": [access_evidence(dumps[row["dump_index"]], reads, row, own)],
             "problem": "Nothing wrote some of these bytes before it.",
             "doubt": "the task may mask or discard what it loads",
             "remedy": "write the whole box first, or read only the valid part",

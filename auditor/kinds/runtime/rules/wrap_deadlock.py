@@ -30,24 +30,24 @@ _REMEDY = "lead every edge into the wrap through its mix hub; report this dump t
 def check(batch: Batch) -> Findings:
     if not (batch.tasks["wrap"] >= 0).any():
         return
-    team = batch.teams
+    leader = batch.leaders
     edges = batch.edges.filter(pl.col("target") >= 0)
     source, target = edges["node"].to_numpy(), edges["target"].to_numpy()
-    is_outer = team[source] != team[target]
+    is_outer = leader[source] != leader[target]
     # With each wrap merged into its first member, such a path is a cycle.
-    merged = Graph(len(team), team[source[is_outer]], team[target[is_outer]])
+    merged = Graph(len(leader), leader[source[is_outer]], leader[target[is_outer]])
     is_wrap = (batch.tasks["wrap"] >= 0).to_numpy()
     stuck = np.array([node for cycle in merged.cycles() for node in cycle[is_wrap[cycle]][:1]], np.int64)
     yield from _round_trips(batch, merged, stuck)
-    is_judged = is_wrap[target] & ~marks(len(team), merged.position[stuck])[merged.position[team[target]]]
+    is_judged = is_wrap[target] & ~marks(len(leader), merged.position[stuck])[merged.position[leader[target]]]
     yield from _late_members(batch, source[is_judged], target[is_judged])
 
 
 def _round_trips(batch: Batch, merged: Graph, stuck: Ints) -> Findings:
-    team = batch.teams
+    leader = batch.leaders
     members: dict[int, list[int]] = {}
-    for node in np.flatnonzero(team != np.arange(len(team))).tolist() if len(stuck) else ():
-        members.setdefault(team[node], [int(team[node])]).append(node)
+    for node in np.flatnonzero(leader != np.arange(len(leader))).tolist() if len(stuck) else ():
+        members.setdefault(leader[node], [int(leader[node])]).append(node)
     for wrap, alike in batch.sites(stuck):
         steps = merged.path(wrap["node"], wrap["node"])
         assert steps
@@ -57,10 +57,10 @@ def _round_trips(batch: Batch, merged: Graph, stuck: Ints) -> Findings:
                 (member, successor)
                 for member in members.get(here, [here])
                 for successor in batch.graph.successors(member).tolist()
-                if team[successor] == there
+                if leader[successor] == there
             )
             path += [arriver] if path[-1:] == [leaver] else [leaver, arriver]
-        dump = batch.dumps[wrap["part"]]
+        dump = batch.dumps[wrap["dump_index"]]
         evidence = path_evidence(dump, batch.task_rows(path))
         route = evidence.pop("route")
         evidence["problem"] = f"A path leaves wrap {wrap['wrap']} and returns, so its members cannot meet: {route}."
@@ -72,10 +72,10 @@ def _round_trips(batch: Batch, merged: Graph, stuck: Ints) -> Findings:
 
 
 def _late_members(batch: Batch, source: Ints, target: Ints) -> Findings:
-    members = pl.DataFrame({"team": batch.teams, "early": np.arange(len(batch.teams))})
+    members = pl.DataFrame({"leader": batch.leaders, "early": np.arange(len(batch.leaders))})
     members = members.filter((batch.tasks["wrap"] >= 0) & batch.tasks["is_whole"])
-    entries = pl.DataFrame({"before": source, "late": target, "team": batch.teams[target]}).unique()
-    pairs = entries.join(members, on="team").join(
+    entries = pl.DataFrame({"before": source, "late": target, "leader": batch.leaders[target]}).unique()
+    pairs = entries.join(members, on="leader").join(
         entries, left_on=("before", "early"), right_on=("before", "late"), how="anti"
     )
     before, early = pairs["before"].to_numpy(), pairs["early"].to_numpy()
@@ -84,7 +84,7 @@ def _late_members(batch: Batch, source: Ints, target: Ints) -> Findings:
         late: (before, early) for late, before, early in pairs["late", "before", "early"].reverse().iter_rows()
     }
     for late, alike in batch.sites(sorted(witnesses)):
-        dump, (first, other) = batch.dumps[late["part"]], witnesses[late["node"]]
+        dump, (first, other) = batch.dumps[late["dump_index"]], witnesses[late["node"]]
         tasks = batch.task_rows(list(dict.fromkeys((first, late["node"], other)))).rows(named=True)
         evidence = {
             "tasks": [task_evidence(dump, task) for task in tasks],

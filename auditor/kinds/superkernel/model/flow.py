@@ -4,7 +4,7 @@ import numpy as np
 
 from auditor.algorithms.arrays import Bools, Ints
 from auditor.algorithms.dag import Graph
-from auditor.algorithms.jit import Kernel
+from auditor.algorithms.jit import Routine
 
 
 def latest_arriving(sources: Ints, targets: Ints, own: Ints, stops: Bools) -> Ints:
@@ -23,7 +23,7 @@ def latest_arriving(sources: Ints, targets: Ints, own: Ints, stops: Bools) -> In
     return arrived[row]
 
 
-@Kernel
+@Routine
 def _carry(starts: Ints, ends: Ints, values: Ints) -> None:
     for edge in range(len(starts)):
         start, end = starts[edge], ends[edge]

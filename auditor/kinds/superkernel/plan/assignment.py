@@ -9,22 +9,22 @@ from auditor.kinds.superkernel.model.tasks import EVENT_WAIT, KERNEL, NOTIFY, OP
 
 def assign(model: Model) -> Iterator[list[Task]]:
     """The tasks of each scope, in a topological order that both queues follow. The graph has no cycle."""
-    for members in _fusable_runs(model):
+    for members in _fusable_groups(model):
         if tasks := _tasks(model, members):
             yield tasks
 
 
-def _fusable_runs(model: Model) -> list[list[int]]:
-    """Nodes with equally many unfusable nodes on the longest way to them. No path leaves such a run and returns."""
+def _fusable_groups(model: Model) -> list[list[int]]:
+    """Nodes with equally many unfusable nodes on the longest way to them. No path leaves such a group and returns."""
     depth = [0] * len(model.nodes)
-    runs: dict[int, list[int]] = {}
+    groups: dict[int, list[int]] = {}
     for number in model.graph.order.tolist():
         is_fusable = _is_fusable(model.nodes[number])
         if is_fusable:
-            runs.setdefault(depth[number], []).append(number)
+            groups.setdefault(depth[number], []).append(number)
         for successor in model.graph.successors(number).tolist():
             depth[successor] = max(depth[successor], depth[number] + (not is_fusable))
-    return [runs[level] for level in sorted(runs)]
+    return [groups[level] for level in sorted(groups)]
 
 
 def _is_fusable(node: Node) -> bool:

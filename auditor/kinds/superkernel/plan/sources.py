@@ -12,7 +12,7 @@ from auditor.errors import AuditorError, UnreadableError
 from auditor.io import jsonfile
 from auditor.io.archives import is_archive
 from auditor.io.files import File, StoredFile
-from auditor.io.storage import describe, resolve, storage_error
+from auditor.io.storage import redact, resolve, storage_error
 from auditor.kinds.superkernel.formats.captured import GRAPH_FILE, Model
 from auditor.kinds.superkernel.formats.queues import QUEUE_FILE
 from auditor.kinds.superkernel.kind import SuperKernelKind
@@ -42,7 +42,7 @@ def plan_source(source: str | Mapping[str, Any]) -> list[Plan]:
     except UnreadableError as error:
         raise AuditorError(str(error)) from error
     if not plans:
-        raise AuditorError(f"{describe(source)}: found no {QUEUE_FILE} and no {GRAPH_FILE}")
+        raise AuditorError(f"{redact(source)}: found no {QUEUE_FILE} and no {GRAPH_FILE}")
     return plans
 
 
@@ -55,7 +55,7 @@ def _named_document(source: str) -> tuple[str, File] | None:
     try:
         return (name, StoredFile(fs.size(path), 0, fs, path, "")) if fs.isfile(path) else None
     except Exception as error:  # each file system has errors of its own
-        raise storage_error(fs, f"read {describe(source)}", error) from error
+        raise storage_error(fs, f"read {redact(source)}", error) from error
 
 
 def _of_document(name: str, file: File) -> list[Plan]:
