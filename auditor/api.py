@@ -1,39 +1,63 @@
-"""The Python interface. The commands are thin layers over the same functions."""
+"""The Python interface, and all that the commands call.
+
+Each function imports what it needs when it is called, so that no command waits for another's libraries.
+"""
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
-from auditor.kinds.superkernel.plan.plans import Plan
-from auditor.kinds.superkernel.plan.sources import plan_source
-from auditor.scan.progress import Progress
-from auditor.scan.run import check_sources, scan_sources
-from auditor.settings import load_settings
-from auditor.store.reader import Store
-from auditor.store.results import Results
+from auditor.core.wording import log
+from auditor.errors import AuditorError
+from auditor.report import views
+from auditor.report.terminal.failures import failure_text
+from auditor.scanning.tuning import tune_process
 
-# What triage needs is imported when it is called, so that a check does not wait for it.
 if TYPE_CHECKING:
+    from auditor.kinds.superkernel.plan.plans import Plan
+    from auditor.scanning.progress import Progress
     from auditor.store.retention import Pruned
     from auditor.triage.diff import Diff
+    from auditor.triage.results import Results
+    from auditor.triage.store import Store
+
+# The commands use these too. They are not part of the documented interface.
+__all__ = ["AuditorError", "failure_text", "log", "tune_process", "views"]
 
 Location = str | os.PathLike[str]
 
 
 def scan(
-    sources: Location | Iterable[Location], out: Location, *, config: Location | None = None, **settings: Any
-) -> Results:
+    sources: Location | Iterable[Location],
+    out: Location,
+    *,
+    config: Location | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> "Results":
     """Audit a corpus and add the run to the store `out`. Keywords are settings, and override `config`."""
-    return scan_sources(_as_list(sources), os.fspath(out), load_settings(config, **settings), Progress())
+    from auditor.scanning.run import scan_sources
+    from auditor.settings import load_settings
+
+    loaded = load_settings(config, **settings)
+    with _progress(progress) as listener:
+        return scan_sources(_as_list(sources), os.fspath(out), loaded, listener)
 
 
-def check(sources: Location | Iterable[Location], *, config: Location | None = None, **settings: Any) -> Results:
+def check(sources: Location | Iterable[Location], *, config: Location | None = None, **settings: Any) -> "Results":
     """Audit in this process and store nothing."""
+    from auditor.scanning.progress import Progress
+    from auditor.scanning.run import check_sources
+    from auditor.settings import load_settings
+
     return check_sources(_as_list(sources), load_settings(config, **settings), Progress())
 
 
-def open_store(store: Location) -> Store:
+def open_store(store: Location) -> "Store":
     """The finished runs of a store."""
+    from auditor.triage.store import Store
+
     return Store(os.fspath(store))
 
 
@@ -50,7 +74,7 @@ def explain(where: Location, fingerprint: str | None = None, **question: Any) ->
     """What `auditor explain --json` prints. Keywords: tasks, slice, seq, launch, indirect, run and top."""
     from auditor.triage.explain.questions import answer
 
-    return answer(os.fspath(where), fingerprint, **question)
+    return answer(os.fspath(where), fingerprint, audit=check, **question)
 
 
 def render_report(store: Location, format: str = "html", *, run: str | None = None) -> str:
@@ -60,6 +84,12 @@ def render_report(store: Location, format: str = "html", *, run: str | None = No
     return formats.render_report(open_store(store), format, run)
 
 
+def write_report(text: str, out: Location) -> None:
+    from auditor.report import formats
+
+    formats.write_report(text, os.fspath(out))
+
+
 def prune(store: Location, keep: int, *, dry_run: bool = False) -> "Pruned":
     """Drop all but the last `keep` runs."""
     from auditor.store import retention
@@ -67,9 +97,25 @@ def prune(store: Location, keep: int, *, dry_run: bool = False) -> "Pruned":
     return retention.prune(os.fspath(store), keep, dry_run)
 
 
-def plan(source: Location | Mapping[str, Any]) -> list[Plan]:
+def plan(source: Location | Mapping[str, Any]) -> "list[Plan]":
     """The minimal SuperKernel sync plan for each scope of dumps or of a graph, or for tasks and edges."""
+    from auditor.kinds.superkernel.plan.sources import plan_source
+
     return plan_source(source if isinstance(source, Mapping) else os.fspath(source))
+
+
+def plan_view(source: Location) -> views.View:
+    from auditor.kinds.superkernel.plan.text import plan_lines
+
+    plans = plan(source)
+    return views.plans(plans, plan_lines(plans))
+
+
+def _progress(is_shown: bool) -> "AbstractContextManager[Progress]":
+    from auditor.report.terminal.progress import shown_progress
+    from auditor.scanning.progress import Progress
+
+    return shown_progress() if is_shown else nullcontext(Progress())
 
 
 def _as_list(sources: Location | Iterable[Location]) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import inputs
 from benchmarks.timing import AUDITOR, Timing, copies, median, report, run_once, samples_parser, scan
-from tests.scan.servers import Minio, free_port
+from tests.scanning.servers import Minio, free_port
 from tests.support import isolate_from_real_services
 
 PARTS = ("rescan", "s3", "workers", "growth")

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 REPOSITORY = Path(__file__).parent.parent
-AUDITOR = [sys.executable, "-m", "jobs.main"]
+AUDITOR = [sys.executable, "-m", "auditor.jobs.main"]
 
 
 @dataclass(frozen=True, order=True)

@@ -1,1 +1,1 @@
-"""The commands, one to a file. Each imports the library only when it runs, so that `--help` is instant."""
+"""The commands, one to a file. They call `auditor.api` and nothing below it, and install as `auditor.jobs`."""

@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from jobs.options import AsJson, Config, FailOn, Ignore, Select, Sources, Top, print_json, print_lines
+from auditor import api
+from auditor.jobs.options import AsJson, Config, FailOn, Ignore, Select, Sources, Top, show
 
 
 def check(
@@ -23,20 +24,5 @@ def check(
 
     The first line is PASS (exit 0), FAIL (exit 1) or INCOMPLETE (exit 3).
     """
-    from auditor import api
-    from auditor.report.ci import upstream_csv
-    from auditor.report.summary import summarise
-    from auditor.report.terminal.findings import check_lines
-    from auditor.triage.causes import with_parsed_evidence
-
     results = api.check(sources, config=config, select=select or None, ignore=ignore or None, fail_on=fail_on)
-    issues = upstream_csv.issues(results)
-    if report:
-        upstream_csv.write_report(issues, report)
-    if as_json:
-        tables = {"traces": results.traces.to_dicts(), "violations": with_parsed_evidence(results.violations)}
-        usage = {"suppressions": results.manifest.get("suppressions", [])}
-        print_json({"exit_code": results.exit_code, "totals": results.manifest["totals"], **tables, **usage})
-    else:
-        print_lines(check_lines(summarise(results, top or None), len(issues)))
-    raise typer.Exit(results.exit_code)
+    show(api.views.check(results, top, report), as_json)

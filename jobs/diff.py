@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from jobs.options import AsJson, Run, StoreArgument, print_json, print_lines
+from auditor import api
+from auditor.jobs.options import AsJson, Run, StoreArgument, show
 
 
 def diff(
@@ -25,12 +26,4 @@ def diff(
     Compares the last two runs of a store, or the last run of each of two. Exits 1 only for new errors,
     and 3 if an error was not rechecked or a newest trace was not fully checked.
     """
-    from auditor.report.terminal.diffs import diff_document, diff_lines
-    from auditor.triage.diff import compare_stores
-
-    compared = compare_stores(store, later, baseline, run)
-    if as_json:
-        print_json(diff_document(compared, top))
-    else:
-        print_lines(diff_lines(diff_document(compared, 20 if top is None else top)))
-    raise typer.Exit(compared.exit_code)
+    show(api.views.diff(api.diff(store, later, baseline=baseline, run=run), top), as_json)

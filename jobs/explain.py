@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from jobs.options import AsJson, print_json, print_lines
+from auditor import api
+from auditor.jobs.options import AsJson, show
 
 
 def explain(
@@ -33,14 +34,7 @@ def explain(
     auditor explain TRACE --task 7 --task 9  the path between them, or its absence
     auditor explain TRACE --slice 'out[0:4]' who writes and reads it, in order
     """
-    from auditor.report.terminal.explanations import explanation_lines
-    from auditor.triage.explain.questions import answer
-
-    document = answer(
+    answer = api.explain(
         where, fingerprint, tasks=task or (), slice=tensor, seq=seq, launch=launch, indirect=indirect, run=run, top=top
     )
-    if as_json:
-        print_json(document)
-    else:
-        print_lines(explanation_lines(document))
-    raise typer.Exit(document.get("exit_code", 0))
+    show(api.views.explanation(answer), as_json)

@@ -1,29 +1,25 @@
 """The `auditor` command."""
 
-import atexit
 import contextlib
 import os
 import signal
 import sys
-import traceback
 from typing import Annotated
 
 import typer
 
 import auditor
-from auditor.io.storage import redact
-from auditor.report.text import log, printable
-from auditor.scan.tuning import tune_process
-from jobs.check import check
-from jobs.diff import diff
-from jobs.explain import explain
-from jobs.plan import plan
-from jobs.prune import prune
-from jobs.query import query
-from jobs.report import report
-from jobs.rules import rules
-from jobs.scan import scan
-from jobs.summary import summary
+from auditor import api
+from auditor.jobs.check import check
+from auditor.jobs.diff import diff
+from auditor.jobs.explain import explain
+from auditor.jobs.plan import plan
+from auditor.jobs.prune import prune
+from auditor.jobs.query import query
+from auditor.jobs.report import report
+from auditor.jobs.rules import rules
+from auditor.jobs.scan import scan
+from auditor.jobs.summary import summary
 
 _INTERRUPTED = 130
 
@@ -54,27 +50,24 @@ def _exit_code() -> int:
         app(prog_name="auditor")
     except SystemExit as ending:
         if ending.code == _INTERRUPTED:
-            log("Stopped. A scan goes on from its finished shards if you run it again.")
+            api.log("Stopped. A scan goes on from its finished shards if you run it again.")
         # typer ends with 1 if it cannot print its help.
         return 2 if isinstance(ending.__context__, OSError) else int(ending.code or 0)
-    except auditor.AuditorError as error:
-        log(f"ERROR: {printable(error)}")
-    except OSError as error:
-        log(f"ERROR: {printable(redact(error.filename or 'output'))}: {printable(redact(error))}")
-    except BaseException:
-        log(f"{redact(traceback.format_exc())}ERROR: the auditor crashed, which is a bug.")
+    except BaseException as error:
+        api.log(api.failure_text(error))
     return 2
 
 
 def main() -> None:
     # A job scheduler stops a job with SIGTERM. Treated as Ctrl-C, it leaves the work ready to resume.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    tune_process()
+    api.tune_process()
     code = _exit_code()
     with contextlib.suppress(OSError, AttributeError):
         sys.stdout.flush()
+    if "distributed" in sys.modules:  # its helper processes are tidied up by an ordinary exit
+        sys.exit(code)
     # All is written. Tearing down the libraries takes a tenth of a small job, and hung threads would never end.
-    atexit._run_exitfuncs()
     os._exit(code)
 
 

@@ -5,9 +5,11 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
+
+from auditor import api
 
 Sources = Annotated[
     list[str],
@@ -44,5 +46,6 @@ def print_lines(lines: Iterable[str]) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def print_json(document: object) -> None:
-    print_lines([json.dumps(document, indent=2)])
+def show(view: api.views.View, as_json: bool) -> NoReturn:
+    print_lines([json.dumps(view.document(), indent=2)] if as_json else view.lines())
+    raise typer.Exit(view.exit_code)

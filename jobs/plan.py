@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from jobs.options import AsJson, print_json, print_lines
+from auditor import api
+from auditor.jobs.options import AsJson, show
 
 
 def plan(
@@ -21,15 +22,4 @@ def plan(
     A file of tasks and edges is like {"tasks": [{"id": 0, "type": "AIC"}, {"id": 1, "type": "AIV"}],
     "edges": [[0, 1]]}. Exits 1 if the input is infeasible, and 3 if part of it could not be planned.
     """
-    import msgspec
-
-    from auditor.kinds.superkernel.plan.plans import exit_code
-    from auditor.kinds.superkernel.plan.sources import plan_source
-    from auditor.report.terminal.plans import plan_lines
-
-    plans = plan_source(source)
-    if as_json:
-        print_json({"exit_code": exit_code(plans), "plans": msgspec.to_builtins(plans)})
-    else:
-        print_lines(plan_lines(plans))
-    raise typer.Exit(exit_code(plans))
+    show(api.plan_view(source), as_json)

@@ -1,10 +1,9 @@
-import dataclasses
 from typing import Annotated
 
 import typer
 
-from auditor.report.text import count
-from jobs.options import AsJson, StoreArgument, print_json, print_lines
+from auditor import api
+from auditor.jobs.options import AsJson, StoreArgument, show
 
 
 def prune(
@@ -14,12 +13,4 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Drop a store's old runs. It is safe beside a running scan."""
-    from auditor.store import retention
-
-    pruned = retention.prune(store, keep, dry_run)
-    if as_json:
-        print_json(dataclasses.asdict(pruned) | {"dry_run": dry_run})
-        return
-    lines = [f"{'Would drop' if dry_run else 'Dropped'} {run}" for run in pruned.dropped]
-    lines += [f"Kept {run}, which a running scan may still read" for run in pruned.in_use]
-    print_lines([*lines, f"That leaves {count(len(pruned.kept) + len(pruned.in_use), 'run')}."])
+    show(api.views.pruning(api.prune(store, keep, dry_run=dry_run), dry_run), as_json)

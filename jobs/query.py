@@ -2,8 +2,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from auditor.errors import AuditorError
-from jobs.options import AsJson, Run, StoreArgument, print_json, print_lines
+from auditor import api
+from auditor.jobs.options import AsJson, Run, StoreArgument, show
 
 
 def query(
@@ -18,14 +18,8 @@ def query(
     as_json: AsJson = False,
 ) -> None:
     """Run polars SQL over the tables of the last run, or of all runs. It cannot change the store."""
-    from auditor.report.terminal.rows import csv_lines, records, table_lines
-    from auditor.store.reader import Store
-
     if run and all_runs:
-        raise AuditorError("give --run or --all-runs, not both")
-    opened = Store(store)
+        raise api.AuditorError("give --run or --all-runs, not both")
+    opened = api.open_store(store)
     rows = opened.query(sql, None if all_runs else [run or opened.runs[-1]])
-    if as_json or output == "json":
-        print_json(records(rows))
-    else:
-        print_lines(csv_lines(rows) if output == "csv" else table_lines(rows, top or None))
+    show(api.views.rows(rows, top, as_csv=output == "csv"), as_json or output == "json")

@@ -3,7 +3,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from jobs.options import Run, StoreArgument, print_lines
+from auditor import api
+from auditor.jobs.options import Run, StoreArgument, print_lines
 
 Format = Literal["html", "junit", "sarif"]
 
@@ -19,11 +20,9 @@ def report(
     run: Run = None,
 ) -> None:
     """Write a run as an HTML page, JUnit XML or SARIF."""
-    from auditor.report.formats import render_report, write_report
-    from auditor.store.reader import Store
-
-    text = render_report(Store(store), output or _SUFFIXES.get(posixpath.splitext(out or "")[1].lower(), "html"), run)
-    if out in (None, "-"):
+    chosen = output or _SUFFIXES.get(posixpath.splitext(out or "")[1].lower(), "html")
+    text = api.render_report(store, chosen, run=run)
+    if out is None or out == "-":
         print_lines([text.rstrip("\n")])
     else:
-        write_report(text, str(out))
+        api.write_report(text, out)

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from jobs.options import AsJson, Config, FailOn, Ignore, Select, Sources, Top
-from jobs.summary import print_summary
+from auditor import api
+from auditor.jobs.options import AsJson, Config, FailOn, Ignore, Select, Sources, Top, show
 
 
 def scan(
@@ -34,12 +34,11 @@ def scan(
 
     Exits 0 if all is clean, 1 on violations, 2 on failure, and 3 if something could not be checked.
     """
-    from auditor.report.terminal.progress import shown_progress
-    from auditor.scan.run import scan_sources
-    from auditor.settings import load_settings
-
-    settings = load_settings(
-        config,
+    results = api.scan(
+        sources,
+        out,
+        config=config,
+        progress=True,
         workers=workers,
         scheduler=scheduler,
         scheduler_file=scheduler_file,
@@ -49,7 +48,4 @@ def scan(
         full=full or None,
         fail_on=fail_on,
     )
-    with shown_progress() as progress:
-        results = scan_sources(sources, out, settings, progress)
-    print_summary(results, out, top, as_json)
-    raise typer.Exit(results.exit_code)
+    show(api.views.run(results, out, top), as_json)

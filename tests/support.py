@@ -10,7 +10,7 @@ import pytest
 REPOSITORY = Path(__file__).parent.parent
 EXAMPLES = REPOSITORY / "examples"
 SNAPSHOTS = REPOSITORY / "tests" / "snapshots"
-COMMAND = [sys.executable, "-m", "jobs.main"]
+COMMAND = [sys.executable, "-m", "auditor.jobs.main"]
 
 
 def isolate_from_real_services():

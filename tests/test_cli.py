@@ -130,7 +130,7 @@ def test_wrong_usage_exits_2(arguments, cause):
 
 
 def test_a_crash_exits_2_and_not_1():
-    code = "import auditor.api, jobs.main; auditor.api.check_sources = None; jobs.main.main()"
+    code = "import auditor.api, auditor.jobs.main as m; auditor.api.check = None; m.main()"
     done = subprocess.run(
         [sys.executable, "-c", code, "check", "examples"], cwd=REPOSITORY, capture_output=True, text=True
     )
@@ -172,7 +172,7 @@ def test_rules_come_with_their_documentation():
     ("arguments", "absent"),
     [
         (["--help"], {"polars", "numpy", "dask", "numba"}),
-        (["check", "examples/war_buffer"], {"dask", "numba", "pyarrow", "jinja2", "pygal", "auditor.triage.diff"}),
+        (["check", "examples/war_buffer"], {"dask", "numba", "pyarrow", "jinja2", "auditor.triage.diff"}),
         (["diff", "tests/fixtures/store-format-1"], {"dask", "numba", "jinja2", "auditor.kinds.registry"}),
     ],
 )

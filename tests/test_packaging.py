@@ -13,10 +13,12 @@ def test_installed_outside_the_checkout(tmp_path, origin):
         return subprocess.run(list(map(str, command)), cwd=tmp_path, capture_output=True, text=True, **options)
 
     source, site = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(REPOSITORY, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "results", "dist"))
+    shutil.copytree(
+        REPOSITORY, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__", "results", "dist")
+    )
     if origin == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "--no-isolation", source, check=True)
-        (package,) = (source / "dist").iterdir()
+        run(sys.executable, "-m", "build", "--no-isolation", source, check=True)
+        (package,) = (source / "dist").glob("*.whl")
     else:
         git = "git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid"
         for arguments in (["init"], ["add", "."], ["commit", "--message", "Add all"]):
@@ -37,7 +39,11 @@ def test_installed_outside_the_checkout(tmp_path, origin):
     )
     shutil.rmtree(source)
 
-    env = {"PYTHONPATH": str(site)}
+    (tmp_path / "other" / "jobs").mkdir(parents=True)
+    (tmp_path / "other" / "jobs" / "__init__.py").write_text("raise ImportError")
+    env = {"PYTHONPATH": f"{tmp_path / 'other'}:{site}"}
     done = run(site / "bin" / "auditor", "scan", EXAMPLES, "--out", "store", env=env)
     assert (done.returncode, "read-write-race" in done.stdout) == (1, True), done.stderr
-    assert run(sys.executable, "-c", "import jobs; print(jobs.__file__)", env=env).stdout.startswith(str(site))
+    assert [path.name for path in site.iterdir() if path.name != "bin" and "dist-info" not in path.name] == ["auditor"]
+    where = run(sys.executable, "-c", "import auditor.jobs as jobs; print(jobs.__file__)", env=env)
+    assert where.stdout.startswith(str(site))

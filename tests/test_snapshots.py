@@ -10,7 +10,9 @@ import os
 import pytest
 
 import auditor
+from auditor.core.evidence import Evidence
 from auditor.kinds.registry import RULES
+from auditor.store.evidence import evidence_document
 from tests.support import SNAPSHOTS
 
 FOLDERS = sorted(SNAPSHOTS.iterdir())
@@ -23,10 +25,21 @@ def test_every_rule_has_a_snapshot():
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_snapshot(folder):
-    rows = auditor.check(folder / "dump", select=[folder.stem]).violations.select(PINNED).to_dicts()
-    findings = [row | {"evidence": json.loads(row["evidence"])} for row in rows]
+    results = auditor.check(folder / "dump", select=[folder.stem])
+    rows = results.violations.select(PINNED).to_dicts()
+    documents = [json.loads(row["evidence"]) for row in rows]
+    findings = [
+        row | {"evidence": {key: value for key, value in document.items() if key != "figure"}}
+        for row, document in zip(rows, documents, strict=True)
+    ]
     expected = folder / "findings.json"
     if os.environ.get("AUDITOR_UPDATE_SNAPSHOTS"):
         expected.write_text(json.dumps(findings, indent=1, sort_keys=True) + "\n")
     assert findings == json.loads(expected.read_text())
     assert (folder.suffix[1:] or RULES[folder.stem].severity) in {finding["severity"] for finding in findings}
+
+    # Without the figure's name, this is what store format 1 holds.
+    for row, document in zip(findings, documents, strict=True):
+        stored = evidence_document(row | {"kind": results.traces["kind"][0], "evidence": json.dumps(row["evidence"])})
+        assert Evidence.of(stored).message == row["message"]
+        assert json.loads(json.dumps(Evidence.of(stored).document())) == document

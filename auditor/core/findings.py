@@ -2,11 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from auditor.errors import UnreadableError
+
+if TYPE_CHECKING:
+    from auditor.core.evidence import Evidence
 
 Severity = Literal["error", "warning", "advice"]
 Verdict = Literal["clean", "violations", "incomplete", "unreadable"]
@@ -19,17 +21,17 @@ FINGERPRINT_VERSION = 1
 
 
 @dataclass(slots=True, kw_only=True)
-class Finding:
-    """A fault site in one sequence, with one witness.
+class Fault:
+    """What a rule yields: a fault site in one sequence, with one witness.
 
     `site` says which fault this is, in terms that outlast a run: no addresses, hashes or loop indices.
+    One that `is_doubtful` is not proved by the dump, and so is at most a warning.
     """
 
-    rule: str
-    severity: Severity
     site: tuple[str | int | None, ...]
-    message: str
-    tasks: list[int]
+    evidence: "Evidence"
+    is_doubtful: bool = False
+    tasks: list[int] = field(default_factory=list)
     occurrences: int = 1
     launch: int | None = None
     seq: int | None = None
@@ -38,34 +40,40 @@ class Finding:
     tensor: str | None = None
     function: str | None = None
     source: str | None = None
-    evidence: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True, kw_only=True)
+class Finding(Fault):
+    """A fault with what the runner adds to it."""
+
+    rule: str
+    severity: Severity
+    message: str
 
     def fingerprint(self, kernel: str | None) -> str:
         identity = json.dumps([FINGERPRINT_VERSION, kernel, self.rule, self.severity, *self.site])
         return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
+class Skip(NamedTuple):
+    """Why an enabled rule did not run to the end on a trace."""
+
+    state: Literal["not applicable", "blocked"]
+    why: str
+
+
 @dataclass(slots=True, kw_only=True)
 class Outcome:
-    """`gaps` says what could not be checked, and `failure` why the trace could not be read."""
+    """Each enabled rule is in `rules_run` or in `skipped`.
+
+    `gaps` says what could not be checked, and `failure` why the trace could not be read.
+    """
 
     kernel: str | None = None
     findings: list[Finding] = field(default_factory=list)
     rules_run: list[str] = field(default_factory=list)
+    skipped: dict[str, Skip] = field(default_factory=dict)
     gaps: list[str] = field(default_factory=list)
     failure: UnreadableError | None = None
     tasks: int = 0
     sequences: int = 0
-
-
-def merge_repeats(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding per site and sequence, which keeps the first witness and counts the rest."""
-    merged: dict[tuple[object, ...], Finding] = {}
-    for finding in findings:
-        key = finding.launch, finding.seq, finding.rule, finding.severity, finding.site
-        first = merged.setdefault(key, finding)
-        if first is not finding:
-            first.occurrences += finding.occurrences
-            if finding.cells:
-                first.cells = sorted({*(first.cells or ()), *finding.cells})
-    return list(merged.values())

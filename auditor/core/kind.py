@@ -1,28 +1,20 @@
-"""The interface through which the pipeline sees a kind of trace."""
+"""The interface through which a scan sees a kind of trace."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from auditor.core.findings import Outcome, Severity
+from auditor.core.findings import Outcome
+from auditor.core.rule import Rule
+from auditor.errors import AuditorError
 from auditor.io.files import File
+
+if TYPE_CHECKING:
+    from auditor.core.inspector import Inspector
 
 # Every folder under a source, by its path from the source ("" is the source), with its files by name.
 Tree = Mapping[str, Mapping[str, File]]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rule:
-    """`text` is Markdown: a line of summary, then what the rule proves, what it can miss, and the remedy."""
-
-    name: str
-    severity: Severity
-    text: str | None
-
-    @property
-    def summary(self) -> str:
-        return (self.text or "").partition("\n")[0]
 
 
 @dataclass(slots=True, eq=False)
@@ -48,8 +40,15 @@ class Trace:
 
 
 class Kind(ABC):
+    """`coverage` is a sentence on what "clean" does not cover.
+
+    `missing_input` says why a rule may not apply to a whole trace, where a summary should tell of that.
+    """
+
     name: str
     rules: Sequence[Rule]
+    coverage: str
+    missing_input: str | None = None
 
     def narrowed_to(self, rules: Collection[str]) -> "Kind":
         """The kind that finds traces when only these rules are enabled."""
@@ -65,7 +64,15 @@ class Kind(ABC):
 
     @abstractmethod
     def audit(self, traces: Sequence[Trace], rules: Collection[str]) -> list[Outcome]:
-        """Audit many traces at once. If this raises, the pipeline finds the trace to blame."""
+        """Audit many traces at once. If this raises, a scan finds the trace to blame."""
+
+    def lasting_name(self, name: str) -> str:
+        """A trace's name without what this kind's writer numbers anew each time. Its case is made from that."""
+        return name
+
+    def inspector(self, trace: Trace, seq: int | None, launch: int | None) -> "Inspector":
+        """What answers `explain` about the tasks and tensors of a trace."""
+        raise AuditorError(f"{trace.url}: a {self.name} trace has no tasks or tensors to explain")
 
 
 class DivisibleKind(Kind):

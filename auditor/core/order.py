@@ -11,7 +11,7 @@ import numpy as np
 from auditor.algorithms.arrays import Ints
 from auditor.algorithms.dag import Graph
 from auditor.algorithms.dag.ancestry import nearest_forks
-from auditor.core import argument
+from auditor.core.tasks import Ancestry, ancestry_of
 
 Record = dict[str, Any]
 # The relations of other tasks to one: by task, how the two are joined directly, or None if only through others.
@@ -32,7 +32,7 @@ class Order(ABC):
     @abstractmethod
     def path(self, source: int, target: int) -> list[Record] | None: ...
 
-    def ancestry(self, first: int, second: int) -> Record | None:
+    def ancestry(self, first: int, second: int) -> Ancestry | None:
         return None
 
     def around(self, task: int, indirect: bool) -> Record:
@@ -89,9 +89,9 @@ class GraphOrder(Order):
         labels = [None, *(self.edges[edge] for edge in pairwise(nodes))]
         return [record | {"via": label} for record, label in zip(self.records(nodes), labels, strict=True)]
 
-    def ancestry(self, first: int, second: int) -> Record:
+    def ancestry(self, first: int, second: int) -> Ancestry:
         ends = sorted((self._nodes[first], self._nodes[second]))
         [fork] = nearest_forks(self.graph, np.array(ends[:1]), np.array(ends[1:]))
         paths = [[self.ids[node] for node in path] for path in fork or ()]
         ancestor = self.records(fork[0][:1])[0] if fork else None
-        return argument.ancestry(ancestor, paths, [self.ids[node] for node in ends])
+        return ancestry_of(ancestor, paths, [self.ids[node] for node in ends])

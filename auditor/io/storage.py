@@ -1,6 +1,5 @@
 """What reading sources and writing the store have in common: fsspec URLs and their errors."""
 
-import errno
 import re
 import time
 from collections.abc import Callable
@@ -63,7 +62,7 @@ def redact(subject: object) -> str:
 
 def is_about_one_file(fs: Any, path: str, error: Exception) -> bool:
     """Whether a failed read is the fault of this file, and not of the storage or the credentials."""
-    if getattr(error, "errno", None) == errno.EINVAL and "range" in str(error):  # the object has shrunk
+    if getattr(error.__cause__, "response", {}).get("Error", {}).get("Code") == "InvalidRange":  # the object has shrunk
         return True
     if not isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError | NotADirectoryError):
         return False

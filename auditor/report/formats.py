@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from auditor.errors import AuditorError
 from auditor.io.storage import resolve, storage_error, url_of
-from auditor.store.reader import Store
-from auditor.store.results import Results
 from auditor.triage.diff import Diff
+from auditor.triage.results import Results
+from auditor.triage.store import Store
 
 
 def render_report(store: Store, format: str, run: str | None = None) -> str:

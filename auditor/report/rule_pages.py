@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from auditor.core.kind import Rule
+from auditor.core.rule import Rule
 from auditor.kinds.registry import KINDS
 
 

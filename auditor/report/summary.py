@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from auditor.store.results import Results
 from auditor.triage.causes import IS_LIVE, numbered, ranked_causes, with_examples, with_parsed_evidence
+from auditor.triage.results import Results
 
 
 def summarise(results: Results, top: int | None) -> dict[str, Any]:
@@ -36,7 +36,12 @@ def overview(results: Results, top: int | None) -> dict[str, Any]:
 
 
 def _not_applicable(traces: pl.DataFrame, rules: dict[str, list[str]]) -> dict[str, int]:
-    """For each rule, the undamaged runtime traces whose writer gave it no input."""
-    whole = traces.filter(pl.col("reason").is_null(), kind="runtime")
-    ran = dict(whole["rules_run"].explode().value_counts().iter_rows())
-    return {rule: len(whole) - ran.get(rule, 0) for rule in rules.get("runtime", ()) if ran.get(rule, 0) < len(whole)}
+    """For each rule, the undamaged traces whose writer gave it no input."""
+    from auditor.kinds.registry import KINDS
+
+    counts: dict[str, int] = {}
+    for kind in (name for name in rules if name in KINDS and KINDS[name].missing_input):
+        whole = traces.filter(pl.col("reason").is_null(), kind=kind)
+        ran = dict(whole["rules_run"].explode().value_counts().iter_rows())
+        counts |= {rule: len(whole) - ran.get(rule, 0) for rule in rules[kind] if ran.get(rule, 0) < len(whole)}
+    return counts

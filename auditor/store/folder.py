@@ -64,7 +64,7 @@ class Folder:
             sources = self._attempt("read", paths[0], lambda: self._read_all(sources))
         elif missing := [source for source in sources if not os.path.exists(source)]:
             raise AuditorError(f"cannot read {redact(missing[0])}: the store has lost this file")
-        return pl.scan_parquet(sources, schema=schema, glob=False, hive_partitioning=False)
+        return pl.scan_parquet(sources, schema=schema, glob=False, hive_partitioning=False, missing_columns="insert")
 
     def write(self, path: str, data: bytes, aside: str) -> None:
         """`aside` is a folder for the unfinished file, where the file system would show one."""

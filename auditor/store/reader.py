@@ -2,18 +2,17 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cache, cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
-from auditor.errors import AuditorError
+from auditor.errors import AuditorError, OutageError
 from auditor.store.folder import Folder
-from auditor.store.query import run_query
-from auditor.store.results import Results
 from auditor.store.schema import FORMAT_VERSION, SCHEMAS, manifest_path, table_path
+
+Result = TypeVar("Result")
 
 RUN_ID = re.compile(r"\d{8}T\d{6}Z-[\w-]+")
 RUN_TIME = "%Y%m%dT%H%M%SZ"
@@ -31,6 +30,12 @@ def finished_runs(folder: Folder) -> list[str]:
     return [name[:-5] for name in folder.names("runs") if name.endswith(".json") and RUN_ID.fullmatch(name[:-5])]
 
 
+def required_runs(folder: Folder) -> list[str]:
+    if not (runs := finished_runs(folder)):
+        raise AuditorError(f"{folder.url()}: holds no finished run")
+    return runs
+
+
 def read_manifest(folder: Folder, run: str) -> dict[str, Any]:
     url = folder.url(manifest_path(run))
     try:
@@ -46,57 +51,21 @@ def read_manifest(folder: Folder, run: str) -> dict[str, Any]:
     return manifest
 
 
-def results_of(folder: Folder, manifest: dict[str, Any]) -> Results:
-    @cache  # a remote table is fetched whole
-    def scan(table: str) -> pl.LazyFrame:
-        path = table_path(table, manifest["run"])
-        frame = folder.scan([path], SCHEMAS[table])
-        try:
-            frame.select(pl.len()).collect()
-        except pl.exceptions.PolarsError as error:
-            raise AuditorError(f"{folder.url(path)}: is damaged ({str(error).splitlines()[0]})") from error
-        return frame
-
-    return Results(scan, manifest)
+def scan_table(folder: Folder, run: str, table: str) -> pl.LazyFrame:
+    path = table_path(table, run)
+    frame = folder.scan([path], SCHEMAS[table])
+    try:
+        frame.select(pl.len()).collect()
+    except pl.exceptions.PolarsError as error:
+        raise AuditorError(f"{folder.url(path)}: is damaged ({str(error).splitlines()[0]})") from error
+    return frame
 
 
-class Store:
-    """`runs` has the ids of the finished runs, oldest first. The frames cover them all, with a `run` column."""
-
-    def __init__(self, url: str) -> None:
-        self.folder = Folder.at(url)
-        self.runs = finished_runs(self.folder)
-        if not self.runs:
-            raise AuditorError(f"{self.folder.url()}: holds no finished run")
-        self._results: dict[str, Results] = {}
-        self.run()
-
-    def run(self, run: str | None = None) -> Results:
-        """One run, by default the last."""
-        run = run or self.runs[-1]
-        if run not in self._results:
-            if run not in self.runs:
-                raise AuditorError(f"{self.folder.url()}: has no finished run {run}; its last is {self.runs[-1]}")
-            self._results[run] = results_of(self.folder, read_manifest(self.folder, run) | {"run": run})
-        return self._results[run]
-
-    def scan(self, table: str, runs: Sequence[str] | None = None) -> pl.LazyFrame:
-        """`traces` or `violations` as a lazy frame, so that a query reads only what it needs."""
-        return pl.concat(self.run(run).scan(table).with_columns(run=pl.lit(run)) for run in runs or self.runs)
-
-    def before(self, run: str | None = None) -> Results | None:
-        """The run before this one, which by default is the last."""
-        index = self.runs.index(self.run(run).manifest["run"])
-        return self.run(self.runs[index - 1]) if index else None
-
-    def query(self, sql: str, runs: Sequence[str] | None = None) -> pl.DataFrame:
-        """polars SQL over `traces` and `violations`, by default of all runs."""
-        return run_query(sql, lambda table: self.scan(table, runs))
-
-    @cached_property
-    def traces(self) -> pl.DataFrame:
-        return self.scan("traces").collect()
-
-    @cached_property
-    def violations(self) -> pl.DataFrame:
-        return self.scan("violations").collect()
+def if_undamaged(read: Callable[[], Result]) -> Result | None:
+    """For earlier results that a scan can do without, if they are gone or damaged."""
+    try:
+        return read()
+    except OutageError:
+        raise
+    except (AuditorError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return None

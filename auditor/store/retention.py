@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from auditor.errors import AuditorError
 from auditor.store.folder import Folder
 from auditor.store.lease import is_abandoned, oldest_run_in_use
-from auditor.store.reader import RUN_ID, Store, unfinished_runs
+from auditor.store.reader import RUN_ID, read_manifest, required_runs, unfinished_runs
 from auditor.store.schema import SCHEMAS, manifest_path, table_path
 
 
@@ -21,8 +21,10 @@ class Pruned:
 def prune(url: str, keep: int, dry_run: bool = False) -> Pruned:
     if keep < 1:
         raise AuditorError(f"keep is {keep}, but the last run must stay")
-    store = Store(url)
-    folder, old = store.folder, store.runs[:-keep]
+    folder = Folder.at(url)
+    runs = required_runs(folder)
+    read_manifest(folder, runs[-1])  # refuses a newer format
+    old = runs[:-keep]
     # Tables are listed before work folders: a scan makes its tables after its folder, and its manifest before
     # it removes that. So what then has neither was left by a prune that did not finish.
     with_tables = {name.removeprefix("run=") for table in SCHEMAS for name in folder.names(_table_folder(table))}
@@ -35,9 +37,9 @@ def prune(url: str, keep: int, dry_run: bool = False) -> Pruned:
         for run in dropped:
             folder.remove(manifest_path(run))
             remove_tables_without_manifest(folder, run)
-        for run in filter(RUN_ID.fullmatch, with_tables.difference(store.runs, unfinished)):
+        for run in filter(RUN_ID.fullmatch, with_tables.difference(runs, unfinished)):
             remove_tables_without_manifest(folder, run)
-    return Pruned(dropped, in_use, store.runs[-keep:])
+    return Pruned(dropped, in_use, runs[-keep:])
 
 
 def remove_tables_without_manifest(folder: Folder, run: str) -> None:

@@ -4,8 +4,9 @@ import contextlib
 import io
 import json
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -14,12 +15,9 @@ from auditor.errors import AuditorError, OutageError, StorageError
 from auditor.store.folder import Folder
 from auditor.store.lease import Lease, is_abandoned
 from auditor.store.parts import finished_parts, part_path, write_part
-from auditor.store.reader import RUN_TIME, finished_runs, read_manifest, results_of, start_of, unfinished_runs
-from auditor.store.results import Results, totals
+from auditor.store.reader import RUN_TIME, finished_runs, if_undamaged, read_manifest, start_of, unfinished_runs
 from auditor.store.retention import remove_tables_without_manifest
 from auditor.store.schema import FORMAT_VERSION, SCHEMAS, Tables, manifest_path, table_path, work_path
-from auditor.triage.diff import Diff
-from auditor.triage.suppressions import Suppression, apply_suppressions
 
 # Violations are sorted this many at a time, which bounds the memory of a merge.
 MERGE_ROWS = 100_000
@@ -60,73 +58,51 @@ class RunWriter:
         """Take over the rows for these stamps from the last run and from unfinished ones. Returns those found."""
         wanted, found = set(stamps), set[str]()
         if from_finished and self._earlier:
-            with contextlib.suppress(_Unusable):
-                paths = {table: [table_path(table, self._earlier[-1])] for table in SCHEMAS}
-                self._reused, found = self._rows_for(wanted, paths)
+            paths = {table: [table_path(table, self._earlier[-1])] for table in SCHEMAS}
+            self._reused, found = if_undamaged(partial(self._rows_for, wanted, paths)) or ({}, found)
         for run in reversed(self.unfinished):
-            parts = finished_parts(self.folder, work_path(run))
-            # Its owner may be alive and about to remove them, so the rows are copied at once.
-            with contextlib.suppress(_Unusable):
-                rows, own = self._rows_for(
-                    wanted - found, {table: [part_path(part, table) for part in parts] for table in SCHEMAS}
-                )
-                with _unusable_if_damaged():
-                    tables = Tables(**{table: frame.collect() for table, frame in rows.items()})
-                if own:
-                    self.add(write_part(self.folder, self.work, f"from-{run}", tables))
-                    found |= own
+            # Its owner may be alive and about to remove its parts, so the rows are copied at once.
+            if left := if_undamaged(partial(self._left_by, run, wanted - found)):
+                self.add(write_part(self.folder, self.work, f"from-{run}", left[0]))
+                found |= left[1]
         return found
 
     def add(self, part: str) -> None:
         self._parts.append(part)
 
-    def finish(self, record: dict[str, Any], suppressions: Sequence[Suppression] = ()) -> Results | None:
-        """Publish the run, with `record` in its manifest. A run without traces is dropped."""
-        rows = {table: self._all_rows(table) for table in SCHEMAS}
-        traces = rows["traces"].sort("trace", "kind").collect()
-        manifest = None
+    def merged(self) -> dict[str, pl.LazyFrame]:
+        """The rows of all shards, and those that are reused."""
+        return {table: self._all_rows(table) for table in SCHEMAS}
+
+    def finish(self, scan: Callable[[str], pl.LazyFrame], manifest: dict[str, Any]) -> None:
+        """Publish the run with the tables that `scan` gives. A run without traces is dropped."""
         self._remove_abandoned_runs()
+        traces = scan("traces").sort("trace", "kind").collect()
         if len(traces):
-            violations, traces, usage = apply_suppressions(suppressions, rows["violations"], traces)
-            inputs = rows["inputs"].sort("trace", "kind", "stamp", "share").collect()
-            manifest = {
-                "format_version": FORMAT_VERSION,
-                "run": self.run,
-                **record,
-                "totals": totals(traces, violations.select("severity", "suppressed").collect()),
-                "suppressions": usage,
-            }
-            if record["settings"]["fail_on"] == "new":
-                merged = {"violations": violations, "traces": traces.lazy(), "inputs": inputs.lazy()}
-                manifest["diff"] = self._compared(Results(merged.__getitem__, manifest))
-            self._publish(violations, traces, inputs, manifest)
+            inputs = scan("inputs").sort("trace", "kind", "stamp", "share").collect()
+            self._publish(scan("violations"), traces, inputs, {"format_version": FORMAT_VERSION, **manifest})
         self._lease.end()
         with contextlib.suppress(StorageError):  # the run stands, and the next scan tidies up
             self.folder.remove(self.work)
-        return results_of(self.folder, manifest) if manifest else None
 
-    def _compared(self, current: Results) -> dict[str, Any]:
-        """Against the run that `auditor diff` will take. If that is damaged, the run must still be published."""
-        if earlier := [run for run in finished_runs(self.folder) if run < self.run]:
-            with contextlib.suppress(_Unusable), _unusable_if_damaged():
-                baseline = results_of(self.folder, read_manifest(self.folder, earlier[-1]))
-                return Diff.if_comparable(baseline, current).totals
-        return Diff(None, current).totals
+    def _left_by(self, run: str, wanted: set[str]) -> tuple[Tables, set[str]] | None:
+        parts = finished_parts(self.folder, work_path(run))
+        rows, found = self._rows_for(wanted, {table: [part_path(part, table) for part in parts] for table in SCHEMAS})
+        return (Tables(**{table: frame.collect() for table, frame in rows.items()}), found) if found else None
 
     def _rows_for(self, wanted: set[str], paths: dict[str, list[str]]) -> tuple[dict[str, pl.LazyFrame], set[str]]:
-        with _unusable_if_damaged():
-            inputs = self.folder.scan(paths["inputs"], SCHEMAS["inputs"]).collect()
-            inputs = inputs.filter(pl.col("stamp").is_in(pl.Series(list(wanted), dtype=pl.String).implode()))
-            inputs = inputs.filter(pl.col("share").n_unique().over("stamp", "shares") == pl.col("shares"))
-            if inputs.is_empty():
-                raise _Unusable
-            is_wanted = _IDENTITY.is_in(inputs.select(_IDENTITY.drop_nulls().implode()).to_series())
-            rows = {
-                table: self.folder.scan(paths[table], SCHEMAS[table]).filter(is_wanted)
-                for table in ("violations", "traces")
-            }
-            for frame in rows.values():  # a damaged file must fail here, and not in the merge
-                frame.select(pl.struct(pl.all()).hash().max()).collect(engine="streaming")
+        inputs = self.folder.scan(paths["inputs"], SCHEMAS["inputs"]).collect()
+        inputs = inputs.filter(pl.col("stamp").is_in(pl.Series(list(wanted), dtype=pl.String).implode()))
+        inputs = inputs.filter(pl.col("share").n_unique().over("stamp", "shares") == pl.col("shares"))
+        if inputs.is_empty():
+            return {}, set()
+        is_wanted = _IDENTITY.is_in(inputs.select(_IDENTITY.drop_nulls().implode()).to_series())
+        rows = {
+            table: self.folder.scan(paths[table], SCHEMAS[table]).filter(is_wanted)
+            for table in ("violations", "traces")
+        }
+        for frame in rows.values():  # a damaged file must fail here, and not in the merge
+            frame.select(pl.struct(pl.all()).hash().max()).collect(engine="streaming")
         return rows | {"inputs": inputs.lazy()}, set(inputs["stamp"])
 
     def _all_rows(self, table: str) -> pl.LazyFrame:
@@ -162,20 +138,6 @@ class RunWriter:
             if is_abandoned(self.folder, run):
                 remove_tables_without_manifest(self.folder, run)
                 self.folder.remove(work_path(run))
-
-
-class _Unusable(Exception):
-    """Earlier results that are gone or damaged are simply not reused."""
-
-
-@contextlib.contextmanager
-def _unusable_if_damaged() -> Iterator[None]:
-    try:
-        yield
-    except OutageError:
-        raise
-    except (AuditorError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise _Unusable from error
 
 
 def _new_run_id(known: list[str]) -> str:

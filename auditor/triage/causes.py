@@ -1,12 +1,12 @@
 """Findings grouped by fingerprint. Only the few rows that are shown have their long columns read."""
 
-import json
 from typing import Any
 
 import polars as pl
 
 from auditor.core.findings import SEVERITIES
-from auditor.store.results import Results
+from auditor.store.evidence import evidence_document
+from auditor.triage.results import Results
 
 IS_LIVE = pl.col("suppressed").is_null()
 _EXAMPLE = (
@@ -48,4 +48,4 @@ def with_examples(results: Results, causes: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_parsed_evidence(rows: pl.DataFrame) -> list[dict[str, Any]]:
-    return [row | {"evidence": json.loads(row["evidence"] or "{}")} for row in rows.iter_rows(named=True)]
+    return [row | {"evidence": evidence_document(row)} for row in rows.iter_rows(named=True)]

@@ -7,10 +7,11 @@ import polars as pl
 
 from auditor.core.findings import SEVERITIES
 from auditor.errors import AuditorError
-from auditor.store.reader import Store
-from auditor.store.results import Results
 from auditor.triage.causes import IS_LIVE, numbered, ranked_causes, with_examples
 from auditor.triage.generations import Generations
+from auditor.triage.results import Results
+from auditor.triage.store import Store
+from auditor.triage.verdicts import exit_code
 
 STATES = ("new", "unresolved", "not_rechecked", "resolved", "suppressed", "superseded")
 _CHECK = "trace", "rule"
@@ -88,7 +89,9 @@ class Diff:
         new_errors, unchecked = int((errors == "new").sum()), newest["reason"].count()
         return {
             "baseline": self.baseline.run if self.baseline else None,
-            "exit_code": 1 if new_errors else 3 if unchecked or (errors == "not_rechecked").any() else 0,
+            "exit_code": exit_code(
+                has_failed=new_errors > 0, is_unchecked=unchecked > 0 or (errors == "not_rechecked").any()
+            ),
             "counts": {state: counts.get(state, 0) for state in STATES},
             "new_errors": new_errors,
             "unchecked": unchecked,

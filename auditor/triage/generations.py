@@ -9,9 +9,9 @@ from functools import cached_property
 import polars as pl
 
 from auditor.errors import AuditorError, OutageError
-from auditor.store.results import Results
 from auditor.store.schema import INPUTS
 from auditor.triage.cases import case_of, origin_of, time_in
+from auditor.triage.results import Results
 
 # A container gets the same process id every night, so dumps this far apart are of two processes.
 PROCESS_SECONDS = 3600
@@ -63,13 +63,14 @@ class Generations:
 
 
 def _dated(results: Results) -> pl.DataFrame:
-    traces = results.traces.select("trace", "name", *_TEST, "reason", "rules_run")
+    traces = results.traces.select("trace", "name", "kind", *_TEST, "reason", "rules_run")
     traces = traces.join(_modified(results), on="trace", how="left")
     # Most cases have one trace, and its name need not be looked into.
     has_rivals = pl.col("case").is_duplicated()
-    names = traces.filter(has_rivals)["name"].unique().to_list()
+    kinds = dict(traces.filter(has_rivals)["name", "kind"].iter_rows())
+    names = list(kinds)
     facts = pl.DataFrame(
-        {"name": names, "origin": list(map(origin_of, names)), "named": list(map(time_in, names))},
+        {"name": names, "origin": [_origin(*trace) for trace in kinds.items()], "named": list(map(time_in, names))},
         {"name": pl.String, "origin": pl.String, "named": pl.Float64},
     )
     # A copy or an upload resets a file's time, so the time in a name counts for more.
@@ -98,6 +99,12 @@ def _dated(results: Results) -> pl.DataFrame:
             is_shadowed=~is_nameless & (pl.when(is_nameless).then(time).max().over("case") >= time).fill_null(False),
         )
     )
+
+
+def _origin(name: str, kind: str | None) -> str:
+    from auditor.kinds.registry import lasting_name_of
+
+    return origin_of(name, lasting_name_of(kind))
 
 
 def _modified(results: Results) -> pl.DataFrame:

@@ -7,6 +7,8 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import polars as pl
 
+from auditor.triage.verdicts import recounted
+
 _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 SELECTORS = ("rule", "kernel", "tensor", "fingerprint")
 
@@ -51,24 +53,10 @@ def apply_suppressions(entries: Sequence[Suppression], violations: pl.LazyFrame,
         for entry, findings in zip(entries, hits.row(0), strict=True):
             status = "expired" if entry.has_expired(today) else "used" if findings else "unused"
             usage.append(msgspec.to_builtins(entry) | {"status": status, "findings": findings})
-    return Suppressed(violations, _recounted(traces, violations), usage)
+    return Suppressed(violations, recounted(traces, violations), usage)
 
 
 def _fits(column: str, pattern: str) -> pl.Expr:
     if "*" not in pattern:
         return pl.col(column) == pattern
     return pl.col(column).str.contains(f"(?s)^{'.*'.join(map(pl.escape_regex, pattern.split('*')))}$")
-
-
-def _recounted(traces: pl.DataFrame, violations: pl.LazyFrame) -> pl.DataFrame:
-    counts = {f"{severity}s": (pl.col("severity") == severity).sum() for severity in ("error", "warning")}
-    live = violations.filter(pl.col("suppressed").is_null()).group_by("trace", "kind").agg(**counts).collect()
-    verdict = (
-        pl.when(pl.col("errors") > 0).then(pl.lit("violations"))
-        .when(pl.col("verdict") != "violations").then("verdict")
-        .when(pl.col("reason").is_not_null()).then(pl.lit("incomplete"))
-        .otherwise(pl.lit("clean"))
-    )  # fmt: skip
-    recounted = traces.drop(*counts).join(live, on=("trace", "kind"), how="left", maintain_order="left")
-    recounted = recounted.with_columns(pl.col(*counts).fill_null(0).cast(pl.Int64))
-    return recounted.with_columns(verdict=verdict).select(traces.columns)

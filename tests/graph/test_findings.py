@@ -7,8 +7,8 @@ from tests.graph.builder import AFTER_COPIES, AFTER_DUPLICATION, Builder
 def place(graph, step=AFTER_DUPLICATION):
     [finding] = graph.findings(step)
     if finding.source:
-        assert f"{'near' if finding.evidence['near'] else 'at'} {finding.source}:" in finding.message
-    return finding.source, finding.evidence["near"]
+        assert f"{'near' if finding.evidence.document()['near'] else 'at'} {finding.source}:" in finding.message
+    return finding.source, finding.evidence.document()["near"]
 
 
 def test_an_ops_own_line_is_exact():

@@ -68,7 +68,7 @@ def test_coverage_agrees_with_counting_cells(tilings, scale):
         spans = [span for box in boxes for span in zip(*box, whole, strict=True)]
         if counts != Counter(everything) or any(start < 0 or start + size > end for start, size, end in spans):
             expected.add(raw)
-    found = [finding.evidence for finding in graph.findings(AFTER_COPIES, "assemble-coverage")]
+    found = [finding.evidence.document() for finding in graph.findings(AFTER_COPIES, "assemble-coverage")]
     assert sorted(evidence["rawtensor"] for evidence in found) == sorted(expected)
     for evidence in found:
         if evidence["hole"]:
@@ -93,9 +93,9 @@ def test_overlap_agrees_with_all_pairs(sets, scale):
         if clashing := {one for one, other in permutations(ops, 2) if written[one] & written[other]}:
             expected[destination] = sorted(clashing)
     found = graph.findings(AFTER_COPIES, "assemble-dest-overlap")
-    assert {finding.evidence["tensor"]: finding.tasks for finding in found} == expected
+    assert {finding.evidence.document()["tensor"]: finding.tasks for finding in found} == expected
     for finding in found:
-        first, second, *_ = (box["op"] for box in finding.evidence["boxes"])
+        first, second, *_ = (box["op"] for box in finding.evidence.document()["boxes"])
         assert first != second and written[first] & written[second]
 
 
@@ -128,8 +128,8 @@ def test_op_cycles_agree_with_the_transitive_closure(wiring, shuffler):
     found = graph.findings(AFTER_COPIES, "op-cycle")
     assert sorted(tuple(finding.tasks) for finding in found) == components({(a, b) for a, _, b in links})
     for finding in found:
-        path, tensors = finding.evidence["path"], finding.evidence["path_tensors"]
-        assert path[0] == path[-1] == min(finding.tasks) == finding.evidence["op"]
+        path, tensors = finding.evidence.document()["path"], finding.evidence.document()["path_tensors"]
+        assert path[0] == path[-1] == min(finding.tasks) == finding.evidence.document()["op"]
         assert set(zip(path[:-1], tensors, path[1:], strict=True)) <= links
 
 
@@ -143,7 +143,7 @@ def test_subgraph_cycles_agree_with_the_transitive_closure(wiring, shuffler):
         for a, tensor, b in links
         if min(a["subgraphid"], b["subgraphid"]) >= 0 and (b["subgraphid"], tensor) not in produced
     }
-    found = [finding.evidence for finding in graph.findings(AFTER_PARTITION, "subgraph-cycle")]
+    found = [finding.evidence.document() for finding in graph.findings(AFTER_PARTITION, "subgraph-cycle")]
     assert sorted(tuple(evidence["subgraphs"]) for evidence in found) == components(set(crossings.values()))
     for evidence in found:
         assert [crossings[tuple(edge)] for edge in evidence["edges"]] == list(pairwise(evidence["subgraph_path"]))

@@ -52,7 +52,7 @@ def test_all_four_cast_rules_run(step):
 )
 def test_fan_out(graph, opcode, readers, keys, fires):
     op = graph.shared(opcode, readers, **keys)
-    assert [finding.evidence["op"] for finding in graph.findings(AFTER_DUPLICATION)] == [op] * fires
+    assert [finding.evidence.document()["op"] for finding in graph.findings(AFTER_DUPLICATION)] == [op] * fires
     assert graph.findings(BEFORE_DUPLICATION) == []
 
 
@@ -72,7 +72,7 @@ def test_a_long_cycle_needs_no_recursion_and_gives_a_short_message(graph):
     tensors = [graph.tensor() for _ in range(3000)]
     ops = [graph.op("EXP", [tensors[index - 1]], [tensor]) for index, tensor in enumerate(tensors)]
     [finding] = graph.findings(AFTER_COPIES)
-    assert finding.evidence["path"] == [*ops, ops[0]]
+    assert finding.evidence.document()["path"] == [*ops, ops[0]]
     assert len(finding.message) < 400
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import auditor
 from auditor.kinds.runtime.load import pieces
-from auditor.scan import shards
+from auditor.scanning import shards
 from tests.runtime.builder import HEADERS, Builder, path_of
 from tests.runtime.helpers import copy_of, edit, replace_in, verdict
 from tests.support import EXAMPLES, comparable
@@ -51,7 +51,7 @@ RESAVED = {
 def in_pieces(monkeypatch):
     """Treat every dump as a large one."""
     monkeypatch.setattr(shards, "LARGE_TRACE_BYTES", 0)
-    monkeypatch.setattr("auditor.scan.audit.BATCH_BYTES", 0)
+    monkeypatch.setattr("auditor.scanning.audit.BATCH_BYTES", 0)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 1)
     monkeypatch.setattr(pieces, "CHUNK_BYTES", 700)
     monkeypatch.setattr(pieces, "_ROWS_PER_MARK", 5)

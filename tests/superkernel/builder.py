@@ -156,4 +156,4 @@ def words_of(rows, word_of):
 
 
 def entries(finding):
-    return [(entry["queue"], entry["position"]) for entry in finding.evidence["entries"]]
+    return [(entry["queue"], entry["position"]) for entry in finding.evidence.document()["entries"]]

@@ -104,8 +104,8 @@ def test_the_named_syncs_mend_their_pair():
         streams, order, queues = random_scope(seed, 0.5)
         dump = built(streams, order, queues)
         for pair, finding in unordered_words(dump, dump.audit()).items():
-            kinds |= {mend["do"] for mend in finding.evidence["mend"]}
-            assert not oracle.unordered({pair}, mended(queues, finding.evidence["mend"])), (queues, pair)
+            kinds |= {mend["do"] for mend in finding.evidence.document()["mend"]}
+            assert not oracle.unordered({pair}, mended(queues, finding.evidence.document()["mend"])), (queues, pair)
     assert kinds == {"add-barrier-after", "add-set-after", "add-wait-before", "move-waits-before"}
 
 

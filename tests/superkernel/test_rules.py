@@ -209,7 +209,7 @@ def test_unmatched_wait_and_set():
 
 def test_wait_after_exit():
     finding = only(Built("c0 U1 c2 N1 / W1 v3", "c0", "W1 | v3"), "wait-after-exit", rules=["wait-after-exit"])
-    assert (finding.tasks, finding.evidence["outside"]["name"]) == ([1], "c2")
+    assert (finding.tasks, finding.evidence.document()["outside"]["name"]) == ([1], "c2")
     for streams in ("c2 N1 c0 / W1 v3", "c0 S2 N1 / W1 v3", "c0 / c2 N1 / W1 v3"):
         assert found(Built(streams, "c0", "W1 | v3")) == []
 
@@ -217,7 +217,7 @@ def test_wait_after_exit():
 def test_deadlock():
     finding = only(Built("c0 v1 c2", "c0 | wait set c2", "wait v1 | set"), "deadlock")
     assert (entries(finding), finding.tasks) == ([("aic", 2), ("aiv", 0)], [2, 1])
-    assert finding.evidence["remedy"] == "move the set at AIC[3] before AIC[2]"
+    assert finding.evidence.document()["remedy"] == "move the set at AIC[3] before AIC[2]"
     assert found(Built("c0 v1 c2", "c0 | set wait c2", "wait v1 | set")) == []
 
 
@@ -259,7 +259,7 @@ def test_past_the_search_limit_each_late_task_is_still_named(monkeypatch, limit)
     dump = Built("c0 N0 / c1 N1 / W0 W1 N2 / W2.a v2 / W2.b v3", "c0 c1", "v2 v3")
     assert [tasks for _, tasks in found(dump)] == [[0, 2], [0, 3], [1, 2], [1, 3]]
     monkeypatch.setattr(required, limit, 0)
-    assert [(one.tasks, one.evidence["all_pairs_listed"]) for one in dump.audit().findings] == [
+    assert [(one.tasks, one.evidence.document()["all_pairs_listed"]) for one in dump.audit().findings] == [
         ([1, 2], False),
         ([1, 3], False),
     ]
@@ -295,7 +295,7 @@ def test_redundant_sync_and_plan_not_minimal():
     assert found(Built("c0 c2 / c1", "c0 | c1 | c2"), rules=["redundant-sync"]) == [("redundant-sync", [0])]
     # Neither can go, yet one in the middle would do.
     finding = only(Built("c0 c2 / c1 c3", "c0 | c1 c2 | c3"), "plan-not-minimal")
-    assert (finding.evidence["size"], finding.evidence["minimalSize"]) == (2, 1)
+    assert (finding.evidence.document()["size"], finding.evidence.document()["minimalSize"]) == (2, 1)
 
 
 def test_an_ignored_rule_still_ends_the_audit_and_says_so():

@@ -6,6 +6,7 @@ import pytest
 
 import auditor
 from auditor import AuditorError
+from auditor.kinds.registry import KINDS
 from auditor.triage.cases import case_of
 from tests.runtime.helpers import copy_of, replace_in
 from tests.triage.helpers import cli, kernel, output, states
@@ -124,7 +125,8 @@ def test_graphs_and_superkernels_are_matched_across_builds(nights):
 def test_the_case_of_a_graph_keeps_what_tells_functions_apart():
     name = "t/Strategy_00_X/Pass_09_DuplicateOp/After_009_DuplicateOp_TENSOR_f_loop_3_Unroll4_PATH1_hiddenfunc0_5.json"
     assert (
-        case_of(name) == "t/Strategy_X/Pass_DuplicateOp/After_DuplicateOp_TENSOR_f_loop_Unroll4_PATH1_hiddenfunc.json"
+        case_of(name, lasting=KINDS["graph"].lasting_name)
+        == "t/Strategy_X/Pass_DuplicateOp/After_DuplicateOp_TENSOR_f_loop_Unroll4_PATH1_hiddenfunc.json"
     )
 
 

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import auditor
+from auditor.core.evidence import Evidence
 from auditor.report.html import page as html
 from auditor.report.html.pictures import pictures_of
 from auditor.triage.causes import with_parsed_evidence
@@ -43,7 +44,7 @@ def test_the_page_has_totals_trend_causes_and_gaps(page, mixed_store):
     verdicts = auditor.open_store(mixed_store).run().manifest["totals"]["verdicts"]
     assert page.locator("#verdicts dd").all_inner_texts() == list(map(str, verdicts.values()))
     assert page.locator("h1").inner_text().startswith("1 new error ")
-    assert page.locator("#trend .plot .serie-0 rect:visible").count() == 2
+    assert page.locator("#trend .bar.violations:visible").count() == 2
     assert list(dict.fromkeys(shown(page))) == ["new", "unresolved", "not_rechecked", "resolved", "suppressed"]
     assert page.locator(".cause:has(.picture)").count() == len(shown(page))
     assert "missing edge" in page.locator(".cause .picture").first.text_content()
@@ -88,7 +89,7 @@ def test_each_finding_of_the_samples_has_a_picture(samples):
     findings = with_parsed_evidence(auditor.check(sources).violations)
     assert len({finding["rule"] for finding in findings}) > 20
     for finding in findings:
-        pictures = pictures_of(finding["evidence"])
+        pictures = pictures_of(Evidence.of(finding["evidence"]))
         assert pictures, finding["rule"]
         assert all(picture.shapes for picture in pictures), finding["rule"]
         assert (pictures[0].caption == "The cycle") == finding["rule"].endswith("cycle") or "path" in finding[

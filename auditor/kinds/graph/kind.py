@@ -1,19 +1,25 @@
-"""The graph kind, as the pipeline sees it."""
+"""The graph kind, as a scan sees it."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from auditor.core.findings import Outcome
 from auditor.core.kind import Kind, Trace, Tree
+from auditor.core.runner import Runner
 from auditor.io.files import File
 from auditor.kinds.function_names import kernel_of
 from auditor.kinds.graph.evidence.blame import Blame, trace_back
-from auditor.kinds.graph.evidence.findings import finding_of
+from auditor.kinds.graph.evidence.findings import fault_of
 from auditor.kinds.graph.evidence.sites import Sites
+from auditor.kinds.graph.formats.names import without_build_numbers
 from auditor.kinds.graph.formats.passes import PassFile, Step, histories, in_order, pass_file
 from auditor.kinds.graph.model.reader import read_function
 from auditor.kinds.graph.rule import GraphRule
 from auditor.kinds.graph.rules import RULES
+
+if TYPE_CHECKING:
+    from auditor.core.inspector import Inspector
 
 _FUNCTION_MAGIC = re.compile(r"_\d+$")
 
@@ -22,6 +28,7 @@ class GraphKind(Kind):
     """A trace's `extras` are its function's earlier files, for blame, and after a Before file the next one."""
 
     name = "graph"
+    coverage = "A clean graph covers one file and the rules of its phase, not the passes that were not dumped."
     rules: Sequence[GraphRule]
 
     def __init__(self, rules: Sequence[GraphRule] = RULES) -> None:
@@ -43,6 +50,14 @@ class GraphKind(Kind):
                     yield Trace(self.name, path, {about.name: file}, {step.path: step.file for step in neighbours})
                 elif is_before and index == len(steps) - 1:
                     yield Trace(self.name, path, {about.name: file})
+
+    def lasting_name(self, name: str) -> str:
+        return without_build_numbers(name)
+
+    def inspector(self, trace: Trace, seq: int | None, launch: int | None) -> "Inspector":
+        from auditor.kinds.graph.inspector import GraphInspector
+
+        return GraphInspector(trace, seq, launch)
 
     def audit(self, traces: Sequence[Trace], rules: Collection[str]) -> list[Outcome]:
         enabled = self.narrowed_to(rules).rules
@@ -67,15 +82,13 @@ def _audit(trace: Trace, enabled: Sequence[GraphRule]) -> Outcome:
     trace_back([blame for blame in blames if blame], earlier, about.phase)
 
     is_last = about.phase.side == "Before" and all(step.about.moment <= about.moment for step in neighbours)
-    return Outcome(
-        kernel=kernel_of(_FUNCTION_MAGIC.sub("", function.name)),
-        findings=[
-            finding_of(rule, fault, function, sites, blame) for (rule, fault), blame in zip(faults, blames, strict=True)
-        ],
-        rules_run=[rule.name for rule in rules],
-        gaps=[_why_last(trace, about)] if is_last else [],
-        tasks=len(function.ops),
-    )
+    runner = Runner(enabled, [_why_last(trace, about)] if is_last else [])
+    for rule in enabled:
+        if about.phase not in rule.phases:
+            runner.not_applicable(rule, "it is for the files of another pass")
+    for (rule, fault), blame in zip(faults, blames, strict=True):
+        runner.take(rule, [fault_of(rule, fault, function, sites, blame)])
+    return runner.outcome(kernel_of(_FUNCTION_MAGIC.sub("", function.name)), tasks=len(function.ops))
 
 
 def _steps(files: Mapping[str, File]) -> list[Step]:
@@ -90,3 +103,6 @@ def _why_last(trace: Trace, about: PassFile) -> str:
     if "/" not in trace.path or not trace.sees_all_around:
         return f"{missing}: the compilation may have {stop}; give the run's folder, so that later passes are seen"
     return f"{missing} and no later pass: the compilation {stop}"
+
+
+KIND = GraphKind()

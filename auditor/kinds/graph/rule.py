@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from auditor.core.kind import Rule
+from auditor.core.rule import Rule
+from auditor.core.wording import few
 from auditor.kinds.graph.formats.passes import Phase, after, before
 from auditor.kinds.graph.formats.schema import Op
 from auditor.kinds.graph.model.function import Function
@@ -17,11 +18,12 @@ _LISTED = 6
 
 
 @dataclass(slots=True, kw_only=True)
-class Fault:
+class OpFault:
     """What a rule finds, in the magics of one file.
 
     `op` is the one to blame, if any stands out. It comes with the `consumers` of its `tensor`, or is
-    one of the `ops` that are at fault together. `details` go into the evidence as they are.
+    one of the `ops` that are at fault together. `drawn` are further fields of the `Ops` figure, and
+    `details` go into the evidence as they are.
     """
 
     problem: str
@@ -29,6 +31,7 @@ class Fault:
     tensor: int | None = None
     consumers: Sequence[Op] = ()
     ops: Sequence[Op] = ()
+    drawn: dict[str, Any] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -48,7 +51,7 @@ class GraphRule(Rule):
     """
 
     phases: tuple[Phase, ...]
-    check: Callable[[Function], Iterable[Fault]]
+    check: Callable[[Function], Iterable[OpFault]]
     remedy: str
     has_history: bool = True
 
@@ -59,11 +62,10 @@ def by_magic(ops: Iterable[Op]) -> list[Op]:
 
 def listed(items: Sequence[object], separator: str = ", ") -> str:
     """The first few, so that a message stays short whatever the size of the fault."""
-    more = [f"{len(items) - _LISTED:,} more"] if len(items) > _LISTED else []
-    return separator.join([*map(str, items[:_LISTED]), *more])
+    return few(items, _LISTED, separator, last=separator)
 
 
-def shared_output(function: Function, op: Op, tensor: int, readers: Sequence[Op]) -> Fault:
+def shared_output(function: Function, op: Op, tensor: int, readers: Sequence[Op]) -> OpFault:
     sharing = f"{len(readers):,} ops share: {listed(by_magic(readers))}"
     problem = f"{op} writes {function.tensor_text(tensor)}, which {sharing}"
-    return Fault(problem=problem, op=op, tensor=tensor, consumers=readers)
+    return OpFault(problem=problem, op=op, tensor=tensor, consumers=readers)

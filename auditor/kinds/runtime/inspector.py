@@ -1,6 +1,6 @@
 """Tasks and slices of a runtime dump, which is read a piece at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from auditor.algorithms.geometry import shared_nibbles
 from auditor.core.inspector import Inspector
 from auditor.core.order import GraphOrder, Order, Record
 from auditor.core.slices import Slice, in_order
+from auditor.core.wording import few
 from auditor.errors import AuditorError
 from auditor.kinds.runtime.evidence.witness import access_evidence, sites_of, task_evidence
 from auditor.kinds.runtime.formats.lists import Lists
@@ -54,8 +55,8 @@ class RuntimeInspector(Inspector):
                 continue
             is_found = True
             operands = operands.with_columns(site=site_of.to_numpy(), is_named=np.array(fits)[site_of.to_numpy()])
-            operands = with_uses(_on_named_buffers(operands), batch.dumps)
-            self._note_gaps(batch)
+            operands, gaps = with_uses(_on_named_buffers(operands), batch.dumps)
+            self._note_gaps(gap.reason for _, gap in gaps)
             if len(operands) and len(operands := operands.where(_touch(operands, wanted))):
                 records = [
                     {"launch": row["launch"], **access_evidence(batch.dumps[0], operands, row, sites[row["site"]])}
@@ -64,7 +65,7 @@ class RuntimeInspector(Inspector):
                 buffers = operands.rows.select(pl.struct("sequence", "base").rank("dense")).to_series().to_numpy()
                 yield from in_order(batch.graph, operands["node"], buffers, records)
         if not is_found:
-            names = ", ".join(sorted(known)[:_NAMES_SHOWN]) + ", ..." * (len(known) > _NAMES_SHOWN)
+            names = few(sorted(known), _NAMES_SHOWN)
             raise AuditorError(
                 f"{self.trace.url}: no task there touches {wanted.tensor!r}; they touch {names or 'none'}"
             )
@@ -81,11 +82,11 @@ class RuntimeInspector(Inspector):
             if chosen:
                 batch = read_batch([replace(piece, dump=piece.dump.afresh())])
                 set_damage_aside(batch)
-                self._note_gaps(batch)
+                self._note_gaps(damage.reason for damage in batch.dumps[0].damage)
                 yield batch, chosen
 
-    def _note_gaps(self, batch: Batch) -> None:
-        self.gaps[:] = dict.fromkeys([*self.gaps, *(gap.reason for gap in batch.dumps[0].gaps)])
+    def _note_gaps(self, reasons: Iterable[str]) -> None:
+        self.gaps[:] = dict.fromkeys([*self.gaps, *reasons])
 
 
 def _order_of(batch: Batch, sequence: int) -> GraphOrder:
@@ -99,7 +100,7 @@ def _order_of(batch: Batch, sequence: int) -> GraphOrder:
     def records(nodes: list[int]) -> list[Record]:
         rows = batch.task_rows([first + node for node in nodes])
         return [
-            task_evidence(batch.dumps[0], row) | ({"wrap": row["wrap"]} if row["wrap"] >= 0 else {})
+            dict(task_evidence(batch.dumps[0], row)) | ({"wrap": row["wrap"]} if row["wrap"] >= 0 else {})
             for row in rows.iter_rows(named=True)
         ]
 

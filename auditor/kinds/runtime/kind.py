@@ -1,12 +1,15 @@
-"""The runtime kind, as the pipeline sees it."""
+"""The runtime kind, as a scan sees it."""
 
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from auditor.core.findings import Finding, Outcome, merge_repeats
+from auditor.core.findings import Fault, Outcome
 from auditor.core.kind import DivisibleKind, Trace, Tree
+from auditor.core.rule import Gap
+from auditor.core.runner import Runner
 from auditor.kinds.runtime.formats.tables import COMPILE_TIME, DUMP_FOLDER, OVERVIEW, PROGRAM, RUN_TIME, TOPO
 from auditor.kinds.runtime.load.damage import set_damage_aside
 from auditor.kinds.runtime.load.pieces import Piece, split
@@ -17,6 +20,9 @@ from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.model.names import kernel_name
 from auditor.kinds.runtime.rule import RuntimeRule
 from auditor.kinds.runtime.rules import RULES
+
+if TYPE_CHECKING:
+    from auditor.core.inspector import Inspector
 
 _DEBUG_FILES = {table.file for table in (*RUN_TIME, *COMPILE_TIME) if table is not TOPO} | {OVERVIEW}
 _PASS_FOLDER = re.compile(r"(?:^|/)(?:computation_graph|Pass_\d+_[^/]*)(?=/|$)")
@@ -29,12 +35,14 @@ class Examined:
     dumps: list[Dump]
     tasks: list[int]
     sequences: list[int]
-    findings: list[list[Finding]]
+    yielded: list[list[tuple[str, Fault | Gap]]]
     collected: dict[str, Operands]
 
 
 class RuntimeKind(DivisibleKind):
     name = "runtime"
+    coverage = "Clean covers the order between tasks, not the order inside a task or a wrap."
+    missing_input = "mem_* files not written or not copied"
     rules: Sequence[RuntimeRule] = RULES
 
     def wants(self, file_name: str) -> bool:
@@ -59,6 +67,11 @@ class RuntimeKind(DivisibleKind):
                 trace.extras = {name.lower(): beside[name] for name in beside if name.lower() == PROGRAM}
                 yield trace
 
+    def inspector(self, trace: Trace, seq: int | None, launch: int | None) -> "Inspector":
+        from auditor.kinds.runtime.inspector import RuntimeInspector
+
+        return RuntimeInspector(trace, seq, launch)
+
     def audit(self, traces: Sequence[Trace], rules: Collection[str]) -> list[Outcome]:
         return self._conclude([self._examine([Piece(Dump(trace)) for trace in traces], rules)], rules)
 
@@ -66,7 +79,7 @@ class RuntimeKind(DivisibleKind):
         return split(trace)
 
     def examine(self, piece: Piece, rules: Collection[str]) -> Examined:
-        # Each piece finds its own gaps, so that its results do not depend on which pieces went before.
+        # Each piece finds its own damage, so that its results do not depend on which pieces went before.
         return self._examine([replace(piece, dump=piece.dump.afresh())], rules)
 
     def conclude(self, partials: Sequence[Examined], rules: Collection[str]) -> Outcome:
@@ -79,48 +92,49 @@ class RuntimeKind(DivisibleKind):
         counts = ([survey.tasks for survey in batch.surveys], [len(survey.sequences) for survey in batch.surveys])
         result = Examined(batch.dumps, *counts, [[] for _ in pieces], {})
         for rule in self.rules:
-            if rule.name not in rules:
+            if rule.name not in rules or not any(map(rule.may_report_on, batch.dumps)):
                 continue
-            for dump_index, finding in rule.check(batch) if rule.check else ():
-                result.findings[dump_index].append(finding)
+            for dump_index, item in rule.check(batch) if rule.check else ():
+                result.yielded[dump_index].append((rule.name, item))
             if rule.collect and (operands := rule.collect(batch)):
                 result.collected[rule.name] = operands.compact()
         return result
 
     def _conclude(self, partials: Sequence[Examined], rules: Collection[str]) -> list[Outcome]:
         """The partial results are all of the same dumps, in the order of their pieces."""
-        first = partials[0]
-        dumps, findings = first.dumps, [list(own) for own in first.findings]
+        dumps, enabled = partials[0].dumps, {rule.name: rule for rule in self.rules if rule.name in rules}
         for partial in partials[1:]:
-            for dump, other, own, more in zip(dumps, partial.dumps, findings, partial.findings, strict=True):
-                dump.gaps |= other.gaps
-                dump.failure = dump.failure or other.failure
-                own += more
-        enabled = [rule for rule in self.rules if rule.name in rules]
-        for rule in enabled:
-            collected = [partial.collected[rule.name] for partial in partials if rule.name in partial.collected]
-            for dump_index, finding in (
-                rule.conclude(Operands.concat(collected), dumps) if collected and rule.conclude else ()
-            ):
-                findings[dump_index].append(finding)
-
-        outcomes = []
-        for dump_index, dump in enumerate(dumps):
-            damaged = {gap.file for gap in dump.gaps}
-            finished = [
-                rule.name
-                for rule in enabled
-                if rule.applies(dump) and not (damaged and any(table.file in damaged for table in (TOPO, *rule.reads)))
-            ]
-            outcomes.append(
-                Outcome(
-                    kernel=kernel_name(dump.roots),
-                    findings=merge_repeats(findings[dump_index]),
-                    rules_run=finished,
-                    gaps=list(dict.fromkeys(gap.reason for gap in dump.gaps)),
-                    failure=dump.failure,
-                    tasks=first.tasks[dump_index],
-                    sequences=sum(partial.sequences[dump_index] for partial in partials),
-                )
+            for dump, other in zip(dumps, partial.dumps, strict=True):
+                dump.damage |= other.damage
+        runners = [_runner(dump, list(enabled.values())) for dump in dumps]
+        for partial in partials:
+            for runner, yielded in zip(runners, partial.yielded, strict=True):
+                for name, item in yielded:
+                    runner.take(enabled[name], [item])
+        for name, rule in enabled.items():
+            collected = [partial.collected[name] for partial in partials if name in partial.collected]
+            if collected and rule.conclude and any(map(rule.may_report_on, dumps)):
+                for dump_index, item in rule.conclude(Operands.concat(collected), dumps):
+                    runners[dump_index].take(rule, [item])
+        return [
+            runner.outcome(
+                kernel_name(dump.roots),
+                tasks=partials[0].tasks[at],
+                sequences=sum(partial.sequences[at] for partial in partials),
+                merge_repeats=True,
             )
-        return outcomes
+            for at, (dump, runner) in enumerate(zip(dumps, runners, strict=True))
+        ]
+
+
+def _runner(dump: Dump, rules: Sequence[RuntimeRule]) -> Runner:
+    runner = Runner(rules, (damage.reason for damage in dump.damage))
+    for rule in rules:
+        if why := rule.inapplicable(dump):
+            runner.not_applicable(rule, why)
+        elif dump.damage and (why := rule.damage_in(dump)):
+            runner.damaged(rule, why)
+    return runner
+
+
+KIND = RuntimeKind()

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
-from auditor.core.findings import Severity
-from auditor.core.kind import Rule
+from auditor.core.rule import Rule
 from auditor.kinds.superkernel.formats.queues import Place
 from auditor.kinds.superkernel.model.scope import Scope
 
@@ -23,20 +22,24 @@ class Stage(IntEnum):
 
 
 @dataclass(slots=True)
-class Fault:
-    """`tasks` default to those of the `entries`. `marked` are further places to show, and `details` evidence."""
+class ScopeFault:
+    """`tasks` default to those of the `entries`. `marked` are further places to show.
+
+    A `doubt` makes it a warning. `drawn` are further fields of the `Queues` figure, and `details` other evidence.
+    """
 
     problem: str
     remedy: str
     entries: Sequence[Place] = ()
     tasks: Sequence[int] | None = None
     marked: Sequence[Place] = ()
-    severity: Severity | None = None
+    doubt: str | None = None
     occurrences: int = 1
+    drawn: dict[str, Any] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
 
 
-Faults = Iterable[Fault]
+Faults = Iterable[ScopeFault]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,10 +5,10 @@ from xml.etree import ElementTree
 
 import polars as pl
 
+from auditor.core.wording import count, more_lines, printable
 from auditor.report.summary import overview
-from auditor.report.text import count, printable
-from auditor.store.results import Results
 from auditor.triage.causes import failing
+from auditor.triage.results import Results
 
 _TRACE = ("trace", "kind")
 _CAUSES_PER_TRACE = 5
@@ -31,14 +31,15 @@ def junit_report(results: Results) -> str:
         group = f"{kind}.{trace['kernel'] or 'unknown'}"
         case = add_case(kind, trace["name"], classname=group, time=f"{trace['seconds'] or 0:.3f}")
         if own := causes.get((trace["trace"], trace["kind"])):
-            lines = own["lines"] + [f"... and {count(own['len'] - len(own['lines']), 'more cause')}"] * own["is_cut"]
+            lines = own["lines"] + more_lines(own["len"] - len(own["lines"]), "cause", hint="")
             lines += [f"Not fully checked: {trace['reason']}"] if trace["reason"] else []
             message = f"{count(own['len'], 'cause')}: {', '.join(own['rules'])}"
             _element(case, "failure", message=message, type=own["rules"][0]).text = "\n".join(map(printable, lines))
         elif trace["reason"]:
             _element(case, "error", message=trace["reason"], type=trace["verdict"])
+    kinds = {rule: kind for kind, rules in results.manifest["rules"].items() for rule in rules}
     for rule, traces in overview(results, 0)["not_applicable"].items():
-        case = add_case("runtime", rule, classname="runtime.rules")
+        case = add_case(kinds[rule], rule, classname=f"{kinds[rule]}.rules")
         _element(case, "skipped", message=f"no input for this rule in {count(traces, 'trace')}")
     for element in (root, *suites.values()):
         for attribute, tag in ({"tests": "testcase"} | _COUNTED).items():
@@ -57,7 +58,7 @@ def _failing_causes(results: Results) -> dict[tuple[str, str], dict[str, Any]]:
     shown = findings.filter(pl.col("row").is_in(found["rows"].explode().implode()))
     line = pl.format("{} {} [{}]: {}", "severity", "rule", "fingerprint", "message")
     lines = shown.select(*_TRACE, lines=line).collect().group_by(_TRACE).agg("lines")
-    found = found.join(lines, on=_TRACE).with_columns(is_cut=pl.col("len") > _CAUSES_PER_TRACE)
+    found = found.join(lines, on=_TRACE)
     return found.rows_by_key(_TRACE, named=True, unique=True)
 
 

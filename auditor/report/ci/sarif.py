@@ -9,11 +9,11 @@ from urllib.parse import quote
 import polars as pl
 
 import auditor
-from auditor.core import argument
+from auditor.core.evidence import Evidence
+from auditor.core.wording import count, printable
 from auditor.kinds.registry import RULES
 from auditor.report.summary import overview
 from auditor.report.terminal.findings import coverage_notes, place_of, suppression_notes
-from auditor.report.text import count, printable
 from auditor.triage.causes import with_parsed_evidence
 from auditor.triage.diff import Diff
 
@@ -63,7 +63,8 @@ def _rule(name: str) -> Record:
 
 
 def _result(cause: Record, rules: list[str], diff: Diff) -> Record:
-    sentences = [cause["message"], *argument.ancestry_sentences(cause["evidence"])]
+    evidence = Evidence.of(cause["evidence"])
+    sentences = [cause["message"], *evidence.background()]
     result = {
         "ruleId": cause["rule"],
         "ruleIndex": rules.index(cause["rule"]),
@@ -74,11 +75,11 @@ def _result(cause: Record, rules: list[str], diff: Diff) -> Record:
         "occurrenceCount": max(cause["occurrences"], 1),
         "properties": {key: cause[key] for key in ("state", "kind", "kernel", "tensor", "name", "traces", "findings")},
     }
-    if tasks := cause["evidence"].get("tasks"):
+    if parties := [party for party in evidence.involved if party.deed]:
         result["relatedLocations"] = [
-            {"id": number, "message": _message(f"Task {task['task']}"), **_logical(task["function"])}
-            | ({"physicalLocation": _place(task["source"])} if task["source"] else {})
-            for number, task in enumerate(tasks)
+            {"id": number, "message": _message(party.label), **_logical(party.function)}
+            | ({"physicalLocation": _place(party.source)} if party.source else {})
+            for number, party in enumerate(parties)
         ]
     if diff.baseline:
         result["baselineState"] = _BASELINE_STATES.get(cause["state"], "unchanged")

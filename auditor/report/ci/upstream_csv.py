@@ -5,28 +5,19 @@ from pathlib import Path
 
 import polars as pl
 
-from auditor.report.text import spreadsheet_cell
-from auditor.store.results import Results
+from auditor.core.wording import spreadsheet_cell
+from auditor.kinds.registry import RULES
 from auditor.triage.causes import failing
-
-_OVERLAP, _MISSING, _LINKAGE = "ConcurrentWriteOverlap", "MissingDependency", "IllegalReadWriteLinkage"
-_CATEGORIES = {
-    "cell-write-conflict": _OVERLAP,
-    "write-write-race": _OVERLAP,
-    "cross-sequence-overlap": _OVERLAP,
-    "static-integrity": _MISSING,
-    "read-write-race": _MISSING,
-    "unwritten-read": _MISSING,
-    "stitch-legality": _LINKAGE,
-    "dangling-successor": _LINKAGE,
-}
+from auditor.triage.results import Results
 
 
 def issues(results: Results) -> pl.DataFrame:
     """The findings that fail the check. As upstream counts them, each cell of a conflict is an issue."""
     is_corpus = len(results.traces) > 1
     rows = failing(results).select(
-        category=pl.col("rule").replace_strict(_CATEGORIES, default="Other", return_dtype=pl.String),
+        category=pl.col("rule").replace_strict(
+            {name: rule.category for name, rule in RULES.items()}, default="Other", return_dtype=pl.String
+        ),
         rule="rule_" + pl.col("rule").str.replace_all("-", "_"),
         slot="slot",
         tensor="tensor",

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from auditor.report.text import printable
+from auditor.core.wording import printable
 
 Point = tuple[float, float]
 

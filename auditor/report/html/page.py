@@ -9,15 +9,16 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from auditor.core.evidence import Evidence
+from auditor.core.wording import count, printable
 from auditor.report.html.pictures import pictures_of
 from auditor.report.html.trend import trend_chart
 from auditor.report.summary import overview
 from auditor.report.terminal import findings
 from auditor.report.terminal.diffs import STATE_MEANINGS
-from auditor.report.text import count, printable
-from auditor.store.results import Results
 from auditor.triage.causes import with_parsed_evidence
 from auditor.triage.diff import Diff
+from auditor.triage.results import Results
 
 MOST_CAUSES = 200
 MOST_BYTES = 4_500_000
@@ -49,7 +50,7 @@ def html_report(diff: Diff, history: Sequence[Results]) -> str:
         "cause_count": len(diff.ranked),
         "meanings": STATE_MEANINGS,
         "coverage": list(findings.coverage_notes(summary)),
-        "trend": Markup(trend_chart(history)),
+        "trend": trend_chart(history),
         "trend_runs": len(history),
         "style": Markup(style),
         "script": Markup(script),
@@ -65,7 +66,8 @@ def html_report(diff: Diff, history: Sequence[Results]) -> str:
 
 
 def _told(cause: dict[str, Any]) -> dict[str, Any]:
-    return cause | {"sentences": findings.sentences_of(cause), "pictures": pictures_of(cause["evidence"])}
+    evidence = Evidence.of(cause["evidence"])
+    return cause | {"sentences": evidence.sentences(), "is_near": evidence.is_near, "pictures": pictures_of(evidence)}
 
 
 def _as_text(value: object) -> object:

@@ -3,17 +3,19 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
 
-from auditor.core import argument
+from msgspec import UNSET
+
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Group, OpNode, Ops, Queues, Tasks
+from auditor.core.tasks import Ancestry, Task, accessed_text, box_text
 from auditor.report.html.canvas import NODE_HEIGHT, NODE_WIDTH, Canvas
 from auditor.report.terminal.explanations import entry_text, queue_rows
 
-Record = dict[str, Any]
 # A title, a detail and a style.
 Node = tuple[str, str, str]
 # A label, an offset, a shape and a style.
-Box = tuple[str, Sequence[int], Sequence[int], str]
+Box = tuple[str, list[int], list[int], str]
 
 _SIDES = "first", "second"
 _MIDDLE, _HALF_HEIGHT = NODE_WIDTH / 2 + 2, NODE_HEIGHT / 2
@@ -22,73 +24,78 @@ _NODES_SHOWN = 7
 _TENSOR_WIDTH, _TENSOR_HEIGHT = 240, 120
 
 
-def pictures_of(evidence: Record) -> list[Canvas]:
-    if "queues" in evidence:
-        return [_queues(evidence)]
-    return list(_of_ops(evidence) if "nodes" in evidence else _of_tasks(evidence))
+def pictures_of(evidence: Evidence) -> list[Canvas]:
+    match figure := evidence.figure:
+        case Tasks():
+            return list(_of_tasks(figure))
+        case Ops():
+            return list(_of_ops(figure))
+        case Queues():
+            return [_queues(figure)]
+        case Group():
+            nodes = [(party.label, posixpath.basename(party.source or ""), "fault") for party in figure.parties]
+            return [_fan("Who is involved", None, nodes)] if nodes else []
 
 
-def _of_tasks(evidence: Record) -> Iterator[Canvas]:
-    tasks = evidence.get("tasks", [])
-    if "ancestry" in evidence:
-        yield _fork(tasks, evidence["ancestry"])
-    elif path := evidence.get("path"):
+def _of_tasks(figure: Tasks) -> Iterator[Canvas]:
+    tasks = figure.tasks
+    if figure.ancestry:
+        yield _fork(tasks, figure.ancestry)
+    elif figure.path:
         known = {task["task"]: task for task in tasks}
-        yield _chain([_task(known[step]) if step in known else (f"task {step}", "", "") for step in path])
-    elif lost := evidence.get("missing") or [evidence[key] for key in ("successor",) if key in evidence]:
-        what = "does not exist" if "successor" in evidence else "edge is lost"
+        yield _chain([_task(known[step]) if step in known else (f"task {step}", "", "") for step in figure.path])
+    elif lost := figure.missing or ([] if figure.successor is UNSET else [figure.successor]):
+        what = "edge is lost" if figure.missing else "does not exist"
         yield _fan("The edges at fault", _task(tasks[0], "first"), [(f"task {one}", what, "absent") for one in lost])
     elif tasks:
         styles = [*_SIDES, *[""] * len(tasks)]
         yield _fan("The tasks involved", None, [_task(task, style) for task, style in zip(tasks, styles, strict=False)])
-    layouts: dict[tuple[int, ...], list[tuple[Record, str]]] = {}
+    layouts: dict[tuple[int, ...], list[tuple[Task, str]]] = {}
     for task, side in zip(tasks, _SIDES, strict=False):
         if "offset" in task:
             layouts.setdefault((task["base"], *task["raw_shape"]), []).append((task, side))
     for (_, *extent), users in layouts.items():
         boxes = [(f"{task['task']} {task['access']}s", task["offset"], task["shape"], side) for task, side in users]
-        if "offset" in (overlap := evidence.get("overlap", {})):
+        if (overlap := figure.overlap) and "offset" in overlap:
             boxes.append(("both", overlap["offset"], overlap["shape"], "fault"))
-        first = users[0][0]
-        name = "scratch" if first["location"] == "LOCAL" else argument.tensor_text(first["tensor"], first["slot"])
-        yield from _tensor(name, extent, boxes)
+        yield from _tensor(accessed_text(users[0][0]), extent, boxes)
 
 
-def _of_ops(evidence: Record) -> Iterator[Canvas]:
-    def op(node: Record, style: str = "") -> Node:
+def _of_ops(figure: Ops) -> Iterator[Canvas]:
+    def op(node: OpNode, style: str = "") -> Node:
         line = f"{'near ' * node['near']}{posixpath.basename(node['source'])}" if node["source"] else ""
         return f"{node['opcode']} {node['op']}", line, style
 
-    nodes = {node["op"]: node for node in evidence["nodes"]}
-    if "subgraph_path" in evidence:
-        exits = [f"left by op {writer}" for writer, _, _ in evidence["edges"]]
-        steps = zip(evidence["subgraph_path"], [*exits, *exits[:1]], strict=False)
+    nodes = {node["op"]: node for node in figure.nodes}
+    if figure.subgraph_path and figure.edges:
+        exits = [f"left by op {writer}" for writer, _, _ in figure.edges]
+        steps = zip(figure.subgraph_path, [*exits, *exits[:1]], strict=False)
         yield _chain([(f"subgraph {number}", detail, "") for number, detail in steps])
-    elif "path" in evidence:
-        yield _chain([op(nodes[magic]) if magic in nodes else (f"op {magic}", "", "") for magic in evidence["path"]])
-    elif evidence["consumers"] and evidence["op"] in nodes:
-        readers = [op(nodes[magic], "second") for magic in evidence["consumers"] if magic in nodes]
-        caption = f"The op and the readers of tensor {evidence['tensor']}"
-        yield _fan(caption, op(nodes[evidence["op"]], "first"), readers)
+    elif figure.path:
+        yield _chain([op(nodes[magic]) if magic in nodes else (f"op {magic}", "", "") for magic in figure.path])
+    elif figure.consumers and figure.op in nodes:
+        readers = [op(nodes[magic], "second") for magic in figure.consumers if magic in nodes]
+        caption = f"The op and the readers of tensor {figure.tensor}"
+        yield _fan(caption, op(nodes[figure.op], "first"), readers)
     elif nodes:
         yield _fan("The ops at fault", None, [op(node, "fault") for node in nodes.values()])
     else:
-        subject = "the function" if evidence["tensor"] is None else f"tensor {evidence['tensor']}"
-        yield _fan("No op is involved", None, [(subject, evidence["function"], "fault")])
-    if "boxes" in evidence:
-        styles = [*_SIDES, *["other"] * len(evidence["boxes"])]
-        boxes = [(f"op {b['op']}", b["offset"], b["shape"], s) for b, s in zip(evidence["boxes"], styles, strict=False)]
-        if hole := evidence.get("hole"):
+        subject = "the function" if figure.tensor is None else f"tensor {figure.tensor}"
+        yield _fan("No op is involved", None, [(subject, figure.function, "fault")])
+    if figure.boxes and figure.shape:
+        styles = [*_SIDES, *["other"] * len(figure.boxes)]
+        boxes = [(f"op {b['op']}", b["offset"], b["shape"], s) for b, s in zip(figure.boxes, styles, strict=False)]
+        if hole := figure.hole:
             boxes.append(("hole", hole["offset"], hole["shape"], "fault"))
-        yield from _tensor("the tensor", evidence["shape"], boxes)
+        yield from _tensor("the tensor", figure.shape, boxes)
 
 
-def _task(task: Record, style: str = "") -> Node:
+def _task(task: Task, style: str = "") -> Node:
     place = posixpath.basename(task["source"]) if task["source"] else f"iteration {task['iteration']}, op {task['op']}"
     return f"task {task['task']}", place, style
 
 
-def _fork(tasks: list[Record], ancestry: Record) -> Canvas:
+def _fork(tasks: list[Task], ancestry: Ancestry) -> Canvas:
     """Two unordered tasks below their common ancestor, with the edge that is missing."""
     ancestor, paths = ancestry["ancestor"], ancestry["paths"]
     canvas = Canvas("Their piece of the graph" if ancestor else "They have no common ancestor")
@@ -102,9 +109,9 @@ def _fork(tasks: list[Record], ancestry: Record) -> Canvas:
         centres = [top, *((x, top[1] + _ROW * row) for row in range(1, len(between) + 1)), (x, bottom)]
         for (x1, y1), (x2, y2) in pairwise(centres):
             canvas.arrow((x1 + (x2 - x1) / 4, y1 + _HALF_HEIGHT), (x2, y2 - _HALF_HEIGHT))
-        for centre, task in zip(centres[1:], between, strict=False):
+        for centre, step in zip(centres[1:], between, strict=False):
             skipped = f"{path['edges'] - len(between):,} more tasks"
-            canvas.node(centre, *((skipped, "", "absent") if task is None else (f"task {task}", "", "")))
+            canvas.node(centre, *((skipped, "", "absent") if step is None else (f"task {step}", "", "")))
     for x, task, side in zip(columns, tasks, _SIDES, strict=False):
         canvas.node((x, bottom), *_task(task, side))
     canvas.arrow((columns[0] + NODE_WIDTH / 2, bottom), (columns[1] - NODE_WIDTH / 2, bottom), "missing")
@@ -176,14 +183,14 @@ def _tensor(name: str, extent: Sequence[int], boxes: list[Box]) -> Iterator[Canv
         canvas.rect(6 + x - grow, 6 + y - grow, width + 2 * grow, height + 2 * grow, f"box {style}")
     for row, (label, offset, shape, style) in enumerate(box for box in boxes if box[3] != "other"):
         canvas.rect(6, legend + 17 * row - 10, 11, 11, f"box {style}")
-        canvas.text(23, legend + 17 * row, f"{label} {argument.box_text(list(offset), list(shape))}", 340, "start")
+        canvas.text(23, legend + 17 * row, f"{label} {box_text(offset, shape)}", 340, "start")
     yield canvas
 
 
-def _queues(evidence: Record) -> Canvas:
+def _queues(figure: Queues) -> Canvas:
     canvas, width, height = Canvas("The two queues"), 190, 24
-    additions = [mend for mend in evidence.get("mend", ()) if mend["do"].startswith("add-")]
-    for column, (name, queue) in enumerate(evidence["queues"].items()):
+    additions = [mend for mend in figure.mend or () if mend["do"].startswith("add-")]
+    for column, (name, queue) in enumerate(figure.queues.items()):
         x = 34 + column * (width + 60)
         canvas.text(x + width / 2, 12, f"{name.upper()}{' (idle)' * queue['idle']}", width, "middle strong")
         rows: list[tuple[str, str, str]] = []
@@ -191,7 +198,7 @@ def _queues(evidence: Record) -> Canvas:
             if row is None:
                 rows.append(("", "⋮", ""))
                 continue
-            style = "fault" if row["is_marked"] else "first" if row["op"] == "kernel" else "other"
+            style = "fault" if row["position"] in queue["marked"] else "first" if row["op"] == "kernel" else "other"
             rows.append((str(row["position"]), entry_text(row), style))
             for mend in additions:
                 if (mend["queue"], mend["position"]) == (name, row["position"]):

@@ -1,47 +1,33 @@
-"""The verdicts of the last runs as an SVG chart, from their manifests alone."""
+"""The verdicts of the last runs as a bar chart, from their manifests alone."""
 
-import re
 from collections.abc import Sequence
 
-import pygal
-from pygal.style import Style
-
+from auditor.report.html.canvas import Canvas
 from auditor.store.reader import start_of
-from auditor.store.results import Results
+from auditor.triage.results import Results
 
 # Clean traces are left out, since thousands of them would flatten the rest.
-_COLOURS = {"violations": "#c62f3e", "incomplete": "#d99a1c", "unreadable": "#7257b5"}
+_VERDICTS = "violations", "incomplete", "unreadable"
+_LEFT, _TOP, _WIDTH, _HEIGHT = 44, 24, 600, 100
 _LABELS = 8
 
 
-def trend_chart(runs: Sequence[Results]) -> str:
-    """Only numbers and dates go into it."""
-    verdicts = [{name: int(run.manifest["totals"]["verdicts"][name]) for name in _COLOURS} for run in runs]
-    highest = max(sum(counts.values()) for counts in verdicts)
-    style = Style(
-        background="transparent",
-        plot_background="transparent",
-        foreground="#5a6472",
-        foreground_strong="#5a6472",
-        foreground_subtle="#c9ced6",
-        colors=tuple(_COLOURS.values()),
-        opacity="1",
-        guide_stroke_color="#d9dde3",
-        major_guide_stroke_color="#d9dde3",
-        font_family="system-ui, sans-serif",
-        **dict.fromkeys(("label_font_size", "major_label_font_size", "legend_font_size"), 12),
-    )
-    chart = pygal.StackedBar(
-        style=style, js=[], width=680, height=150, margin=8, show_minor_x_labels=False, truncate_label=-1
-    )
-    # Padded, so that a few runs do not become a few huge bars.
-    padding = [None] * max(0, _LABELS - len(runs))
+def trend_chart(runs: Sequence[Results]) -> Canvas:
+    canvas = Canvas("")
+    counts = [[int(run.manifest["totals"]["verdicts"][name]) for name in _VERDICTS] for run in runs]
     starts = [start_of(run.manifest["run"]) for run in runs]
+    highest, step = max(*map(sum, counts), 1), _WIDTH / max(len(runs), _LABELS)
     label = "%H:%M" if starts[0].date() == starts[-1].date() else "%d %b"
-    chart.x_labels = [start.strftime(label) for start in starts] + [""] * len(padding)
-    chart.x_labels_major_every = -(-len(runs) // _LABELS)
-    chart.y_labels = sorted({0, highest // 2, highest or 1})
-    for name in _COLOURS:
-        chart.add(name, [counts[name] for counts in verdicts] + padding)
-    # pygal embeds the settings of its tooltip script even when that script is left out.
-    return re.sub(r"(?s)<script.*?</script>", "", chart.render(is_unicode=True, disable_xml_declaration=True))
+    for number, name in enumerate(_VERDICTS):
+        canvas.rect(_LEFT + 110 * number, 2, 10, 10, f"key {name}")
+        canvas.text(_LEFT + 110 * number + 15, 11, name, 90, "start")
+    canvas.text(_LEFT - 6, _TOP + 8, f"{highest:,}", _LEFT, "end muted")
+    canvas.rect(_LEFT, _TOP + _HEIGHT, _WIDTH, 0.5, "other")
+    for number, (start, own) in enumerate(zip(starts, counts, strict=True)):
+        x, y = _LEFT + step * number, float(_TOP + _HEIGHT)
+        for name, traces in zip(_VERDICTS, own, strict=True):
+            y -= (height := _HEIGHT * traces / highest)
+            canvas.rect(x + step * 0.1, y, step * 0.8, height, f"bar {name}")
+        if not number % -(-len(runs) // _LABELS):
+            canvas.text(x + step / 2, _TOP + _HEIGHT + 15, start.strftime(label), 70, "middle muted")
+    return canvas

@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 import typer
 
+from auditor.core.wording import count, more_lines
 from auditor.report.terminal.findings import cause_heading, cause_lines, state_counts, state_name
-from auditor.report.text import count
 from auditor.triage.causes import with_parsed_evidence
 from auditor.triage.diff import STATES, Diff
 
@@ -37,8 +37,7 @@ def diff_lines(document: dict[str, Any]) -> Iterator[str]:
         yield f"{typer.style(f'{state_name(state).upper()}: {total:,}', bold=True)} ({STATE_MEANINGS[state]})"
         for cause in document[state]:
             yield from (cause_lines if state == "new" else cause_heading)(cause)
-        if hidden := total - len(document[state]):
-            yield f"... and {hidden:,} more; --top shows more."
+        yield from more_lines(total - len(document[state]))
     yield ""
     yield f"Run {document['run']}: {count(document['new_errors'], 'new error')}."
     yield typer.style(state_counts(document), bold=True)

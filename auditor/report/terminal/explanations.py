@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from auditor.core import argument
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Figure, Ops, QueueRow, Queues, QueueWindow
+from auditor.core.tasks import box_text
+from auditor.core.wording import more_lines, printable
 from auditor.report.terminal.findings import cause_lines
-from auditor.report.text import printable
 
 Record = dict[str, Any]
 
@@ -23,30 +25,25 @@ def explanation_lines(answer: Record) -> Iterator[str]:
     yield from (f"INCOMPLETE: {printable(gap)}" for gap in answer["gaps"])
 
 
-def queue_rows(queue: Record) -> Iterator[Record | None]:
-    """A window on a SuperKernel queue, with None for entries that are left out."""
-    for number, run in enumerate(queue["runs"]):
+def queue_rows(queue: QueueWindow) -> Iterator[QueueRow | None]:
+    """A window on a queue, with None for entries that are left out."""
+    for number, stretch in enumerate(queue["runs"]):
         if number or queue["more_before"]:
             yield None
-        yield from (row | {"is_marked": row["position"] in queue["marked"]} for row in run)
+        yield from stretch
     if queue["more_after"]:
         yield None
 
 
-def entry_text(row: Record) -> str:
+def entry_text(row: QueueRow) -> str:
     return f"{row['name']} (task {row['task']})" if row["op"] == "kernel" else row["name"] or row["op"]
 
 
 def _cause(cause: Record) -> Iterator[str]:
-    evidence = cause["evidence"]
+    evidence = Evidence.of(cause["evidence"])
     yield from cause_lines(cause)
-    yield from (f"  {printable(sentence)}" for sentence in argument.ancestry_sentences(evidence))
-    yield from (f"  {_line('op', node)}" for node in evidence.get("nodes", ()))
-    for name, queue in evidence.get("queues", {}).items():
-        yield f"  {name.upper()} queue, {queue['length']:,} entries:"
-        for row in queue_rows(queue):
-            mark = ">" if row and row["is_marked"] else " "
-            yield f"  {mark} {row['position']:>4} {printable(entry_text(row))}" if row else "     ..."
+    yield from (f"  {printable(sentence)}" for sentence in evidence.background())
+    yield from _figure(evidence.figure)
     yield ""
     if cause["run"]:
         later = f" It is not in the last run, {cause['last_run']}." if cause["run"] != cause["last_run"] else ""
@@ -54,8 +51,19 @@ def _cause(cause: Record) -> Iterator[str]:
         yield f"From run {cause['run']}.{later}"
     yield _line("witness", {key: cause[key] for key in ("launch", "seq", "tasks", "trace")})
     yield from (_line("found-in", {"trace": trace}) for trace in cause["found_in"][1:])
-    if hidden := cause["traces"] - len(cause["found_in"]):
-        yield f"... and {hidden:,} more; --top shows more."
+    yield from more_lines(cause["traces"] - len(cause["found_in"]))
+
+
+def _figure(figure: Figure) -> Iterator[str]:
+    match figure:
+        case Ops():
+            yield from (f"  {_line('op', node)}" for node in figure.nodes)
+        case Queues():
+            for name, queue in figure.queues.items():
+                yield f"  {name.upper()} queue, {queue['length']:,} entries:"
+                for row in queue_rows(queue):
+                    mark = ">" if row and row["position"] in queue["marked"] else " "
+                    yield f"  {mark} {row['position']:>4} {printable(entry_text(row))}" if row else "     ..."
 
 
 def _around(answer: Record) -> Iterator[str]:
@@ -85,7 +93,7 @@ def _between(answer: Record) -> Iterator[str]:
 
 def _accesses(answer: Record) -> Iterator[str]:
     for access in answer["accesses"]:
-        box = argument.box_text(access["offset"], access["shape"]).replace(" ", "")
+        box = box_text(access["offset"], access["shape"]).replace(" ", "")
         since = {"after" if access["ordered"] else "unordered-with": access["last_write"]}
         first = {"launch": access.get("launch"), "seq": access.get("seq"), "task": access["task"], "box": box, **since}
         yield _line(access["access"], first | access | {"last_write": None, "ordered": None})
@@ -95,7 +103,7 @@ def _accesses(answer: Record) -> Iterator[str]:
         yield "... and more; --top shows more, and --seq picks a sequence."
 
 
-def _line(word: str, record: Record) -> str:
+def _line(word: str, record: Mapping[str, object]) -> str:
     said = ((key, value) for key, value in record.items() if key not in _UNSAID and value is not None)
     return " ".join([word, *(f"{key}={_value(value)}" for key, value in said if value is not False)])
 

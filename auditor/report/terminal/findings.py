@@ -5,18 +5,13 @@ from typing import Any
 
 import typer
 
-from auditor.core import argument
-from auditor.report.text import count, printable
+from auditor.core.evidence import Evidence
+from auditor.core.wording import count, more_lines, printable
 from auditor.triage.suppressions import SELECTORS
 
 Summary = dict[str, Any]
 
 _COLOURS = {"error": "red", "warning": "yellow", "advice": "cyan"}
-_SCOPES = {
-    "runtime": "Clean covers the order between tasks, not the order inside a task or a wrap.",
-    "graph": "A clean graph covers one file and the rules of its phase, not the passes that were not dumped.",
-    "superkernel": "A clean SuperKernel dump covers the order that its queues enforce, not what its kernels do.",
-}
 
 
 def check_lines(summary: Summary, issues: int) -> Iterator[str]:
@@ -61,13 +56,18 @@ def _totals(summary: Summary) -> Iterator[str]:
 
 
 def coverage_notes(summary: Summary) -> Iterator[str]:
-    by_count: dict[int, list[str]] = {}
-    for rule, traces in summary["not_applicable"].items():
-        by_count.setdefault(traces, []).append(rule)
-    for traces, rules in by_count.items():
-        yield f"No input for {', '.join(rules)} in {count(traces, 'trace')} (mem_* files not written or not copied)."
+    from auditor.kinds.registry import KINDS
+
+    kinds = [KINDS[name] for name in summary["kinds"] if name in KINDS]
+    for kind in kinds:
+        by_count: dict[int, list[str]] = {}
+        for rule in kind.rules:
+            if traces := summary["not_applicable"].get(rule.name):
+                by_count.setdefault(traces, []).append(rule.name)
+        for traces, rules in by_count.items():
+            yield f"No input for {', '.join(rules)} in {count(traces, 'trace')} ({kind.missing_input})."
     if summary["verdicts"]["clean"]:
-        yield from (_SCOPES[kind] for kind in summary["kinds"] if kind in _SCOPES)
+        yield from (kind.coverage for kind in kinds)
 
 
 def suppression_notes(summary: Summary) -> Iterator[str]:
@@ -96,12 +96,8 @@ def state_name(state: str) -> str:
 
 def place_of(cause: Summary) -> str:
     """The kernel and the line, each after a space."""
-    words = ("in", "kernel"), ("near" if cause["evidence"].get("near") else "at", "source")
+    words = ("in", "kernel"), ("near" if Evidence.of(cause["evidence"]).is_near else "at", "source")
     return "".join(f" {word} {cause[key]}" for word, key in words if cause[key])
-
-
-def sentences_of(cause: Summary) -> list[str]:
-    return argument.sentences(cause["evidence"]) if "problem" in cause["evidence"] else [cause["message"]]
 
 
 def cause_heading(cause: Summary) -> Iterator[str]:
@@ -116,7 +112,7 @@ def cause_heading(cause: Summary) -> Iterator[str]:
 
 def cause_lines(cause: Summary) -> Iterator[str]:
     yield from cause_heading(cause)
-    yield from (f"  {printable(sentence)}" for sentence in sentences_of(cause))
+    yield from (f"  {printable(sentence)}" for sentence in Evidence.of(cause["evidence"]).sentences())
 
 
 def _causes(summary: Summary) -> Iterator[str]:
@@ -125,7 +121,7 @@ def _causes(summary: Summary) -> Iterator[str]:
         yield from cause_lines(cause)
     if hidden := summary["cause_count"] - len(summary["causes"]):
         yield ""
-        yield f"... and {count(hidden, 'more cause')}; --top shows more."
+        yield from more_lines(hidden, "cause")
 
 
 def _unchecked(summary: Summary) -> Iterator[str]:
@@ -135,5 +131,4 @@ def _unchecked(summary: Summary) -> Iterator[str]:
     yield typer.style(f"Not fully checked: {count(summary['unchecked'], 'trace')}", bold=True)
     for trace in summary["unchecked_traces"]:
         yield f"  {printable(trace['name'])} ({trace['verdict']}): {printable(trace['reason'])}"
-    if hidden := summary["unchecked"] - len(summary["unchecked_traces"]):
-        yield f"  ... and {hidden:,} more"
+    yield from (f"  {line}" for line in more_lines(summary["unchecked"] - len(summary["unchecked_traces"]), hint=""))

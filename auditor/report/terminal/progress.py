@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from auditor.report.text import log
-from auditor.scan.progress import Progress
+from auditor.core.wording import log
+from auditor.scanning.progress import Progress
 
 _LOG_SECONDS = 10
 

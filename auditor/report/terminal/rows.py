@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from auditor.report.text import count, printable, spreadsheet_cell
+from auditor.core.wording import more_lines, printable, spreadsheet_cell, table_lines
 
 
 def records(rows: pl.DataFrame) -> list[dict[str, Any]]:
@@ -25,15 +25,11 @@ def csv_lines(rows: pl.DataFrame) -> Iterator[str]:
     yield buffer.getvalue().removesuffix("\n")
 
 
-def table_lines(rows: pl.DataFrame, top: int | None) -> Iterator[str]:
+def row_lines(rows: pl.DataFrame, top: int | None) -> Iterator[str]:
     cells = [list(map(_text, row)) for row in (rows.columns, *(record.values() for record in records(rows[:top])))]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    pads = [str.rjust if dtype.is_numeric() else str.ljust for dtype in rows.dtypes]
-    for row in cells:
-        yield "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)).rstrip()
-    if hidden := len(rows) - len(rows[:top]):
-        yield f"... and {count(hidden, 'more row')}; --top shows more."
+    numbers = [at for at, dtype in enumerate(rows.dtypes) if dtype.is_numeric()]
+    yield from table_lines(cells, rule_gap="  ", right=numbers)
+    yield from more_lines(len(rows) - len(rows[:top]), "row")
 
 
 def _text(value: object) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from auditor.errors import AuditorError
-from auditor.store.reader import Store
-from auditor.store.results import Results
 from auditor.triage.causes import numbered, ranked_causes, with_examples, with_parsed_evidence
 from auditor.triage.generations import Generations
+from auditor.triage.results import Results
+from auditor.triage.store import Store
 
 
 def explain_stored(store: Store, fingerprint: str, run: str | None = None, top: int | None = 10) -> dict[str, Any]:

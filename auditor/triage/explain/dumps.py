@@ -11,16 +11,8 @@ from auditor.core.order import Record
 from auditor.core.slices import Slice
 from auditor.errors import AuditorError, UnreadableError
 from auditor.io.storage import redact
-from auditor.kinds.graph.inspector import GraphInspector
-from auditor.kinds.registry import RULES, finder_for
-from auditor.kinds.runtime.inspector import RuntimeInspector
-from auditor.kinds.superkernel.inspector import SuperKernelInspector
-
-_INSPECTORS: dict[str, type[Inspector]] = {
-    "runtime": RuntimeInspector,
-    "graph": GraphInspector,
-    "superkernel": SuperKernelInspector,
-}
+from auditor.kinds.registry import KINDS, RULES, finder_for
+from auditor.triage.verdicts import exit_code
 
 
 def explain_tasks(source: str, tasks: Sequence[int], seq: int | None, launch: int | None, indirect: bool) -> Record:
@@ -50,14 +42,18 @@ def explain_slice(source: str, text: str, seq: int | None, launch: int | None, t
 def _inspecting(source: str, seq: int | None, launch: int | None) -> Iterator[Inspector]:
     trace = _one_trace(source)
     try:
-        yield _INSPECTORS[trace.kind](trace, seq, launch)
+        yield KINDS[trace.kind].inspector(trace, seq, launch)
     except UnreadableError as error:
         raise AuditorError(f"{trace.url}: {error}") from error
 
 
 def _answer(inspector: Inspector, answer: Record) -> Record:
     about = {"trace": inspector.trace.url, "kind": inspector.trace.kind}
-    return about | answer | {"gaps": inspector.gaps, "exit_code": 3 if inspector.gaps else 0}
+    return (
+        about
+        | answer
+        | {"gaps": inspector.gaps, "exit_code": exit_code(has_failed=False, is_unchecked=bool(inspector.gaps))}
+    )
 
 
 def _one_trace(source: str) -> Trace:

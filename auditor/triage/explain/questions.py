@@ -1,20 +1,23 @@
 """From what was asked to the module that answers it. A question to a store loads no reader of dumps."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from auditor.errors import AuditorError, StorageError
 from auditor.io.storage import redact
 from auditor.store.folder import Folder
-from auditor.store.reader import Store, finished_runs
+from auditor.store.reader import finished_runs
 from auditor.triage.explain.cause import explain_stored, find_cause
+from auditor.triage.results import Results
+from auditor.triage.store import Store
 
 
 def answer(
     where: str,
     fingerprint: str | None = None,
     *,
+    audit: Callable[[str], Results],
     tasks: Sequence[int] = (),
     slice: str | None = None,
     seq: int | None = None,
@@ -30,7 +33,7 @@ def answer(
     if fingerprint is not None:
         if run or _is_store(where):
             return explain_stored(Store(where), fingerprint, run, top)
-        return _explain_audited(where, fingerprint, top)
+        return _explain_audited(where, audit, fingerprint, top)
     from auditor.triage.explain.dumps import explain_slice, explain_tasks
 
     if slice is not None:
@@ -44,12 +47,8 @@ def _is_store(where: str) -> bool:
     return False
 
 
-def _explain_audited(source: str, fingerprint: str, top: int | None) -> dict[str, Any]:
+def _explain_audited(source: str, audit: Callable[[str], Results], fingerprint: str, top: int | None) -> dict[str, Any]:
     """`check` prints fingerprints and stores nothing, so its source is audited again."""
-    from auditor.scan.progress import Progress
-    from auditor.scan.run import check_sources
-    from auditor.settings import Settings
-
-    if cause := find_cause(check_sources([source], Settings(), Progress()), fingerprint, top):
+    if cause := find_cause(audit(source), fingerprint, top):
         return cause
     raise AuditorError(f"{redact(source)}: has no finding with the fingerprint {fingerprint}")

@@ -5,7 +5,7 @@ from operator import add, le
 from typing import Any, NamedTuple
 
 from auditor.algorithms.geometry.tiling import Box
-from auditor.core.argument import box_text
+from auditor.core.tasks import box_text
 from auditor.kinds.graph.formats.attributes import Vector
 from auditor.kinds.graph.formats.schema import Op
 

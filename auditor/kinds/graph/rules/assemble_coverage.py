@@ -17,11 +17,11 @@ from operator import sub
 from typing import NamedTuple
 
 from auditor.algorithms.geometry.tiling import first_holes, overlap_partners
-from auditor.core.argument import box_text
+from auditor.core.tasks import box_text
 from auditor.kinds.graph.formats.attributes import Vector
 from auditor.kinds.graph.model.function import Function, Group
 from auditor.kinds.graph.model.windows import Window, boxes_evidence
-from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, Fault, GraphRule, by_magic, listed
+from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpFault, by_magic, listed
 
 
 class _Tiling(NamedTuple):
@@ -32,7 +32,7 @@ class _Tiling(NamedTuple):
     windows: list[Window]
 
 
-def check(function: Function) -> Iterator[Fault]:
+def check(function: Function) -> Iterator[OpFault]:
     inside = []
     for group in function.groups:
         shape = function.raws[group.raw].shape
@@ -72,15 +72,16 @@ def _covered(tiling: _Tiling) -> int:
 
 def _fault(
     function: Function, tiling: _Tiling, flaw: str, shown: list[Window], hole: dict[str, list[int]] | None = None
-) -> Fault:
+) -> OpFault:
     destination, raw, assembles = tiling.group
     ops = by_magic(assemble.op for assemble in assembles)
-    return Fault(
+    return OpFault(
         problem=f"the parts of raw tensor {raw}, shape {list(tiling.shape)}, that {listed(ops)} "
         f"put into {function.tensor_text(destination)} do not tile it: {flaw}",
         tensor=destination,
         ops=ops,
-        details={"rawtensor": raw, "shape": tiling.shape, "boxes": boxes_evidence(shown), "hole": hole},
+        details={"rawtensor": raw},
+        drawn={"shape": tiling.shape, "boxes": boxes_evidence(shown), "hole": hole},
     )
 
 

@@ -16,10 +16,10 @@ from auditor.algorithms.geometry.tiling import overlap_partners
 from auditor.kinds.graph.formats.attributes import adds_atomically, valid_size
 from auditor.kinds.graph.model.function import Assemble, Function
 from auditor.kinds.graph.model.windows import Window, boxes_evidence
-from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, Fault, GraphRule
+from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpFault
 
 
-def check(function: Function) -> Iterator[Fault]:
+def check(function: Function) -> Iterator[OpFault]:
     written = {
         destination: [window for assemble in assembles if (window := _written(assemble))]
         for destination, assembles in function.assembles.items()
@@ -33,11 +33,11 @@ def check(function: Function) -> Iterator[Fault]:
         first, second = windows[lowest], windows[partners[lowest]]
         others = [windows[member] for member in partners if member not in (lowest, partners[lowest])]
         total = f"; {len(partners):,} assembles overlap in all" if others else ""
-        yield Fault(
+        yield OpFault(
             problem=f"in {function.tensor_text(destination)}, {first} overlaps {second}{total}",
             tensor=destination,
             ops=[windows[member].op for member in partners],
-            details={"shape": function.tensors[destination].shape, "boxes": boxes_evidence([first, second, *others])},
+            drawn={"shape": function.tensors[destination].shape, "boxes": boxes_evidence([first, second, *others])},
         )
 
 

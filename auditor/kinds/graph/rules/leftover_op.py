@@ -12,14 +12,14 @@ from collections.abc import Iterator
 
 from auditor.kinds.graph.formats.passes import after
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import Fault, GraphRule
+from auditor.kinds.graph.rule import GraphRule, OpFault
 
 _LOWERED = {after("GenerateMoveOp"): ("DUPLICATE", "CONVERT"), after("ProcessAtomic"): ("REDUCE_ACC", "ATOMIC_RMW")}
 
 
-def check(function: Function) -> Iterator[Fault]:
+def check(function: Function) -> Iterator[OpFault]:
     for op in function.ops_of(_LOWERED[function.checked_as]):
-        yield Fault(problem=f"{op} is still there", op=op, tensor=op.outputs[0] if op.outputs else None)
+        yield OpFault(problem=f"{op} is still there", op=op, tensor=op.outputs[0] if op.outputs else None)
 
 
 RULE = GraphRule(

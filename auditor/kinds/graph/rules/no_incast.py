@@ -11,12 +11,12 @@ correct for a kernel that only fills its output.
 from collections.abc import Iterator
 
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_DUPLICATION, BEFORE_DUPLICATION, Fault, GraphRule
+from auditor.kinds.graph.rule import AFTER_DUPLICATION, BEFORE_DUPLICATION, GraphRule, OpFault
 
 
-def check(function: Function) -> Iterator[Fault]:
+def check(function: Function) -> Iterator[OpFault]:
     if not function.incasts:
-        yield Fault(problem="the function has no inputs")
+        yield OpFault(problem="the function has no inputs")
 
 
 RULE = GraphRule(

@@ -12,12 +12,12 @@ In PyPTO 0.2.0, `out[:] = x` makes no op at all if `x` is an unchanged input.
 from collections.abc import Iterator
 
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_DUPLICATION, BEFORE_DUPLICATION, Fault, GraphRule
+from auditor.kinds.graph.rule import AFTER_DUPLICATION, BEFORE_DUPLICATION, GraphRule, OpFault
 
 
-def check(function: Function) -> Iterator[Fault]:
+def check(function: Function) -> Iterator[OpFault]:
     if not function.outcasts:
-        yield Fault(problem="the function has no outputs, so it has no effect")
+        yield OpFault(problem="the function has no outputs, so it has no effect")
 
 
 RULE = GraphRule(

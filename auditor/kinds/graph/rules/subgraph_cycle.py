@@ -16,10 +16,10 @@ from itertools import pairwise
 from auditor.kinds.graph.formats.schema import Op
 from auditor.kinds.graph.model.cycles import find_cycles
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, AFTER_PARTITION, Fault, GraphRule, by_magic, listed
+from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, AFTER_PARTITION, GraphRule, OpFault, by_magic, listed
 
 
-def check(function: Function) -> Iterator[Fault]:
+def check(function: Function) -> Iterator[OpFault]:
     if function.subgraph_count <= 0:
         return
     writers: dict[int, dict[int, Op]] = {}
@@ -37,13 +37,13 @@ def check(function: Function) -> Iterator[Fault]:
             for (source, target), tensor in zip(pairwise(route), cycle.tensors, strict=True)
         ]
         links = [f"{writer} feeds {reader}" for writer, _, reader in edges]
-        yield Fault(
+        yield OpFault(
             problem=f"{len(members):,} subgraphs depend on one another: {listed(route, ' -> ')}, as {listed(links)}",
             ops=list({op for writer, _, reader in edges for op in (writer, reader)}),
-            details={
-                "subgraphs": members,
+            details={"subgraphs": members},
+            drawn={
                 "subgraph_path": route,
-                "edges": [[writer.magic, tensor, reader.magic] for writer, tensor, reader in edges],
+                "edges": [(writer.magic, tensor, reader.magic) for writer, tensor, reader in edges],
             },
         )
 

@@ -5,20 +5,23 @@ from collections.abc import Iterable
 import polars as pl
 
 from auditor.algorithms.dag.ancestry import nearest_forks
-from auditor.core import argument
-from auditor.core.findings import Finding
+from auditor.core.figures import Tasks
+from auditor.core.findings import Fault
+from auditor.core.rule import Gap
+from auditor.core.tasks import ancestry_of
 from auditor.kinds.runtime.evidence.witness import task_evidence
 from auditor.kinds.runtime.model.batch import Batch
 
 
-def with_ancestry(batch: Batch, found: Iterable[tuple[int, Finding]]) -> list[tuple[int, Finding]]:
-    """Add `ancestry` to the evidence of findings whose first two `tasks` are unordered."""
-    findings = list(found)
-    if not findings:
-        return findings
+def with_ancestry(batch: Batch, yielded: Iterable[tuple[int, Fault | Gap]]) -> list[tuple[int, Fault | Gap]]:
+    """Add `ancestry` to the evidence of faults whose first two `tasks` are unordered."""
+    yielded = list(yielded)
+    faults = [(dump_index, item) for dump_index, item in yielded if isinstance(item, Fault)]
+    if not faults:
+        return yielded
     sequences = {key: row for row, key in enumerate(batch.sequences["dump_index", "launch", "seq"].iter_rows())}
     wanted = [
-        (sequences[dump_index, one.launch, one.seq], task) for dump_index, one in findings for task in one.tasks[:2]
+        (sequences[dump_index, one.launch, one.seq], task) for dump_index, one in faults for task in one.tasks[:2]
     ]
     tasks = batch.tasks.select("sequence", "task")
     located = pl.DataFrame(wanted, tasks.schema, orient="row").join(
@@ -27,8 +30,9 @@ def with_ancestry(batch: Batch, found: Iterable[tuple[int, Finding]]) -> list[tu
     nodes, ids = located["node"].cast(pl.Int64).to_numpy(), tasks["task"].to_numpy()
     forks = nearest_forks(batch.graph, nodes[::2], nodes[1::2])
     ancestors = batch.task_rows([fork[0][0] for fork in forks if fork]).iter_rows(named=True)
-    for (dump_index, finding), fork in zip(findings, forks, strict=True):
+    for (dump_index, fault), fork in zip(faults, forks, strict=True):
         ancestor = task_evidence(batch.dumps[dump_index], next(ancestors)) if fork else None
         paths = [ids[path].tolist() for path in fork or ()]
-        finding.evidence["ancestry"] = argument.ancestry(ancestor, paths, finding.tasks[:2])
-    return findings
+        assert isinstance(fault.evidence.figure, Tasks)
+        fault.evidence.figure.ancestry = ancestry_of(ancestor, paths, fault.tasks[:2])
+    return yielded

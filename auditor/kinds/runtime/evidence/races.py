@@ -1,29 +1,39 @@
-"""From racing pairs of accesses to one finding per site, each with its argument."""
+"""From racing pairs of accesses to one fault per site, each with its argument."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from auditor.algorithms.geometry import shared_nibbles
-from auditor.core import argument
-from auditor.core.findings import Finding
-from auditor.core.kind import Rule
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Overlap, Tasks
+from auditor.core.findings import Fault
+from auditor.core.rule import Gap
+from auditor.core.tasks import Task, box_text
 from auditor.kinds.runtime.evidence.witness import Row, Site, access_evidence, sites_of
 from auditor.kinds.runtime.memory.races import DOUBTS, Races
 from auditor.kinds.runtime.model.dump import Dump
 
-Explain = Callable[[Dump, Row, Row, int | None], dict[str, str | None]]
+
+class Explanation(NamedTuple):
+    """`problem` ends the sentence that says what both tasks touch."""
+
+    problem: str
+    cause: str | None
+    remedy: str
 
 
-def race_findings(
-    rule: Rule, races: Races, dumps: Sequence[Dump], writers: int, explain: Explain
-) -> Iterator[tuple[int, Finding]]:
-    """Findings, with their dump indexes, for the pairs in which `writers` of the two write.
+Explain = Callable[[Dump, Task, Task, int | None], Explanation]
 
-    `explain` is given both accesses and the slot, and returns the `problem`, `cause` and `remedy`.
-    """
+
+def race_faults(
+    races: Races, dumps: Sequence[Dump], writers: int, explain: Explain
+) -> Iterator[tuple[int, Fault | Gap]]:
+    """For the pairs in which `writers` of the two write. `explain` is given both accesses and the slot."""
+    yield from races.gaps
     operands, pairs = races.operands, races.pairs
     writes = operands.rows["write"].cast(pl.Int8)
     pairs = pairs.filter(writes.gather(pairs["a"]) + writes.gather(pairs["b"]) == writers)
@@ -69,16 +79,19 @@ def race_findings(
         ]
         writer = accesses[0] if first["write"] else accesses[1]
         overlap = _overlap(accesses[0], accesses[1], *nibbles)
-        evidence = {"tasks": accesses, "overlap": overlap, "doubt": _doubt(dump, witness["doubt"], accesses)}
-        evidence |= explain(dump, accesses[0], accesses[1], writer["slot"])
-        evidence["problem"] = f"{_overlap_text(overlap)}, {evidence['problem']}."
+        problem, cause, remedy = explain(dump, accesses[0], accesses[1], writer["slot"])
+        evidence = Evidence(
+            problem=f"{_overlap_text(overlap)}, {problem}.",
+            doubt=_doubt(dump, witness["doubt"], accesses),
+            cause=cause,
+            remedy=remedy,
+            figure=Tasks(tasks=accesses, overlap=overlap),
+        )
         yield (
             first["dump_index"],
-            Finding(
-                rule=rule.name,
-                severity=rule.severity if witness["certain"] else "warning",
+            Fault(
+                is_doubtful=not witness["certain"],
                 site=site_terms[witness["identity"]],
-                message=argument.message(evidence),
                 tasks=[first["task"], second["task"]],
                 occurrences=witness["occurrences"],
                 launch=second["launch"],
@@ -108,25 +121,25 @@ def _name_alike(first: Row, second: Row, first_site: Site, second_site: Site) ->
     return filled(first_site, second_site), filled(second_site, first_site)
 
 
-def _overlap(first: Row, second: Row, least_nibbles: int, most_nibbles: int) -> Row:
-    overlap: Row = {"bytes_min": -(-least_nibbles // 2), "bytes_max": -(-most_nibbles // 2)}
+def _overlap(first: Task, second: Task, least_nibbles: int, most_nibbles: int) -> Overlap:
+    overlap: Overlap = {"bytes_min": -(-least_nibbles // 2), "bytes_max": -(-most_nibbles // 2)}
     if (first["base"], first["raw_shape"]) == (second["base"], second["raw_shape"]):
         low = np.maximum(first["offset"], second["offset"])
         high = np.minimum(np.add(first["offset"], first["shape"]), np.add(second["offset"], second["shape"]))
         if (low < high).all():
-            overlap |= {"offset": low.tolist(), "shape": (high - low).tolist()}
+            overlap["offset"], overlap["shape"] = low.tolist(), (high - low).tolist()
     return overlap
 
 
-def _overlap_text(overlap: Row) -> str:
+def _overlap_text(overlap: Overlap) -> str:
     least, most = overlap["bytes_min"], overlap["bytes_max"]
     amount = f"{most:,} bytes" if least == most else f"{least:,} to {most:,} bytes"
     if "offset" in overlap:
-        return f"Both touch {argument.box_text(overlap['offset'], overlap['shape'])} ({amount})"
+        return f"Both touch {box_text(overlap['offset'], overlap['shape'])} ({amount})"
     return f"Their layouts differ, but they touch {amount} in common"
 
 
-def _doubt(dump: Dump, key: str | None, accesses: list[Row]) -> str | None:
+def _doubt(dump: Dump, key: str | None, accesses: list[Task]) -> str | None:
     doubts = [DOUBTS[key]] if key else []
     if any(access["use"] == "unknown" for access in accesses):
         lack = "program.json does not describe these leaves" if dump.program else "there is no program.json"
@@ -134,14 +147,14 @@ def _doubt(dump: Dump, key: str | None, accesses: list[Row]) -> str | None:
     return "; ".join(doubts) or None
 
 
-def missing_edge(dump: Dump, first: Row, second: Row, slot: int | None) -> dict[str, str | None]:
+def missing_edge(dump: Dump, first: Task, second: Task, slot: int | None) -> Explanation:
     """For a race within a sequence: the edge that it lacks, and what is known of why."""
     cause, advice = _why_unstitched(dump, first, second, slot)
     edge = f"add the missing edge {first['task']} -> {second['task']}"
-    return {"problem": "and no path orders them", "cause": cause, "remedy": f"{edge}, or {advice}" if advice else edge}
+    return Explanation("and no path orders them", cause, f"{edge}, or {advice}" if advice else edge)
 
 
-def _why_unstitched(dump: Dump, first: Row, second: Row, slot: int | None) -> tuple[str | None, str | None]:
+def _why_unstitched(dump: Dump, first: Task, second: Task, slot: int | None) -> tuple[str | None, str | None]:
     disjoint = "make the boxes disjoint"
     if first["iteration"] == second["iteration"]:
         if first["access"] != second["access"]:

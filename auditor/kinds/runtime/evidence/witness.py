@@ -8,6 +8,8 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
+from auditor.core.figures import Tasks
+from auditor.core.tasks import Task
 from auditor.kinds.runtime.formats.program import Source, Use
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.tensors import ARGUMENT_STEP, IS_MADE_UP
@@ -78,7 +80,7 @@ def code_label(dump: Dump, task: Row, source: Source | None) -> str:
     return loop_label(dump, task["root"]) + line
 
 
-def task_evidence(dump: Dump, task: Row) -> Row:
+def task_evidence(dump: Dump, task: Row) -> Task:
     """`task` is a row of `Batch.task_rows`."""
     source = task_source(dump, task)
     return {
@@ -93,13 +95,13 @@ def task_evidence(dump: Dump, task: Row) -> Row:
     }
 
 
-def path_evidence(dump: Dump, tasks: pl.DataFrame) -> Row:
-    """The ids on a `path`, its first few `tasks` in full, and its `route` as text."""
+def path_figure(dump: Dump, tasks: pl.DataFrame) -> tuple[Tasks, str]:
+    """A path with its first few tasks in full, and its route as text."""
     path = tasks["task"].to_list()
     shown = path if len(path) <= 2 * _SHOWN_STEPS else [*path[:_SHOWN_STEPS], "...", *path[-_SHOWN_STEPS:]]
     first = tasks.unique("task", keep="first", maintain_order=True).head(_SHOWN_STEPS)
     described = [task_evidence(dump, task) for task in first.iter_rows(named=True)]
-    return {"tasks": described, "path": path, "route": " -> ".join(map(str, shown))}
+    return Tasks(tasks=described, path=path), " -> ".join(map(str, shown))
 
 
 def sites_of(operands: Operands, dumps: Sequence[Dump]) -> tuple[pl.Series, list[Site]]:
@@ -133,8 +135,9 @@ def _site(dump: Dump, row: Row) -> Site:
     return Site(code, subject, slot, tensor, str(source) if source else None)
 
 
-def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Row:
-    return task_evidence(dump, row) | {
+def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Task:
+    return {
+        **task_evidence(dump, row),
         "source": site.source,
         "access": "write" if row["write"] else "read",
         "use": Use(row["use"]).name.lower(),

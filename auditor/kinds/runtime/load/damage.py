@@ -1,6 +1,6 @@
 """Telling damage to a capture from faults of the kernel.
 
-Each finding here becomes a gap of its dump. Rows that the damage makes misleading are taken out of the
+Each flaw found here is noted in its dump. Rows that the damage makes misleading are taken out of the
 batch, so that no rule needs to know about damage and what is whole is still audited.
 
 Stitches only lead to later instances, so the leading instances of a sequence are complete by
@@ -60,7 +60,7 @@ def set_damage_aside(batch: Batch) -> None:
     _drop_unplaced_slot_rows(batch)
     _drop_foreign_stitches(batch, is_mismatched)
     for dump_index in batch.accesses.filter(pl.col("concrete") == 0)["dump_index"].unique():
-        batch.dumps[dump_index].note_gap(MEMORY.file, f"{MEMORY.file} has rows whose boxes were not evaluated")
+        batch.dumps[dump_index].note_damage(MEMORY.file, f"{MEMORY.file} has rows whose boxes were not evaluated")
 
 
 class _Tasks:
@@ -90,7 +90,7 @@ class _Tasks:
 
 def _note_file_conditions(dump: Dump, survey: Survey, has_stitches: bool) -> None:
     if dump.trace.cut:
-        dump.note_gap("", dump.trace.cut)
+        dump.note_damage("", dump.trace.cut)
     lacks_folder = set(dump.trace.files) == {TOPO.file} and not dump.trace.may_lack_files
     required = {TOPO, STATIC, CELL_TABLE, *([] if dump.predates_memory_files else [MEMORY])}
     if has_stitches:
@@ -98,18 +98,18 @@ def _note_file_conditions(dump: Dump, survey: Survey, has_stitches: bool) -> Non
     for table in (*RUN_TIME, *COMPILE_TIME):
         condition = dump.condition(table)
         if lacks_folder and table is not TOPO:
-            dump.note_gap(table.file, _NO_DEBUG_FILES)
+            dump.note_damage(table.file, _NO_DEBUG_FILES)
         elif condition is not Condition.WHOLE and (condition is not Condition.ABSENT or table in required):
-            dump.note_gap(table.file, f"{table.file} {condition.value}")
+            dump.note_damage(table.file, f"{table.file} {condition.value}")
     if not survey.tasks:
         if dump.condition(TOPO) is Condition.WHOLE:
-            dump.note_gap(TOPO.file, f"{TOPO.file} has no tasks")
+            dump.note_damage(TOPO.file, f"{TOPO.file} has no tasks")
         return
     if not dump.roots and dump.condition(STATIC) is Condition.WHOLE:
-        dump.note_gap(STATIC.file, f"{STATIC.file} declares no ops")
+        dump.note_damage(STATIC.file, f"{STATIC.file} declares no ops")
     if survey.surplus:
         names = " and ".join(table.file for table in survey.surplus)
-        dump.note_gap(TOPO.file, f"{TOPO.file} lacks launches or sequences of {names}: {_RELAUNCH_HINT}")
+        dump.note_damage(TOPO.file, f"{TOPO.file} lacks launches or sequences of {names}: {_RELAUNCH_HINT}")
 
 
 def _note(batch: Batch, sequences: Ints, file: str, reason: str) -> None:
@@ -117,7 +117,7 @@ def _note(batch: Batch, sequences: Ints, file: str, reason: str) -> None:
     if len(sequences):
         rows = batch.sequences[np.unique(sequences)].unique("dump_index", keep="first")
         for dump_index, launch, seq in rows["dump_index", "launch", "seq"].iter_rows():
-            batch.dumps[dump_index].note_gap(file, reason.format(f"launch {launch}, sequence {seq}"))
+            batch.dumps[dump_index].note_damage(file, reason.format(f"launch {launch}, sequence {seq}"))
 
 
 def _foreign_sequences(batch: Batch, tasks: _Tasks) -> Bools:
@@ -187,7 +187,7 @@ def _end_at_possible_cut(batch: Batch, whole_until: Ints) -> None:
         is_confirmed = bool(others) and all(others) and sequence not in logged_past_end
         if batch.sequences["is_last"][sequence] and not (is_confirmed and dump.is_intact(TOPO)):
             if dump.is_intact(TOPO):
-                dump.note_gap(TOPO.file, f"{TOPO.file} ends before successors that it lists, so it may be cut short")
+                dump.note_damage(TOPO.file, f"{TOPO.file} ends before successors that it lists, so it may be cut short")
             whole_until[sequence] = min(whole_until[sequence], instance)
 
 
@@ -212,8 +212,8 @@ def _drop_foreign_stitches(batch: Batch, is_mismatched: Bools) -> None:
     for dump_index, (dump, survey) in enumerate(zip(batch.dumps, batch.surveys, strict=True)):
         if survey.stitches_logged > survey.stitches_listed:
             ops = batch.ops.filter(dump_index=dump_index).select("op", consumer_root="root")
-            if len(stitches.filter(dump_index=dump_index, node=-1).join(ops, on=ops.columns)) and not dump.gaps:
-                dump.note_gap(TOPO.file, f"{TOPO.file} lacks tasks that {STITCHES.file} has: {_RELAUNCH_HINT}")
+            if len(stitches.filter(dump_index=dump_index, node=-1).join(ops, on=ops.columns)) and not dump.damage:
+                dump.note_damage(TOPO.file, f"{TOPO.file} lacks tasks that {STITCHES.file} has: {_RELAUNCH_HINT}")
             if not dump.is_intact(TOPO):
                 stitches = stitches.filter(
                     (pl.col("dump_index") != dump_index) | (pl.col("row") < survey.stitches_listed)

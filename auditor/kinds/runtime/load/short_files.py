@@ -37,9 +37,9 @@ def note_short_across_pieces(pieces: Sequence[Dump]) -> None:
 
 def _note(dump: Dump, table: Table) -> None:
     if dump.condition(table) is Condition.WHOLE:
-        dump.note_gap(table.file, f"{table.file} stops before the last task")
+        dump.note_damage(table.file, f"{table.file} stops before the last task")
     elif dump.condition(table) is Condition.ABSENT and table is SLOT_ACCESSES:
-        dump.note_gap(table.file, f"{table.file} is missing")
+        dump.note_damage(table.file, f"{table.file} is missing")
 
 
 def _at_the_end(counts: Ints, group: Ints) -> Bools:

@@ -11,7 +11,6 @@ from auditor.algorithms.arrays import Bools, Ints, marks, offsets
 from auditor.algorithms.geometry import WIDTHS, Placement, Views, place, regions
 from auditor.kinds.runtime.formats.lists import Lists
 from auditor.kinds.runtime.formats.program import Use
-from auditor.kinds.runtime.formats.tables import MEMORY
 from auditor.kinds.runtime.memory.tensors import (
     ARGUMENT_STEP,
     IS_MADE_UP,
@@ -21,7 +20,7 @@ from auditor.kinds.runtime.memory.tensors import (
     with_scope,
 )
 from auditor.kinds.runtime.model.batch import Batch, per_batch
-from auditor.kinds.runtime.model.dump import Dump
+from auditor.kinds.runtime.model.dump import Dump, Gaps
 
 _VECTORS = ("offset", "shape", "extent")
 _ALIGNMENT = 512
@@ -130,13 +129,22 @@ def real_operands(batch: Batch) -> Operands:
     return Operands(rows, batch.vectors)
 
 
-@per_batch
 def scoped_operands(batch: Batch) -> Operands:
     """Real operands in the regions of their sequence, with `is_argument` and `is_internal`."""
-    operands = real_operands(batch)
-    operands = replace(operands, rows=with_scope(batch, operands.rows))
+    return _scoped(batch)[0]
+
+
+def scope_gaps(batch: Batch) -> Gaps:
+    """For the rules that need to know which operands are arguments."""
+    return _scoped(batch)[1]
+
+
+@per_batch
+def _scoped(batch: Batch) -> tuple[Operands, Gaps]:
+    rows, gaps = with_scope(batch, real_operands(batch).rows)
+    operands = Operands(rows, batch.vectors)
     arena = pl.col("arena").rank("dense").cast(pl.Int64) if operands.rows["arena"].max() else 0
-    return operands.in_regions(pl.col("sequence") + arena * len(batch.sequences))
+    return operands.in_regions(pl.col("sequence") + arena * len(batch.sequences)), gaps
 
 
 @per_batch
@@ -156,19 +164,15 @@ def with_tasks(batch: Batch, operands: Operands) -> Operands:
     return replace(operands, rows=rows.hstack(tasks).join(slots, on=TENSOR, how="left", maintain_order="left"))
 
 
-def with_uses(operands: Operands, dumps: Sequence[Dump]) -> Operands:
+def with_uses(operands: Operands, dumps: Sequence[Dump]) -> tuple[Operands, Gaps]:
     """Ask `program.json` about rows that went through `with_tasks`: add their `use` and `nibbles`.
 
-    Drops what a leaf lists without touching it, and the rows of dumps whose program is damaged.
+    Drops what a leaf lists without touching it, and the rows of dumps whose program is damaged. Those get a gap.
     """
     rows = operands.rows
     hashes = rows.group_by("dump_index").agg(pl.col("root_hash").append(pl.col("leaf_hash")).unique())
-    sound = [
-        dump_index
-        for dump_index, own in hashes.iter_rows()
-        if dumps[dump_index].can_judge_operands(set(own), MEMORY.file)
-    ]
-    rows = rows.filter(pl.col("dump_index").is_in(sound))
+    gaps = [(at, gap) for at, own in hashes.iter_rows() if (gap := dumps[at].program_gap(set(own)))]
+    rows = rows.filter(~pl.col("dump_index").is_in([at for at, _ in gaps]))
 
     def use(dump_index: int, leaf_hash: int, writes: bool, ordinal: int) -> int:
         program = dumps[dump_index].program
@@ -186,4 +190,4 @@ def with_uses(operands: Operands, dumps: Sequence[Dump]) -> Operands:
         distinct = rows.select(key).unique()
         answers = pl.Series(function.__name__, [function(*row) for row in distinct.iter_rows()], pl.Int64)
         rows = rows.join(distinct.hstack([answers]), on=key, how="left", maintain_order="left")
-    return replace(operands, rows=rows.filter(pl.col("use") != int(Use.NONE)))
+    return replace(operands, rows=rows.filter(pl.col("use") != int(Use.NONE))), gaps

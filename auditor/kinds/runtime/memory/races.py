@@ -13,7 +13,7 @@ from auditor.algorithms.geometry import BoxIndex, Placement, hulls, place, share
 from auditor.kinds.runtime.formats.program import Use
 from auditor.kinds.runtime.memory.operands import Operands, live_operands, with_tasks, with_uses
 from auditor.kinds.runtime.model.batch import Batch, per_batch
-from auditor.kinds.runtime.model.dump import Dump
+from auditor.kinds.runtime.model.dump import Dump, Gaps
 
 # Pairs are never all listed: n unordered writers give about this many times n, not n squared.
 PARTNERS_PER_ACCESS = 16
@@ -31,6 +31,7 @@ class Races:
 
     operands: Operands
     pairs: pl.DataFrame
+    gaps: Gaps
 
 
 @per_batch
@@ -52,8 +53,8 @@ def find_races(
     if len(suspects):
         racing = search(suspects, place(suspects.views, suspects["region"]), writes, np.ones_like(writes), 1)[1]
     if not len(racing):
-        return Races(suspects, pl.DataFrame(schema={"a": pl.Int64, "b": pl.Int64, "doubt": pl.String}))
-    operands = with_uses(detail(suspects.where(suspects.sharing("region", marks(len(suspects), racing)))), dumps)
+        return Races(suspects, pl.DataFrame(schema={"a": pl.Int64, "b": pl.Int64, "doubt": pl.String}), [])
+    operands, gaps = with_uses(detail(suspects.where(suspects.sharing("region", marks(len(suspects), racing)))), dumps)
 
     writes, use = operands.rows["write"].to_numpy(), operands["use"]
     atomic, indexed = use == Use.ATOMIC, use == Use.INDEXED
@@ -75,7 +76,7 @@ def find_races(
         .when(pl.Series(_depends_on_width(operands, a, b))).then(pl.lit("width"))
         .when(pl.Series(_may_be_partners_operand(operands, leaders, a, b))).then(pl.lit("wrap"))
     )  # fmt: skip
-    return Races(operands, pairs.with_columns(doubt=doubt))
+    return Races(operands, pairs.with_columns(doubt=doubt), gaps)
 
 
 def _suspects(operands: Operands, leaders: Ints, search: Callable[..., tuple[Ints, Ints]]) -> Operands:

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from auditor.algorithms.arrays import Bools, Ints, marks
+from auditor.core.rule import Gap
 from auditor.kinds.runtime.formats.tables import SLOT_NAMES
 from auditor.kinds.runtime.model.batch import Batch, per_batch
-from auditor.kinds.runtime.model.dump import Dump
+from auditor.kinds.runtime.model.dump import Dump, Gaps
 
 # Most kernels get the made-up address `(k + 1) << 32` for argument `k`. Host addresses lie far above.
 ARGUMENT_STEP = 1 << 32
@@ -99,7 +100,7 @@ def _settle(logged: dict[int, set[int]], bound: frozenset[int]) -> list[tuple[in
     return result
 
 
-def with_scope(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
+def with_scope(batch: Batch, rows: pl.DataFrame) -> tuple[pl.DataFrame, Gaps]:
     """Add `is_argument` and `is_internal` to real accesses. Where the dump does not tell, neither holds."""
     is_made_up, is_local = (
         column.to_numpy() for column in rows.select(IS_MADE_UP, local=pl.col("location") == "LOCAL")
@@ -111,9 +112,14 @@ def with_scope(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
     has_made_up = marks(len(batch.sequences), sequence[is_made_up])[sequence]
     is_argument, is_internal = is_made_up.copy(), is_local | (has_made_up & ~is_made_up)
     unsettled = np.flatnonzero(~is_argument & ~is_internal)
+    gaps: Gaps = []
     if len(unsettled):
         is_argument[unsettled], is_internal[unsettled] = _scope_by_slots(batch, rows, unsettled)
-    return rows.with_columns(is_argument=is_argument, is_internal=is_internal)
+        gap = Gap(f"{SLOT_NAMES.file} is missing, so arguments cannot be told from internal tensors")
+        gaps = [
+            (at, gap) for at in rows["dump_index"].gather(unsettled).unique() if not batch.dumps[at].has(SLOT_NAMES)
+        ]
+    return rows.with_columns(is_argument=is_argument, is_internal=is_internal), gaps
 
 
 def _scope_by_slots(batch: Batch, rows: pl.DataFrame, unsettled: Ints) -> tuple[Bools, Bools]:
@@ -122,10 +128,6 @@ def _scope_by_slots(batch: Batch, rows: pl.DataFrame, unsettled: Ints) -> tuple[
     wanted = rows.select("sequence", "base", *TENSOR)[unsettled]
     wanted = wanted.with_columns(launch=launch.gather(wanted["sequence"]))
     dump_indexes = wanted["dump_index"].unique().to_list()
-    for dump_index in dump_indexes:
-        if not batch.dumps[dump_index].has(SLOT_NAMES):
-            reason = f"{SLOT_NAMES.file} is missing, so arguments cannot be told from internal tensors"
-            batch.dumps[dump_index].note_gap(SLOT_NAMES.file, reason)
     tensors = possible_slots(batch, dump_indexes)
     roles = [
         _is_internal(batch.dumps[dump_index], slots) for dump_index, slots in tensors["dump_index", "slots"].iter_rows()

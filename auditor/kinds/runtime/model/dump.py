@@ -9,11 +9,15 @@ from typing import Any
 import polars as pl
 
 from auditor.core.kind import Trace
+from auditor.core.rule import Gap
 from auditor.errors import UnreadableError
 from auditor.io.jsonfile import CutFileError
 from auditor.kinds.runtime.formats.headers import Header, find_header
 from auditor.kinds.runtime.formats.program import Program
 from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, PROGRAM, WORKSPACE, Table
+
+# Gaps, each with the index of its dump in the batch.
+Gaps = list[tuple[int, Gap]]
 
 
 class Condition(Enum):
@@ -24,8 +28,8 @@ class Condition(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Gap:
-    """Something that could not be checked. Rules that read `file` did not run to the end."""
+class Damage:
+    """A flaw of the capture. Rules that read `file` cannot run to the end."""
 
     file: str
     reason: str
@@ -56,8 +60,7 @@ class Dump:
     roots: dict[int, Root] = field(default_factory=dict)
     policies: dict[int, str] = field(default_factory=dict)
     slot_rows: pl.DataFrame | None = None
-    gaps: dict[Gap, None] = field(default_factory=dict)
-    failure: UnreadableError | None = None
+    damage: dict[Damage, None] = field(default_factory=dict)
     # In one piece: the roots that have writes in the slot log, and those that have none at its end.
     logging_roots: set[int] = field(default_factory=set)
     silent_roots: set[int] = field(default_factory=set)
@@ -70,12 +73,12 @@ class Dump:
     def condition(self, table: Table) -> Condition:
         return self.conditions.get(table.file, Condition.ABSENT)
 
-    def note_gap(self, file: str, reason: str) -> None:
-        self.gaps[Gap(file, reason)] = None
+    def note_damage(self, file: str, reason: str) -> None:
+        self.damage[Damage(file, reason)] = None
 
     def is_intact(self, table: Table) -> bool:
-        """Whether the file exists, and no gap in it is known so far."""
-        return self.condition(table) is Condition.WHOLE and all(gap.file != table.file for gap in self.gaps)
+        """Whether the file exists, and no damage to it is known so far."""
+        return self.condition(table) is Condition.WHOLE and all(flaw.file != table.file for flaw in self.damage)
 
     def has(self, table: Table) -> bool:
         return table.file in self.trace.files
@@ -136,21 +139,17 @@ class Dump:
         """Read on first use, since it can dwarf the rest. None also if it is damaged."""
         return self._program if isinstance(self._program, Program) else None
 
-    def can_judge_operands(self, hashes: set[int], file: str) -> bool:
-        """Whether suspects in these functions may be reported. If not, the rules on `file` have a gap.
+    def program_gap(self, hashes: set[int]) -> Gap | None:
+        """What keeps suspects in these functions from being reported, if anything does.
 
         A damaged or foreign program would make atomic adds look like races.
         """
-        if isinstance(self._program, CutFileError):
-            cause = str(self._program)
-        elif isinstance(self._program, UnreadableError):
-            self.failure, cause = self._program, str(self._program)
-        elif self.program and not self.program.has_any(hashes):
-            cause = f"{PROGRAM} describes another kernel"
-        else:
-            return True
-        self.note_gap(file, f"{cause}, so suspect accesses could not be judged")
-        return False
+        program = self._program
+        if program is None or (isinstance(program, Program) and program.has_any(hashes)):
+            return None
+        cause = f"{PROGRAM} describes another kernel" if isinstance(program, Program) else program
+        failure = None if isinstance(program, Program | CutFileError) else program
+        return Gap(f"{cause}, so suspect accesses could not be judged", failure)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_programs": []}

@@ -1,27 +1,18 @@
 """The rules on runtime dumps, one to a file. A file's docstring is its rule's documentation."""
 
-from auditor.kinds.runtime.rules import (
-    cell_write_conflict,
-    cross_sequence_overlap,
-    dangling_successor,
-    dependency_cycle,
-    read_write_race,
-    static_integrity,
-    stitch_legality,
-    unwritten_read,
-    wrap_deadlock,
-    write_write_race,
-)
+from auditor.core.rule import rules_in
+from auditor.kinds.runtime.rule import RuntimeRule
 
-RULES = (
-    static_integrity.RULE,
-    stitch_legality.RULE,
-    cell_write_conflict.RULE,
-    write_write_race.RULE,
-    read_write_race.RULE,
-    dependency_cycle.RULE,
-    dangling_successor.RULE,
-    wrap_deadlock.RULE,
-    cross_sequence_overlap.RULE,
-    unwritten_read.RULE,
+RULES: tuple[RuntimeRule, ...] = rules_in(
+    __name__,
+    "static_integrity",
+    "stitch_legality",
+    "cell_write_conflict",
+    "write_write_race",
+    "read_write_race",
+    "dependency_cycle",
+    "dangling_successor",
+    "wrap_deadlock",
+    "cross_sequence_overlap",
+    "unwritten_read",
 )

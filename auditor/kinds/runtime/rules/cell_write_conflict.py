@@ -16,32 +16,36 @@ leaves are then exempt if `program.json` is there, and it is a warning if they h
 import numpy as np
 import polars as pl
 
-from auditor.core import argument
-from auditor.core.findings import Finding, Severity
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Tasks
+from auditor.core.findings import Fault
+from auditor.core.tasks import tensor_text
 from auditor.kinds.runtime.evidence.ancestry import with_ancestry
 from auditor.kinds.runtime.evidence.witness import Row, code_label, slot_name, task_evidence, task_source, tensor_label
 from auditor.kinds.runtime.formats.program import Use
 from auditor.kinds.runtime.formats.tables import CELL_TABLE, MEMORY, SLOT_ACCESSES, STATIC
 from auditor.kinds.runtime.memory.races import races_within_sequences
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Findings, RuntimeRule, finding_about
+from auditor.kinds.runtime.model.dump import Dump, Gaps
+from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
 
 _CELL = ("sequence", "slot", "cell")
 _NOT_ATOMIC, _PARTLY_ATOMIC, _ATOMIC = range(3)
 
 
-def check(batch: Batch) -> Findings:
+def check(batch: Batch) -> Faults:
     by_bytes = np.array([dump.has(MEMORY) or dump.trace.may_lack_files for dump in batch.dumps])
     conflicts = []
+    gaps: Gaps = []
     if by_bytes.any():
         conflicts.append(_confirmed_by_bytes(batch))
+        gaps += races_within_sequences(batch).gaps
     if not by_bytes.all():
-        conflicts.append(
-            _by_cells_alone(batch, batch.slot_accesses.filter(~by_bytes[batch.slot_accesses["dump_index"].to_numpy()]))
-        )
+        rows = batch.slot_accesses.filter(~by_bytes[batch.slot_accesses["dump_index"].to_numpy()])
+        conflicts.append(_by_cells_alone(batch, rows, gaps))
+    yield from gaps
     for pairs in conflicts:
-        yield from with_ancestry(batch, _findings(batch, pairs)) if pairs is not None and len(pairs) else ()
+        yield from with_ancestry(batch, _faults(batch, pairs)) if pairs is not None and len(pairs) else ()
 
 
 def _writers(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
@@ -101,7 +105,8 @@ def _confirmed_by_bytes(batch: Batch) -> pl.DataFrame | None:
     return pairs.join(writers.rename({"node": "b"}), on=(*_CELL, "b"), how="semi")
 
 
-def _by_cells_alone(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame | None:
+def _by_cells_alone(batch: Batch, rows: pl.DataFrame, gaps: Gaps) -> pl.DataFrame | None:
+    """Adds to `gaps` where a program is damaged."""
     writers = _writers(batch, rows)
     writers = writers.with_columns(position=batch.graph.position[writers["node"].to_numpy()]).sort(
         *_CELL, "position", "node"
@@ -112,7 +117,11 @@ def _by_cells_alone(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame | None:
     writers = writers.join(suspects, on=_CELL, how="semi", maintain_order="left")
     tasks = batch.tasks["dump_index", "root_hash", "leaf_hash"][writers["node"]]
     leaves = tasks.unique()
-    levels = [_atomicity(batch.dumps[dump_index], root, leaf) for dump_index, root, leaf in leaves.iter_rows()]
+    levels = []
+    for dump_index, root, leaf in leaves.iter_rows():
+        gap = batch.dumps[dump_index].program_gap({root, leaf})
+        gaps += [(dump_index, gap)] if gap else []
+        levels.append(None if gap else _atomicity(batch.dumps[dump_index], leaf))
     leaves = leaves.with_columns(atomicity=pl.Series(levels, dtype=pl.Int64))
     writers = writers.with_columns(tasks.join(leaves, on=tasks.columns, how="left", maintain_order="left")["atomicity"])
     writers = writers.drop_nulls("atomicity")
@@ -121,9 +130,7 @@ def _by_cells_alone(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame | None:
     return pl.concat([certain.with_columns(certain=True), possible.with_columns(certain=False)])
 
 
-def _atomicity(dump: Dump, root_hash: int, leaf_hash: int) -> int | None:
-    if not dump.can_judge_operands({root_hash, leaf_hash}, SLOT_ACCESSES.file):
-        return None
+def _atomicity(dump: Dump, leaf_hash: int) -> int:
     uses = set(dump.program.uses(leaf_hash, writes=True) if dump.program else ()) - {Use.NONE}
     return _NOT_ATOMIC if Use.ATOMIC not in uses else _ATOMIC if len(uses) == 1 else _PARTLY_ATOMIC
 
@@ -146,7 +153,7 @@ def _unordered(batch: Batch, writers: pl.DataFrame, is_exempt: pl.Expr) -> pl.Da
     return pairs.with_columns(a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b"))
 
 
-def _findings(batch: Batch, pairs: pl.DataFrame) -> Findings:
+def _faults(batch: Batch, pairs: pl.DataFrame) -> Faults:
     code = batch.tasks["root", "opmagic"]
     has_lines = np.array([bool(dump.trace.extras) for dump in batch.dumps])[batch.tasks["dump_index"].to_numpy()]
     code = code["root"].to_numpy() << 32 | np.where(has_lines, code["opmagic"].to_numpy() + 1, 0)
@@ -157,12 +164,12 @@ def _findings(batch: Batch, pairs: pl.DataFrame) -> Findings:
     )
     ends = (batch.task_rows(sites[end]).iter_rows(named=True) for end in "ab")
     for site, first, second in zip(sites.iter_rows(named=True), *ends, strict=True):
-        yield _finding(batch.dumps[first["dump_index"]], site, first, second)
+        yield _fault_of(batch.dumps[first["dump_index"]], site, first, second)
 
 
-def _finding(dump: Dump, site: Row, first: Row, second: Row) -> tuple[int, Finding]:
+def _fault_of(dump: Dump, site: Row, first: Row, second: Row) -> tuple[int, Fault]:
     slot, tensor = site["slot"], slot_name(dump, site["slot"])
-    does = f"writes cell {site['cell']} of {argument.tensor_text(tensor, slot)}"
+    does = f"writes cell {site['cell']} of {tensor_text(tensor, slot)}"
     doubts = [] if dump.has(MEMORY) else [f"only cells were compared, as there is no {MEMORY.file}"]
     if not dump.program:
         doubts.append("there is no program.json, so atomic adds could not be ruled out")
@@ -170,22 +177,20 @@ def _finding(dump: Dump, site: Row, first: Row, second: Row) -> tuple[int, Findi
         doubts.append(
             "their race is a warning" if dump.has(MEMORY) else "both have atomic outputs, of which this may be one"
         )
-    evidence = {
-        "tasks": [task_evidence(dump, task) | {"does": does} for task in (first, second)],
-        "problem": "They write common bytes, and no path orders them." if dump.has(MEMORY) else "No path orders them.",
-        "doubt": "; ".join(doubts) or None,
-        "remedy": f"add the missing edge {first['task']} -> {second['task']}, or give them separate cells",
-    }
+    evidence = Evidence(
+        problem="They write common bytes, and no path orders them." if dump.has(MEMORY) else "No path orders them.",
+        doubt="; ".join(doubts) or None,
+        remedy=f"add the missing edge {first['task']} -> {second['task']}, or give them separate cells",
+        figure=Tasks(tasks=[{**task_evidence(dump, task), "does": does} for task in (first, second)]),
+    )
     sources = [task_source(dump, task) for task in (first, second)]
     codes = sorted(code_label(dump, task, source) for task, source in zip((first, second), sources, strict=True))
     identity = *codes, tensor_label(tensor, all(sources), f"slot {slot}")
-    severity: Severity = "error" if site["certain"] else "warning"
-    return finding_about(
-        RULE.name,
-        severity,
+    return fault_about(
         first,
         identity,
         evidence,
+        is_doubtful=not site["certain"],
         occurrences=site["count"],
         slot=slot,
         cells=site["cells"],
@@ -197,6 +202,8 @@ RULE = RuntimeRule(
     name="cell-write-conflict",
     severity="error",
     text=__doc__,
+    category="ConcurrentWriteOverlap",
+    argues_from_absence=False,
     reads=(STATIC, CELL_TABLE, SLOT_ACCESSES, MEMORY),
     check=check,
 )

@@ -20,20 +20,28 @@ import numpy as np
 import polars as pl
 
 from auditor.algorithms.dag import Graph
-from auditor.kinds.runtime.evidence.races import race_findings
-from auditor.kinds.runtime.evidence.witness import Row
+from auditor.core.tasks import Task
+from auditor.kinds.runtime.evidence.races import Explanation, race_faults
 from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_NAMES
-from auditor.kinds.runtime.memory.operands import Operands, scoped_operands, with_tasks
+from auditor.kinds.runtime.memory.operands import Operands, scope_gaps, scoped_operands, with_tasks
 from auditor.kinds.runtime.memory.races import find_races
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Findings, RuntimeRule
+from auditor.kinds.runtime.rule import Faults, RuntimeRule
+
+
+def check(batch: Batch) -> Faults:
+    if not any(map(_is_parallel, batch.dumps)):
+        return []
+    return [(at, gap) for at, gap in scope_gaps(batch) if _is_parallel(batch.dumps[at])]
+
+
+def _is_parallel(dump: Dump) -> bool:
+    return dump.overview.get("parallelism", 1) > 1
 
 
 def collect(batch: Batch) -> Operands | None:
-    dump_indexes = [
-        dump_index for dump_index, dump in enumerate(batch.dumps) if dump.overview.get("parallelism", 1) > 1
-    ]
+    dump_indexes = [dump_index for dump_index, dump in enumerate(batch.dumps) if _is_parallel(dump)]
     if not dump_indexes:
         return None
     operands = scoped_operands(batch)
@@ -44,30 +52,33 @@ def collect(batch: Batch) -> Operands | None:
     return with_tasks(batch, replace(writes, rows=rows))
 
 
-def conclude(writes: Operands, dumps: Sequence[Dump]) -> Findings:
+def conclude(writes: Operands, dumps: Sequence[Dump]) -> Faults:
     # Sequences that run one after another are one node, in a graph without edges.
     lane = pl.struct("dump_index", "launch", "lane", pl.when(pl.col("lane").is_null()).then("seq"))
     writes = writes.with_columns(node=lane.rank("dense").cast(pl.Int64), wrap=pl.lit(-1))
     sequences, no_edges = np.arange(writes["node"].max() + 1), np.empty(0, np.int64)
     graph = Graph(len(sequences), no_edges, no_edges)
     races = find_races(writes.in_launch_regions(), graph, sequences, dumps, detail=lambda suspects: suspects)
-    return race_findings(RULE, races, dumps, writers=2, explain=_explain)
+    return race_faults(races, dumps, writers=2, explain=_explain)
 
 
-def _explain(dump: Dump, first: Row, second: Row, slot: int | None) -> dict[str, str | None]:
-    return {
-        "problem": f"and with parallelism={dump.overview['parallelism']} their sequences may run at once",
-        "cause": "the runtime orders nothing between the iterations of a parallel loop",
-        "remedy": "if these are two such iterations, make the boxes disjoint or drop parallel=True",
-    }
+def _explain(dump: Dump, first: Task, second: Task, slot: int | None) -> Explanation:
+    return Explanation(
+        problem=f"and with parallelism={dump.overview['parallelism']} their sequences may run at once",
+        cause="the runtime orders nothing between the iterations of a parallel loop",
+        remedy="if these are two such iterations, make the boxes disjoint or drop parallel=True",
+    )
 
 
 RULE = RuntimeRule(
     name="cross-sequence-overlap",
     severity="warning",
     text=__doc__,
+    category="ConcurrentWriteOverlap",
+    argues_from_absence=False,
     reads=(MEMORY, SLOT_NAMES),
-    applies=lambda dump: "parallelism" in dump.overview,
+    inapplicable=lambda dump: None if "parallelism" in dump.overview else "the dump does not give its parallelism",
+    check=check,
     collect=collect,
     conclude=conclude,
 )

@@ -12,12 +12,14 @@ a cut, so the trace is `incomplete`.
 
 import polars as pl
 
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Tasks
 from auditor.kinds.runtime.evidence.witness import loop_label, task_evidence
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.rule import Findings, RuntimeRule, finding_about
+from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
 
 
-def check(batch: Batch) -> Findings:
+def check(batch: Batch) -> Faults:
     edges = batch.edges.filter(pl.col("target") < 0)
     if edges.is_empty():
         return
@@ -28,16 +30,21 @@ def check(batch: Batch) -> Findings:
     successors = dict(edges["node", "successor"].reverse().iter_rows())
     for task, alike in batch.sites(edges["node"]):
         dump, successor = batch.dumps[task["dump_index"]], successors[task["node"]]
-        evidence = {
-            "tasks": [task_evidence(dump, task)],
-            "successor": successor,
-            "problem": f"It lists the successor {successor}, which is no task of its sequence.",
-            "remedy": "report this dump to PyPTO, as the runtime built an edge to nowhere",
-        }
-        site = loop_label(dump, task["root"]), task["op"]
-        yield finding_about(
-            RULE.name, "error", task, site, evidence, tasks=[task["task"], successor], occurrences=alike
+        evidence = Evidence(
+            problem=f"It lists the successor {successor}, which is no task of its sequence.",
+            remedy="report this dump to PyPTO, as the runtime built an edge to nowhere",
+            figure=Tasks(tasks=[task_evidence(dump, task)], successor=successor),
         )
+        site = loop_label(dump, task["root"]), task["op"]
+        yield fault_about(task, site, evidence, tasks=[task["task"], successor], occurrences=alike)
 
 
-RULE = RuntimeRule(name="dangling-successor", severity="error", text=__doc__, check=check)
+RULE = RuntimeRule(
+    name="dangling-successor",
+    severity="error",
+    text=__doc__,
+    category="IllegalReadWriteLinkage",
+    argues_from_absence=False,
+    reads=(),
+    check=check,
+)

@@ -10,24 +10,30 @@ covers part of that.
 the stitcher's. Report it to PyPTO with the dump.
 """
 
-from auditor.kinds.runtime.evidence.witness import loop_label, path_evidence
+from auditor.core.evidence import Evidence
+from auditor.kinds.runtime.evidence.witness import loop_label, path_figure
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.rule import Findings, RuntimeRule, finding_about
+from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
 
 
-def check(batch: Batch) -> Findings:
+def check(batch: Batch) -> Faults:
     cycles = batch.graph.cycles()
     for first, alike in batch.sites([int(members[0]) for members in cycles]):
         path = batch.graph.path(first["node"], first["node"])
         assert path
         dump = batch.dumps[first["dump_index"]]
-        evidence = path_evidence(dump, batch.task_rows(path))
-        evidence["problem"] = f"They wait for one another: {evidence.pop('route')}."
-        evidence["remedy"] = (
-            "remove one of these edges; the kernel cannot have asked for a cycle, so report it to PyPTO"
+        figure, route = path_figure(dump, batch.task_rows(path))
+        evidence = Evidence(
+            problem=f"They wait for one another: {route}.",
+            remedy="remove one of these edges; the kernel cannot have asked for a cycle, so report it to PyPTO",
+            figure=figure,
         )
         site = loop_label(dump, first["root"]), first["op"]
-        yield finding_about(RULE.name, "error", first, site, evidence, tasks=evidence["path"][:-1], occurrences=alike)
+        yield fault_about(
+            first, site, evidence, tasks=batch.tasks["task"].gather(path[:-1]).to_list(), occurrences=alike
+        )
 
 
-RULE = RuntimeRule(name="dependency-cycle", severity="error", text=__doc__, check=check)
+RULE = RuntimeRule(
+    name="dependency-cycle", severity="error", text=__doc__, argues_from_absence=False, reads=(), check=check
+)

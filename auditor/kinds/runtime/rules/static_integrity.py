@@ -14,14 +14,17 @@ import numpy as np
 import polars as pl
 
 from auditor.algorithms.arrays import Ints, marks, offsets
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Tasks
+from auditor.core.wording import few
 from auditor.kinds.runtime.evidence.witness import loop_label, root_name, task_evidence
 from auditor.kinds.runtime.formats.tables import STATIC
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.names import variant
-from auditor.kinds.runtime.rule import Findings, RuntimeRule, finding_about
+from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
 
 
-def check(batch: Batch) -> Findings:
+def check(batch: Batch) -> Faults:
     nodes = _suspects(batch)
     if not len(nodes):
         return
@@ -48,17 +51,16 @@ def check(batch: Batch) -> Findings:
             problem, missing, extra = f"{STATIC.file} declares no such op.", [], []
         else:
             lists = (("lacks the compiled", missing), ("has the uncompiled", extra))
-            problem = "It " + " and ".join(f"{verb} successors {_some(ids)}" for verb, ids in lists if ids) + "."
-        evidence = {
-            "tasks": [task_evidence(dump, task)],
-            "missing": missing,
-            "extra": extra,
-            "problem": problem,
-            "remedy": "report this dump to PyPTO, as the runtime's graph is not the compiled one",
-        }
+            problem = "It " + " and ".join(f"{verb} successors {few(ids, 8)}" for verb, ids in lists if ids) + "."
+        evidence = Evidence(
+            problem=problem,
+            remedy="report this dump to PyPTO, as the runtime's graph is not the compiled one",
+            figure=Tasks(tasks=[task_evidence(dump, task)], missing=missing),
+            details={"extra": extra},
+        )
         identity = loop_label(dump, task["root"]), variant(root_name(dump, task["root"]) or ""), task["op"]
         witness = [task["task"], *(missing + extra)[:1]]
-        yield finding_about(RULE.name, "error", task, identity, evidence, tasks=witness, occurrences=task["count"])
+        yield fault_about(task, identity, evidence, tasks=witness, occurrences=task["count"])
 
 
 def _suspects(batch: Batch) -> Ints:
@@ -76,8 +78,12 @@ def _suspects(batch: Batch) -> Ints:
     return np.flatnonzero(is_suspect & ~tasks["is_foreign"].to_numpy())
 
 
-def _some(ids: list[int]) -> str:
-    return ", ".join(map(str, ids[:8])) + (f" and {len(ids) - 8} more" if len(ids) > 8 else "")
-
-
-RULE = RuntimeRule(name="static-integrity", severity="error", text=__doc__, reads=(STATIC,), check=check)
+RULE = RuntimeRule(
+    name="static-integrity",
+    severity="error",
+    text=__doc__,
+    category="MissingDependency",
+    argues_from_absence=False,
+    reads=(STATIC,),
+    check=check,
+)

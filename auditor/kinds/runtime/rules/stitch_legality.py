@@ -13,19 +13,21 @@ body as a whole. The race rules find the edge that is then missing.
 import polars as pl
 
 from auditor.algorithms.arrays import Ints, find
-from auditor.core import argument
-from auditor.core.findings import Finding
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Tasks
+from auditor.core.findings import Fault
+from auditor.core.tasks import tensor_text
 from auditor.kinds.runtime.evidence.witness import Row, loop_label, root_name, slot_name, task_evidence
 from auditor.kinds.runtime.formats.tables import STATIC, STITCHES, TOPO
 from auditor.kinds.runtime.formats.topo import task_key
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Findings, RuntimeRule, finding_about
+from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
 
 _LINK = ("dump_index", "kind", "slot", "producer_root", "consumer_root", "has_producer", "has_consumer")
 
 
-def check(batch: Batch) -> Findings:
+def check(batch: Batch) -> Faults:
     def keys(rows: pl.DataFrame, root: str, op: str) -> Ints:
         return task_key(rows["dump_index"].to_numpy(), rows[root].to_numpy(), rows[op].to_numpy())
 
@@ -35,7 +37,7 @@ def check(batch: Batch) -> Findings:
         has_consumer=find(declared, keys(stitches, "consumer_root", "op")) >= 0,
     )
     links = stitches.select(_LINK).unique()
-    faults = [_fault(batch.dumps[link["dump_index"]], link) for link in links.iter_rows(named=True)]
+    faults = [_flaw(batch.dumps[link["dump_index"]], link) for link in links.iter_rows(named=True)]
     if not any(faults):
         return
     links = links.with_columns(fault=pl.Series(faults, dtype=pl.String)).drop_nulls("fault")
@@ -43,10 +45,10 @@ def check(batch: Batch) -> Findings:
     site = "sequence", "slot", "producer_root", "consumer_root", "fault"
     illegal = illegal.with_columns(count=pl.len().over(site)).sort(pl.col("producer").is_null(), "dump_index", "line")
     for row in illegal.unique(site, keep="first", maintain_order=True).iter_rows(named=True):
-        yield _finding(batch, row)
+        yield _fault_of(batch, row)
 
 
-def _fault(dump: Dump, link: Row) -> str | None:
+def _flaw(dump: Dump, link: Row) -> str | None:
     if not (link["has_producer"] and link["has_consumer"]):
         end = "consumer" if link["has_producer"] else "producer"
         return f"its {end} is not declared in {STATIC.file}" if dump.is_intact(STATIC) else None
@@ -67,7 +69,7 @@ def _with_producers(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.join(producers.unique(key, keep="first"), on=key, how="left", maintain_order="left")
 
 
-def _finding(batch: Batch, row: Row) -> tuple[int, Finding]:
+def _fault_of(batch: Batch, row: Row) -> tuple[int, Fault]:
     dump, survey = batch.dumps[row["dump_index"]], batch.surveys[row["dump_index"]]
     # Rows are matched to sequences by counting, which fails where the counts differ for no known reason.
     is_placed = survey.stitches_logged == survey.stitches_listed or survey.stitched_sequences <= 1
@@ -79,17 +81,17 @@ def _finding(batch: Batch, row: Row) -> tuple[int, Finding]:
     producer = tasks[0]["task"] if is_found else row["stale_instance"] << 16 | row["producer_op"]
 
     slot = row["slot"] if row["slot"] >= 0 else None
-    over = f" over {argument.tensor_text(slot_name(dump, slot), slot)}" if slot is not None else ""
+    over = f" over {tensor_text(slot_name(dump, slot), slot)}" if slot is not None else ""
     ends = [
         f"op {row[op]} of root {root_name(dump, row[root]) or row[root]}"
         for root, op in (("producer_root", "producer_op"), ("consumer_root", "op"))
     ]
-    evidence = {
-        "tasks": tasks,
-        "line": row["line"],
-        "problem": f"{STITCHES.file} line {row['line']} stitches {ends[0]} to {ends[1]}{over}, but {row['fault']}.",
-        "remedy": "report this dump to PyPTO, as the stitcher's bookkeeping does not match what was compiled",
-    }
+    evidence = Evidence(
+        problem=f"{STITCHES.file} line {row['line']} stitches {ends[0]} to {ends[1]}{over}, but {row['fault']}.",
+        remedy="report this dump to PyPTO, as the stitcher's bookkeeping does not match what was compiled",
+        figure=Tasks(tasks=tasks),
+        details={"line": row["line"]},
+    )
     site = (
         loop_label(dump, row["producer_root"]),
         loop_label(dump, row["consumer_root"]),
@@ -97,9 +99,7 @@ def _finding(batch: Batch, row: Row) -> tuple[int, Finding]:
         row["has_producer"],
         row["has_consumer"],
     )
-    return finding_about(
-        RULE.name,
-        "error",
+    return fault_about(
         place,
         site,
         evidence,
@@ -111,4 +111,12 @@ def _finding(batch: Batch, row: Row) -> tuple[int, Finding]:
     )
 
 
-RULE = RuntimeRule(name="stitch-legality", severity="error", text=__doc__, reads=(STATIC, STITCHES), check=check)
+RULE = RuntimeRule(
+    name="stitch-legality",
+    severity="error",
+    text=__doc__,
+    category="IllegalReadWriteLinkage",
+    argues_from_absence=False,
+    reads=(STATIC, STITCHES),
+    check=check,
+)

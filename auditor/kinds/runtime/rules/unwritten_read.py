@@ -19,13 +19,15 @@ import polars as pl
 
 from auditor.algorithms.arrays import Bools, Ints, marks
 from auditor.algorithms.geometry import Boxes, BoxIndex, Placement, place
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Tasks
 from auditor.kinds.runtime.evidence.witness import access_evidence, sites_of
 from auditor.kinds.runtime.formats.program import Use
-from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_NAMES, TOPO
-from auditor.kinds.runtime.memory.operands import Operands, live_operands, with_tasks, with_uses
+from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_NAMES
+from auditor.kinds.runtime.memory.operands import Operands, live_operands, scope_gaps, with_tasks, with_uses
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Findings, RuntimeRule, finding_about, has_memory_files
+from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about, without_memory_files
 
 _BOX = ("base", "end", "offset", "shape", "extent")
 _IS_PASSED = pl.col("location") != "LOCAL"
@@ -55,29 +57,30 @@ def collect(batch: Batch) -> Operands | None:
     return with_tasks(batch, kept.where(is_new))
 
 
-def conclude(operands: Operands, dumps: Sequence[Dump]) -> Findings:
-    sound = [dump_index for dump_index, dump in enumerate(dumps) if dump.is_intact(TOPO) and dump.is_intact(MEMORY)]
-    operands = operands.where(pl.col("dump_index").is_in(sound) & ~(_IS_PASSED & (pl.col("epoch") > 0)))
+def conclude(operands: Operands, dumps: Sequence[Dump]) -> Faults:
+    operands = operands.where(~(_IS_PASSED & (pl.col("epoch") > 0)))
     if not operands.rows["is_open"].any():
         return
     passed = operands.where(_IS_PASSED).in_launch_regions()
     is_open = passed.rows["is_open"].to_numpy()
     unwritten = passed.where(_unwritten(passed, is_open, passed["seq"] + ~is_open))
     reads = replace(operands, rows=pl.concat([operands.rows.filter(~_IS_PASSED), unwritten.rows]))
-    reads = with_uses(reads, dumps).where(pl.col("use") != int(Use.INDEXED))
+    reads, gaps = with_uses(reads, dumps)
+    yield from gaps
+    reads = reads.where(pl.col("use") != int(Use.INDEXED))
     site_of, sites = sites_of(reads, dumps)
     site = "dump_index", "launch", "seq", "site"
     rows = reads.rows.with_columns(site=site_of).with_columns(count=pl.col("task").n_unique().over(site))
     for row in rows.unique(site, keep="first", maintain_order=True).iter_rows(named=True):
         own = sites[row["site"]]
-        evidence = {
-            "tasks": [access_evidence(dumps[row["dump_index"]], reads, row, own)],
-            "problem": "Nothing wrote some of these bytes before it.",
-            "doubt": "the task may mask or discard what it loads",
-            "remedy": "write the whole box first, or read only the valid part",
-        }
+        evidence = Evidence(
+            problem="Nothing wrote some of these bytes before it.",
+            doubt="the task may mask or discard what it loads",
+            remedy="write the whole box first, or read only the valid part",
+            figure=Tasks(tasks=[access_evidence(dumps[row["dump_index"]], reads, row, own)]),
+        )
         columns = {"occurrences": row["count"], "slot": own.slot, "tensor": own.tensor}
-        yield finding_about(RULE.name, "warning", row, (own.code, own.subject), evidence, **columns)
+        yield fault_about(row, (own.code, own.subject), evidence, **columns)
 
 
 def _unwritten(operands: Operands, is_judged: Bools, time: Ints) -> Bools:
@@ -130,8 +133,10 @@ RULE = RuntimeRule(
     name="unwritten-read",
     severity="warning",
     text=__doc__,
+    category="MissingDependency",
     reads=(MEMORY, SLOT_NAMES),
-    applies=has_memory_files,
+    inapplicable=without_memory_files,
+    check=scope_gaps,
     collect=collect,
     conclude=conclude,
 )

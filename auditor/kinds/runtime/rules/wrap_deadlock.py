@@ -20,14 +20,16 @@ import polars as pl
 
 from auditor.algorithms.arrays import Ints, marks
 from auditor.algorithms.dag import Graph
-from auditor.kinds.runtime.evidence.witness import loop_label, path_evidence, task_evidence
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Tasks
+from auditor.kinds.runtime.evidence.witness import loop_label, path_figure, task_evidence
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.rule import Findings, RuntimeRule, finding_about
+from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
 
 _REMEDY = "lead every edge into the wrap through its mix hub; report this dump to PyPTO"
 
 
-def check(batch: Batch) -> Findings:
+def check(batch: Batch) -> Faults:
     if not (batch.tasks["wrap"] >= 0).any():
         return
     leader = batch.leaders
@@ -43,7 +45,7 @@ def check(batch: Batch) -> Findings:
     yield from _late_members(batch, source[is_judged], target[is_judged])
 
 
-def _round_trips(batch: Batch, merged: Graph, stuck: Ints) -> Findings:
+def _round_trips(batch: Batch, merged: Graph, stuck: Ints) -> Faults:
     leader = batch.leaders
     members: dict[int, list[int]] = {}
     for node in np.flatnonzero(leader != np.arange(len(leader))).tolist() if len(stuck) else ():
@@ -61,17 +63,20 @@ def _round_trips(batch: Batch, merged: Graph, stuck: Ints) -> Findings:
             )
             path += [arriver] if path[-1:] == [leaver] else [leaver, arriver]
         dump = batch.dumps[wrap["dump_index"]]
-        evidence = path_evidence(dump, batch.task_rows(path))
-        route = evidence.pop("route")
-        evidence["problem"] = f"A path leaves wrap {wrap['wrap']} and returns, so its members cannot meet: {route}."
-        evidence["remedy"] = _REMEDY
+        figure, route = path_figure(dump, batch.task_rows(path))
+        problem = f"A path leaves wrap {wrap['wrap']} and returns, so its members cannot meet: {route}."
+        evidence = Evidence(problem=problem, remedy=_REMEDY, figure=figure)
         site = loop_label(dump, wrap["root"]), wrap["op"]
-        yield finding_about(
-            RULE.name, "error", wrap, site, evidence, tasks=list(dict.fromkeys(evidence["path"])), occurrences=alike
+        yield fault_about(
+            wrap,
+            site,
+            evidence,
+            tasks=batch.tasks["task"].gather(list(dict.fromkeys(path))).to_list(),
+            occurrences=alike,
         )
 
 
-def _late_members(batch: Batch, source: Ints, target: Ints) -> Findings:
+def _late_members(batch: Batch, source: Ints, target: Ints) -> Faults:
     members = pl.DataFrame({"leader": batch.leaders, "early": np.arange(len(batch.leaders))})
     members = members.filter((batch.tasks["wrap"] >= 0) & batch.tasks["is_whole"])
     entries = pl.DataFrame({"before": source, "late": target, "leader": batch.leaders[target]}).unique()
@@ -86,18 +91,20 @@ def _late_members(batch: Batch, source: Ints, target: Ints) -> Findings:
     for late, alike in batch.sites(sorted(witnesses)):
         dump, (first, other) = batch.dumps[late["dump_index"]], witnesses[late["node"]]
         tasks = batch.task_rows(list(dict.fromkeys((first, late["node"], other)))).rows(named=True)
-        evidence = {
-            "tasks": [task_evidence(dump, task) for task in tasks],
-            "problem": (
+        evidence = Evidence(
+            problem=(
                 f"Task {late['task']} of wrap {late['wrap']} waits for task {tasks[0]['task']}, but its partner "
                 f"{batch.tasks['task'][other]} does not, and can start and hold a core meanwhile."
             ),
-            "doubt": "the dump does not show whether the cores then run out",
-            "remedy": _REMEDY,
-        }
-        yield finding_about(
-            RULE.name, "warning", late, (loop_label(dump, late["root"]), late["op"]), evidence, occurrences=alike
+            doubt="the dump does not show whether the cores then run out",
+            remedy=_REMEDY,
+            figure=Tasks(tasks=[task_evidence(dump, task) for task in tasks]),
+        )
+        yield fault_about(
+            late, (loop_label(dump, late["root"]), late["op"]), evidence, is_doubtful=True, occurrences=alike
         )
 
 
-RULE = RuntimeRule(name="wrap-deadlock", severity="error", text=__doc__, check=check)
+RULE = RuntimeRule(
+    name="wrap-deadlock", severity="error", text=__doc__, argues_from_absence=False, reads=(), check=check
+)

@@ -16,18 +16,25 @@ blocked NZ layout that share addresses with another layout.
 """
 
 from auditor.kinds.runtime.evidence.ancestry import with_ancestry
-from auditor.kinds.runtime.evidence.races import missing_edge, race_findings
+from auditor.kinds.runtime.evidence.races import missing_edge, race_faults
 from auditor.kinds.runtime.formats.tables import MEMORY
 from auditor.kinds.runtime.memory.races import races_within_sequences
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.rule import Findings, RuntimeRule, has_memory_files
+from auditor.kinds.runtime.rule import Faults, RuntimeRule, without_memory_files
 
 
-def check(batch: Batch) -> Findings:
-    findings = race_findings(RULE, races_within_sequences(batch), batch.dumps, writers=2, explain=missing_edge)
-    return with_ancestry(batch, findings)
+def check(batch: Batch) -> Faults:
+    faults = race_faults(races_within_sequences(batch), batch.dumps, writers=2, explain=missing_edge)
+    return with_ancestry(batch, faults)
 
 
 RULE = RuntimeRule(
-    name="write-write-race", severity="error", text=__doc__, reads=(MEMORY,), applies=has_memory_files, check=check
+    name="write-write-race",
+    severity="error",
+    text=__doc__,
+    category="ConcurrentWriteOverlap",
+    argues_from_absence=False,
+    reads=(MEMORY,),
+    inapplicable=without_memory_files,
+    check=check,
 )

@@ -1,15 +1,18 @@
-"""From a rule's fault to a finding that can be told and drawn from the store alone."""
+"""From a rule's fault to one that can be told and drawn from the store alone."""
 
 from collections import Counter
 from typing import Any
 
-from auditor.core import argument
-from auditor.core.findings import Finding
+from msgspec import UNSET
+
+from auditor.core.evidence import Evidence
+from auditor.core.figures import QueuedTask, Queues
+from auditor.core.findings import Fault
 from auditor.kinds.superkernel.evidence.listing import Listing
 from auditor.kinds.superkernel.formats.queues import BOTH, EXIT, QUEUE_NAMES, Place
 from auditor.kinds.superkernel.model.names import stem, task_labels
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Fault, ScopeRule
+from auditor.kinds.superkernel.rule import ScopeFault, ScopeRule
 
 
 class Reporter:
@@ -22,31 +25,32 @@ class Reporter:
         self._scope_name = f"{stem(kernels[0])}..{stem(kernels[-1])}" if kernels else None
         self._alike: Counter[tuple[str | None, ...]] = Counter()
 
-    def finding(self, rule: ScopeRule, fault: Fault) -> Finding:
+    def fault(self, rule: ScopeRule, fault: ScopeFault) -> Fault:
         scope = self._scope
         tasks = [scope.entry(place).node_index for place in fault.entries] if fault.tasks is None else fault.tasks
         involved = [self._involved(index) for index in tasks]
         marked = {*fault.entries, *fault.marked}
-        evidence = {
-            "problem": f"Scope {scope.id}: {fault.problem}.",
-            "remedy": fault.remedy,
-            "scope": self._scope_name,
-            "involved": involved,
-            "nodeIds": [one["node"] for one in involved],
-            "entries": [place_record(place) for place in fault.entries],
-            "queues": {
-                QUEUE_NAMES[queue]: listing.window([at for own, at in marked if own == queue], tasks)
-                for queue, listing in enumerate(self._listings)
-            },
-            **fault.details,
+        queues = {
+            QUEUE_NAMES[queue]: listing.window([at for own, at in marked if own == queue], tasks)
+            for queue, listing in enumerate(self._listings)
         }
+        evidence = Evidence(
+            problem=f"Scope {scope.id}: {fault.problem}.",
+            doubt=fault.doubt or UNSET,
+            remedy=fault.remedy,
+            figure=Queues(queues=queues, tasks=involved, **fault.drawn),
+            details={
+                "scope": self._scope_name,
+                "nodeIds": [one["node"] for one in involved],
+                "entries": [place_record(place) for place in fault.entries],
+                **fault.details,
+            },
+        )
         site = (*map(self._labels.get, tasks), *(QUEUE_NAMES[place.queue] for place in fault.entries))
         self._alike[rule.name, *site] += 1
-        return Finding(
-            rule=rule.name,
-            severity=fault.severity or rule.severity,
+        return Fault(
+            is_doubtful=bool(fault.doubt),
             site=(self._scope_name, *site, self._alike[rule.name, *site]),
-            message=argument.message(evidence),
             tasks=list(tasks),
             occurrences=fault.occurrences,
             seq=scope.id,
@@ -54,7 +58,7 @@ class Reporter:
             evidence=evidence,
         )
 
-    def _involved(self, index: int) -> dict[str, Any]:
+    def _involved(self, index: int) -> QueuedTask:
         task = self._scope.tasks.get(index)
         return {
             "task": index,

@@ -3,10 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from itertools import accumulate
-from typing import Any
 
 import msgspec
 
+from auditor.core.figures import QueueWindow
 from auditor.kinds.superkernel.formats.queues import EXIT
 from auditor.kinds.superkernel.model.ops import PRELOAD
 from auditor.kinds.superkernel.model.scope import Scope
@@ -45,23 +45,23 @@ class Listing:
         self._positions = [row.position for row in self.rows]
         self._highest_task = list(accumulate((entries[position].node_index for position in self._positions), max))
 
-    def window(self, marked: Collection[int], tasks: Sequence[int]) -> dict[str, Any]:
+    def window(self, marked: Collection[int], tasks: Sequence[int]) -> QueueWindow:
         """The rows around the marked positions or, without any, around where the queue gets to these tasks."""
         shown = sorted(marked)[:_MARKS_SHOWN]
         centres = [bisect_left(self._positions, position) for position in shown]
         centres = centres or [bisect_left(self._highest_task, min(tasks, default=0))]
         near = {row for centre in centres for row in range(centre - _ROWS_AROUND, centre + _ROWS_AROUND + 1)}
         numbers = [row for row in sorted(near) if 0 <= row < len(self.rows)]
-        runs: list[list[Row]] = []
+        stretches: list[list[Row]] = []
         for row in numbers:
             if not row or row - 1 not in near:
-                runs.append([])
-            runs[-1].append(self.rows[row])
+                stretches.append([])
+            stretches[-1].append(self.rows[row])
         return {
             "length": self._length,
             "idle": self._is_idle,
             "marked": shown,
-            "runs": runs,
+            "runs": msgspec.to_builtins(stretches),
             "more_before": bool(numbers) and numbers[0] > 0,
             "more_after": bool(numbers) and numbers[-1] < len(self.rows) - 1,
         }

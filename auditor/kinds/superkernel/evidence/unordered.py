@@ -10,7 +10,9 @@ from auditor.kinds.superkernel.model.ops import ARRIVE, BARRIER, PRELOAD
 from auditor.kinds.superkernel.model.order import STRIDE
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.tasks import KERNEL
-from auditor.kinds.superkernel.rule import Fault, Faults
+from auditor.kinds.superkernel.rule import Faults, ScopeFault
+
+_UNMAPPED_EVENTS = "the scope has events without a graph node, which may supply the order"
 
 
 def unordered_faults(scope: Scope, of_kernels: bool) -> Faults:
@@ -23,18 +25,16 @@ def unordered_faults(scope: Scope, of_kernels: bool) -> Faults:
         earliest = {(source, target.queue): (source, target) for source, target in reversed(ends)}
         ends = sorted(earliest.values())
         mends = dict(mend for source, target in ends for mend in _mends(scope, source, target))
-        details: dict[str, Any] = {"mend": list(mends.values()), "all_pairs_listed": is_whole}
-        if scope.has_unmapped_events:
-            details["doubt"] = "the scope has events without a graph node, which may supply the order"
         sources, targets = (" and ".join(map(str, sorted(set(places)))) for places in zip(*ends, strict=True))
-        yield Fault(
+        yield ScopeFault(
             f"{scope.task_text(second)} at {targets} must follow {scope.task_text(first)} at {sources}, "
             "but no sync makes it wait until every core is through",
             "; ".join(mends),
             tasks=(first, second),
             marked=[place for pair in ends for place in pair],
-            severity="warning" if scope.has_unmapped_events else None,
-            details=details,
+            doubt=_UNMAPPED_EVENTS if scope.has_unmapped_events else None,
+            drawn={"mend": list(mends.values())},
+            details={"all_pairs_listed": is_whole},
         )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from auditor.core.runner import Runner
 from auditor.kinds.superkernel.evidence.listing import Listing, Row
 from auditor.kinds.superkernel.formats.captured import Model
 from auditor.kinds.superkernel.formats.queues import BOTH, EXIT, QUEUE_NAMES, Place, queue_text
@@ -28,7 +29,8 @@ from auditor.kinds.superkernel.rule import Stage
 from auditor.kinds.superkernel.rules import RULES
 from auditor.kinds.superkernel.stages import audit_scope, unmapped_gap
 
-_ERROR_STAGES = {rule.name: rule.stage for rule in RULES if rule.severity == "error"}
+_ERROR_RULES = [rule for rule in RULES if rule.severity == "error"]
+_ERROR_STAGES = {rule.name: rule.stage for rule in _ERROR_RULES}
 
 
 class PlannedTask(msgspec.Struct, gc=False):
@@ -65,10 +67,6 @@ class Plan(msgspec.Struct, kw_only=True):
     present: Present | None = None
 
 
-def exit_code(plans: Sequence[Plan]) -> int:
-    return 1 if any(plan.cycle for plan in plans) else 3 if any(plan.gaps for plan in plans) else 0
-
-
 def plan_problem(name: str, problem: Problem) -> Plan:
     tasks = [PlannedTask(task.id, KERNEL, task.name) for task in problem.tasks]
     return _solved(Plan(name=name, tasks=tasks), problem.orders(name), problem.edges)
@@ -92,7 +90,9 @@ def plan_graph(name: str, model: Model) -> list[Plan]:
 
 def plan_scope(name: str, scope: Scope) -> Plan:
     """The minimal plan for the queues that the builder chose. The scope has its graph."""
-    errors = list(dict.fromkeys(finding.rule for finding in audit_scope(scope, _ERROR_STAGES).findings))
+    runner = Runner(_ERROR_RULES)
+    audit_scope(scope, _ERROR_RULES, runner)
+    errors = list(dict.fromkeys(finding.rule for finding in runner.outcome(None, 0).findings))
     plan = Plan(name=name, scope=scope.id, tasks=_planned(scope.tasks.values()))
     if broken := [rule for rule in errors if _ERROR_STAGES[rule] == Stage.STRUCTURE]:
         plan.gaps.append(f"the queues cannot be planned as they stand ({', '.join(broken)}); see `auditor check`")

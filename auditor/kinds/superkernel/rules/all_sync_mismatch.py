@@ -12,7 +12,7 @@ cover what follows from that.
 from auditor.kinds.superkernel.formats.queues import AIC, AIV, queue_text
 from auditor.kinds.superkernel.model.ops import ALL_SYNC
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
@@ -20,7 +20,7 @@ def check(scope: Scope) -> Faults:
     if aic != aiv and all(scope.running_ops):
         fewer = AIC if aic < aiv else AIV
         unanswered = [place for place in scope.places_of(ALL_SYNC) if place.queue != fewer][min(aic, aiv) :]
-        yield Fault(
+        yield ScopeFault(
             f"the number of all-syncs is {aic} on AIC and {aiv} on AIV, so none answers the one at {unanswered[0]}",
             f"add {len(unanswered)} to {queue_text(fewer)}",
             marked=unanswered,
@@ -28,5 +28,11 @@ def check(scope: Scope) -> Faults:
 
 
 RULE = ScopeRule(
-    name="all-sync-mismatch", severity="error", text=__doc__, stage=Stage.SYNCS, check=check, ends_audit=True
+    name="all-sync-mismatch",
+    severity="error",
+    text=__doc__,
+    argues_from_absence=False,
+    stage=Stage.SYNCS,
+    check=check,
+    ends_audit=True,
 )

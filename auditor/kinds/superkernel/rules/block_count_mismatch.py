@@ -13,7 +13,7 @@ from auditor.kinds.superkernel.formats.captured import KernelParams
 from auditor.kinds.superkernel.formats.queues import AIC, AIV
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.tasks import KERNEL
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
@@ -27,7 +27,7 @@ def check(scope: Scope) -> Faults:
             why, remedy = f"its queue launches {cores}", f"launch the queue on {expected} cores"
         else:
             continue
-        yield Fault(f"{scope.entry_text(place)} runs on {entry.num_blocks} cores, but {why}", remedy, [place])
+        yield ScopeFault(f"{scope.entry_text(place)} runs on {entry.num_blocks} cores, but {why}", remedy, [place])
 
 
 def _expected(scope: Scope, kernel: KernelParams, queue: int) -> int:
@@ -40,6 +40,7 @@ RULE = ScopeRule(
     name="block-count-mismatch",
     severity="error",
     text=__doc__,
+    argues_from_absence=False,
     stage=Stage.STRUCTURE,
     check=check,
     ends_audit=True,

@@ -14,7 +14,7 @@ from auditor.kinds.superkernel.model.order import STRIDE
 from auditor.kinds.superkernel.model.progress import blocked
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.tasks import OP_OF_ENTRY
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
@@ -26,12 +26,12 @@ def check(scope: Scope) -> Faults:
     # A set or notify that can move up without passing a task still stands for the same work.
     free = [other for other in awaited.values() if not _has_task_between(scope, stops[other.queue], other)]
     moves = (f"move the {scope.op(other)} at {other} before {stops[other.queue]}" for other in free or awaited.values())
-    yield Fault(
+    yield ScopeFault(
         f"the launch hangs: {'; '.join(reasons)}",
         ", or ".join(moves) + ("" if free else ", together with the tasks that it stands for"),
         list(awaited),
         marked=list(awaited.values()),
-        details={"awaited": [place_record(other) for other in awaited.values()]},
+        drawn={"awaited": [place_record(other) for other in awaited.values()]},
     )
 
 
@@ -44,6 +44,7 @@ RULE = ScopeRule(
     name="deadlock",
     severity="error",
     text=__doc__,
+    argues_from_absence=False,
     stage=Stage.PROGRESS,
     check=check,
     ends_audit=True,

@@ -9,12 +9,14 @@ the plan that a normal build would get.
 """
 
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
     if scope.has_debug_sync:
-        yield Fault("debug all-syncs replace its plan", "turn debug_sync_all off to audit the real plan")
+        yield ScopeFault("debug all-syncs replace its plan", "turn debug_sync_all off to audit the real plan")
 
 
-RULE = ScopeRule(name="debug-sync-all", severity="advice", text=__doc__, stage=Stage.SYNCS, check=check)
+RULE = ScopeRule(
+    name="debug-sync-all", severity="advice", text=__doc__, argues_from_absence=False, stage=Stage.SYNCS, check=check
+)

@@ -16,7 +16,7 @@ from auditor.kinds.superkernel.formats.queues import Place
 from auditor.kinds.superkernel.model.ops import ARRIVE, BARRIER, DEPART, MISPLACED, SET, WAIT
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.tasks import KERNEL, OP_OF_ENTRY
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 _WAIT_HOOK, _SET_HOOK = 1, 2
 _AIC_BITS = {ARRIVE: 1, DEPART: 2, SET: 4, WAIT: 8}
@@ -33,7 +33,7 @@ def check(scope: Scope) -> Faults:
             place, rank = Place(queue, position), bisect_left(tasks, position) - (op == ARRIVE)
             hook = Place(queue, tasks[rank]) if 0 <= rank < len(tasks) else None
             if why := _flaw(scope, place, hook):
-                yield Fault(
+                yield ScopeFault(
                     f"{scope.entry_text(place)}, is left to an early-start hook, but {why}",
                     "make it a plain sync, with numBlocks 0",
                     [place],
@@ -63,5 +63,11 @@ def _flaw(scope: Scope, place: Place, hook: Place | None) -> str | None:
 
 
 RULE = ScopeRule(
-    name="early-start-mismatch", severity="error", text=__doc__, stage=Stage.SYNCS, check=check, needs_nodes=True
+    name="early-start-mismatch",
+    severity="error",
+    text=__doc__,
+    argues_from_absence=False,
+    stage=Stage.SYNCS,
+    check=check,
+    needs_nodes=True,
 )

@@ -23,6 +23,7 @@ RULE = ScopeRule(
     name="event-not-ordered",
     severity="error",
     text=__doc__,
+    argues_from_absence=False,
     stage=Stage.ORDER,
     check=check,
     needs_graph=True,

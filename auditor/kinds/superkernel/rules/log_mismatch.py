@@ -11,16 +11,18 @@ not list at all is audited as if there were no log.
 
 from auditor.kinds.superkernel.formats.logs import DEVICE_LOG
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
     if place := scope.log_difference:
-        yield Fault(
+        yield ScopeFault(
             f"{DEVICE_LOG} differs from the queues from {place} on, and is ignored",
             "copy all files of the dump from one run",
             marked=[place],
         )
 
 
-RULE = ScopeRule(name="log-mismatch", severity="warning", text=__doc__, stage=Stage.STRUCTURE, check=check)
+RULE = ScopeRule(
+    name="log-mismatch", severity="warning", text=__doc__, argues_from_absence=False, stage=Stage.STRUCTURE, check=check
+)

@@ -12,7 +12,7 @@ other.
 from auditor.kinds.superkernel.model.order import STRIDE
 from auditor.kinds.superkernel.model.progress import Gate, blocked
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
@@ -23,7 +23,7 @@ def check(scope: Scope) -> Faults:
     ]
     if meetings and (gates := blocked(scope.gates + meetings)):
         places = [gate.place for gate in gates]
-        yield Fault(
+        yield ScopeFault(
             "if the halves of a MIX kernel wait for each other, the launch hangs at "
             + " and at ".join(map(scope.entry_text, places)),
             "let both halves start together: same order on both queues, and no pair from one half to the other",
@@ -32,5 +32,11 @@ def check(scope: Scope) -> Faults:
 
 
 RULE = ScopeRule(
-    name="mix-halves-serialized", severity="warning", text=__doc__, stage=Stage.ORDER, check=check, needs_nodes=True
+    name="mix-halves-serialized",
+    severity="warning",
+    text=__doc__,
+    argues_from_absence=False,
+    stage=Stage.ORDER,
+    check=check,
+    needs_nodes=True,
 )

@@ -13,14 +13,14 @@ from auditor.kinds.superkernel.model.ops import plan_size
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.tasks import queue_orders
 from auditor.kinds.superkernel.plan.planner import find_cycle, minimal_plan
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
     orders, edges = queue_orders(scope.tasks.values()), scope.requirements.edges
     size, least = plan_size(scope.running_ops), minimal_plan(orders, edges).size
     if size > least and not find_cycle(orders, edges):
-        yield Fault(
+        yield ScopeFault(
             f"its barriers and pairs number {size}, where {least} would do",
             "use the plan that `auditor plan` prints for this dump",
             details={"size": size, "minimalSize": least},
@@ -31,6 +31,7 @@ RULE = ScopeRule(
     name="plan-not-minimal",
     severity="advice",
     text=__doc__,
+    argues_from_absence=False,
     stage=Stage.ADVICE,
     check=check,
     needs_graph=True,

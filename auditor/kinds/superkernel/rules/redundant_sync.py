@@ -12,12 +12,12 @@ dependency that the graph lacks, or hold a sender back from `flag-overflow`.
 
 from auditor.kinds.superkernel.model.redundancy import deletable
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
     for places in deletable(scope.running_ops, scope.syncs, scope.requirements.demands):
-        yield Fault(
+        yield ScopeFault(
             f"every required order holds without {', and '.join(map(scope.entry_text, places))}",
             f"delete {' and '.join(map(str, places))}",
             places,
@@ -28,6 +28,7 @@ RULE = ScopeRule(
     name="redundant-sync",
     severity="advice",
     text=__doc__,
+    argues_from_absence=False,
     stage=Stage.ADVICE,
     check=check,
     needs_graph=True,

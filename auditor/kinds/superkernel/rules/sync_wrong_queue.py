@@ -10,7 +10,7 @@
 from auditor.kinds.superkernel.formats.queues import queue_text
 from auditor.kinds.superkernel.model.ops import MISPLACED, SYNC_KINDS
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
@@ -18,7 +18,7 @@ def check(scope: Scope) -> Faults:
         entry, other = scope.entry(place), 1 - place.queue
         meant = SYNC_KINDS[other][entry.argument]
         own_kind = next(kind for kind, op in SYNC_KINDS[place.queue].items() if op == meant)
-        yield Fault(
+        yield ScopeFault(
             f"the sync at {place}, beside {scope.task_text(entry.node_index)}, is a {meant} of {queue_text(other)} "
             "and does nothing here",
             f"change its args to {own_kind:#x}, or move it to {queue_text(other)}",
@@ -26,4 +26,6 @@ def check(scope: Scope) -> Faults:
         )
 
 
-RULE = ScopeRule(name="sync-wrong-queue", severity="error", text=__doc__, stage=Stage.SYNCS, check=check)
+RULE = ScopeRule(
+    name="sync-wrong-queue", severity="error", text=__doc__, argues_from_absence=False, stage=Stage.SYNCS, check=check
+)

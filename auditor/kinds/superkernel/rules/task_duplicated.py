@@ -11,7 +11,7 @@ exempt, since they share one index.
 from auditor.kinds.superkernel.formats.queues import BOTH
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.tasks import KERNEL, Task
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
@@ -25,7 +25,7 @@ def check(scope: Scope) -> Faults:
         is_kernel = all(scope.op(place) == KERNEL for place in places)
         if is_kernel and len(places) == len(BOTH) == len({place.queue for place in places}):
             continue
-        yield Fault(
+        yield ScopeFault(
             f"{scope.entry_text(places[0])} occurs {len(places)} times, last at {places[-1]}",
             "keep one entry on each queue that it uses" if is_kernel else "keep one entry",
             places,
@@ -34,5 +34,11 @@ def check(scope: Scope) -> Faults:
 
 
 RULE = ScopeRule(
-    name="task-duplicated", severity="error", text=__doc__, stage=Stage.STRUCTURE, check=check, ends_audit=True
+    name="task-duplicated",
+    severity="error",
+    text=__doc__,
+    argues_from_absence=False,
+    stage=Stage.STRUCTURE,
+    check=check,
+    ends_audit=True,
 )

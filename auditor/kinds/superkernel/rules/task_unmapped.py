@@ -12,12 +12,12 @@ kernels that share an argument address.
 from auditor.kinds.superkernel.evidence.hints import member_hint
 from auditor.kinds.superkernel.formats.logs import DEVICE_LOG
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
     for task in scope.unmapped:
-        yield Fault(
+        yield ScopeFault(
             f"{scope.entry_text(task.places[0])} has no graph node, so its order is not checked{member_hint(scope)}",
             "copy the graph and the log from one run" if scope.log else f"keep this run's {DEVICE_LOG} with the dump",
             task.places,
@@ -26,5 +26,11 @@ def check(scope: Scope) -> Faults:
 
 
 RULE = ScopeRule(
-    name="task-unmapped", severity="warning", text=__doc__, stage=Stage.STRUCTURE, check=check, needs_graph=True
+    name="task-unmapped",
+    severity="warning",
+    text=__doc__,
+    argues_from_absence=False,
+    stage=Stage.STRUCTURE,
+    check=check,
+    needs_graph=True,
 )

@@ -10,7 +10,7 @@ which is not launched, so it never runs.
 
 from auditor.kinds.superkernel.formats.queues import queue_text
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
@@ -22,13 +22,14 @@ def check(scope: Scope) -> Faults:
             why = f"is of type {kernel.kernel_type}, which does not use that queue"
         else:
             continue
-        yield Fault(f"{scope.entry_text(place)} {why}", f"keep it on {queue_text(1 - place.queue)} only", [place])
+        yield ScopeFault(f"{scope.entry_text(place)} {why}", f"keep it on {queue_text(1 - place.queue)} only", [place])
 
 
 RULE = ScopeRule(
     name="task-wrong-queue",
     severity="error",
     text=__doc__,
+    argues_from_absence=False,
     stage=Stage.STRUCTURE,
     check=check,
     ends_audit=True,

@@ -11,7 +11,7 @@ finding names the last sets of the queue, and the lost wait may belong to an ear
 from auditor.kinds.superkernel.formats.queues import BOTH, Place, queue_text
 from auditor.kinds.superkernel.model.order import STRIDE
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
@@ -20,7 +20,7 @@ def check(scope: Scope) -> Faults:
         receiver = queue_text(1 - queue)
         for position in (scope.syncs.sets[queue][consumed:] // STRIDE).tolist():
             place = Place(queue, position)
-            yield Fault(
+            yield ScopeFault(
                 f"nothing consumes {scope.entry_text(place)} (sets on its queue: {sent}, "
                 f"waits on {receiver}: {consumed})",
                 f"add a wait to {receiver}, before the task that this or an earlier set is for, or remove the set",
@@ -28,4 +28,12 @@ def check(scope: Scope) -> Faults:
             )
 
 
-RULE = ScopeRule(name="unmatched-set", severity="error", text=__doc__, stage=Stage.PAIRS, check=check, ends_audit=True)
+RULE = ScopeRule(
+    name="unmatched-set",
+    severity="error",
+    text=__doc__,
+    argues_from_absence=False,
+    stage=Stage.PAIRS,
+    check=check,
+    ends_audit=True,
+)

@@ -11,7 +11,7 @@ the last waits of the queue, and the lost set may belong to an earlier one.
 from auditor.kinds.superkernel.formats.queues import BOTH, Place, queue_text
 from auditor.kinds.superkernel.model.order import STRIDE
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
@@ -19,7 +19,7 @@ def check(scope: Scope) -> Faults:
         sets, waits = scope.syncs.sets[sender], scope.syncs.waits[sender]
         for step in waits[len(sets) :].tolist():
             place = Place(1 - sender, step // STRIDE)
-            yield Fault(
+            yield ScopeFault(
                 f"{scope.entry_text(place)}, is never released (waits on its queue: {len(waits)}, "
                 f"sets on {queue_text(sender)}: {len(sets)})",
                 f"add a barrier and a set to {queue_text(sender)}, after the task that this or an earlier wait is for",
@@ -27,4 +27,12 @@ def check(scope: Scope) -> Faults:
             )
 
 
-RULE = ScopeRule(name="unmatched-wait", severity="error", text=__doc__, stage=Stage.PAIRS, check=check, ends_audit=True)
+RULE = ScopeRule(
+    name="unmatched-wait",
+    severity="error",
+    text=__doc__,
+    argues_from_absence=False,
+    stage=Stage.PAIRS,
+    check=check,
+    ends_audit=True,
+)

@@ -10,14 +10,14 @@ streams compete for cores.
 """
 
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Fault, Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
 
 def check(scope: Scope) -> Faults:
     for task, node in scope.requirements.waits_after_exit():
         assert node.kernel
         name = node.kernel.func_name
-        yield Fault(
+        yield ScopeFault(
             f"{scope.entry_text(task.places[0])} depends on {name} (node {node.node_id}), which starts only after "
             "the scope has ended",
             f"end the scope before this wait, or fuse {name} into it",
@@ -30,6 +30,7 @@ RULE = ScopeRule(
     name="wait-after-exit",
     severity="error",
     text=__doc__,
+    argues_from_absence=False,
     stage=Stage.PROGRESS,
     check=check,
     needs_graph=True,

@@ -5,10 +5,10 @@ from itertools import zip_longest
 
 import typer
 
+from auditor.core.wording import count, printable, table_lines
 from auditor.kinds.superkernel.evidence.listing import Row
 from auditor.kinds.superkernel.formats.queues import EXIT
 from auditor.kinds.superkernel.plan.plans import Plan
-from auditor.report.text import count, printable
 
 _NAME_WIDTH = 28
 
@@ -49,11 +49,7 @@ def _table(plan: Plan) -> Iterator[str]:
         for side, queues in sides.items()
         for queue, rows in queues.items()
     ]
-    widths = [max(map(len, column)) for column in columns]
-    for number, cells in enumerate(zip_longest(*columns, fillvalue="")):
-        yield " | ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip()
-        if not number:
-            yield "-+-".join("-" * width for width in widths)
+    return table_lines(list(zip_longest(*columns, fillvalue="")), " | ", rule_gap="-+-")
 
 
 def _cell(row: Row) -> str:

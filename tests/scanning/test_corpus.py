@@ -13,7 +13,8 @@ import auditor
 from auditor import AuditorError
 from auditor.io import archives
 from auditor.io.files import Stream
-from auditor.scan import shards
+from auditor.kinds.registry import KINDS
+from auditor.scanning import shards
 from auditor.triage.cases import case_of
 from tests.runtime.helpers import copy_of
 from tests.support import EXAMPLES, comparable
@@ -201,7 +202,7 @@ def test_members_and_links_stay_inside_the_archive(tmp_path):
     ],
 )
 def test_the_case_of_a_name(name, pattern, case):
-    assert case_of(name, pattern) == case
+    assert case_of(name, pattern, KINDS["superkernel"].lasting_name) == case
 
 
 def test_one_folder_can_hold_two_kinds(tmp_path):

@@ -1,17 +1,22 @@
 """From outcomes to the rows of the store."""
 
+import json
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 import polars as pl
 
-from auditor.core.findings import SEVERITIES, Finding, Outcome, Verdict
+from auditor.core.findings import SEVERITIES, Finding, Outcome, Skip
+from auditor.core.wording import few
 from auditor.errors import UnavailableError
-from auditor.scan.audit import Audited
-from auditor.scan.shards import Shard
+from auditor.kinds.registry import lasting_name_of
+from auditor.scanning.audit import Audited
+from auditor.scanning.shards import Shard
 from auditor.store.schema import INPUTS, TRACES, VIOLATIONS, Tables
 from auditor.triage.cases import case_of
+from auditor.triage.verdicts import verdict
 
 _REASONS_SHOWN = 6
 
@@ -23,29 +28,56 @@ def tabulate(shard: Shard, results: Iterable[Audited], case_pattern: str | None)
     traces, violations, inputs = (list[tuple[Any, ...]]() for _ in range(3))
     for result in ordered:
         outcome, name = result.outcome, _storable(result.name)
-        identity = _storable(result.url), name, case_of(name, case_pattern), outcome.kernel, result.kind
+        identity = (
+            _storable(result.url),
+            name,
+            case_of(name, case_pattern, lasting_name_of(result.kind)),
+            outcome.kernel,
+            result.kind,
+        )
         severities = [finding.severity for finding in outcome.findings]
         counts = (severities.count("error"), severities.count("warning"), outcome.tasks, outcome.sequences, result.size)
-        traces.append((*identity, *_verdict(outcome), outcome.rules_run, *counts, result.seconds))
+        traces.append(
+            (
+                *identity,
+                "unreadable" if outcome.failure else None,
+                _reason(outcome),
+                outcome.rules_run,
+                *counts,
+                result.seconds,
+            )
+        )
         violations += (
             (*identity, *_violation(finding, outcome.kernel)) for finding in sorted(outcome.findings, key=_order)
         )
-        inputs.append((identity[0], result.kind, result.modified, stamps[result.item], shard.share, shard.shares))
+        inputs.append(
+            (
+                identity[0],
+                result.kind,
+                result.modified,
+                stamps[result.item],
+                shard.share,
+                shard.shares,
+                _skipped(*outcome.skipped.items()),
+            )
+        )
     empty = set(range(len(stamps))) - {result.item for result in ordered}
-    inputs += ((None, None, None, stamps[index], shard.share, shard.shares) for index in sorted(empty))
-    return Tables(_frame(violations, VIOLATIONS), _frame(traces, TRACES), _frame(inputs, INPUTS))
+    inputs += ((None, None, None, stamps[index], shard.share, shard.shares, None) for index in sorted(empty))
+    judged = _frame(traces, TRACES).with_columns(verdict=verdict(pl.col("verdict").is_not_null()))
+    return Tables(_frame(violations, VIOLATIONS), judged, _frame(inputs, INPUTS))
 
 
-def _verdict(outcome: Outcome) -> tuple[Verdict, str | None]:
-    """The reason says what went unchecked, even where an error decides the verdict."""
+def _reason(outcome: Outcome) -> str | None:
+    """What went unchecked, even where an error decides the verdict."""
     reasons = [str(outcome.failure)] if outcome.failure else outcome.gaps
     if not reasons and not outcome.rules_run:
         reasons = ["none of the enabled rules applies to it"]
-    more = [f"and {len(reasons) - _REASONS_SHOWN} more"] if len(reasons) > _REASONS_SHOWN else []
-    reason = _storable("; ".join(reasons[:_REASONS_SHOWN] + more)) or None
-    if any(finding.severity == "error" for finding in outcome.findings):
-        return "violations", reason
-    return "unreadable" if outcome.failure else "incomplete" if reason else "clean", reason
+    return _storable(few(reasons, _REASONS_SHOWN, "; ", last="; and ")) or None
+
+
+@lru_cache(maxsize=256)  # most traces skip the same rules
+def _skipped(*skips: tuple[str, Skip]) -> str | None:
+    return json.dumps({rule: skip._asdict() for rule, skip in skips}) if skips else None
 
 
 def _order(finding: Finding) -> tuple[Any, ...]:
@@ -57,7 +89,13 @@ def _violation(finding: Finding, kernel: str | None) -> tuple[Any, ...]:
     return (
         *(finding.rule, finding.severity, finding.message, finding.fingerprint(kernel), finding.occurrences),
         *(finding.launch, finding.seq, finding.tasks, finding.slot, finding.cells),
-        *(finding.tensor, finding.function, finding.source, None, msgspec.json.encode(finding.evidence).decode()),
+        *(
+            finding.tensor,
+            finding.function,
+            finding.source,
+            None,
+            msgspec.json.encode(finding.evidence.document()).decode(),
+        ),
     )
 
 

@@ -35,7 +35,7 @@ def test_polars_and_arrow_read_a_store_without_our_code(corpus, tmp_path):
 
 @pytest.mark.parametrize("workers", [1, 5])
 def test_the_rows_do_not_depend_on_the_workers_or_on_batch_sizes(corpus, expected, tmp_path, monkeypatch, workers):
-    monkeypatch.setattr("auditor.scan.shards._SHARD_SECONDS", (0.001, 0.001))
+    monkeypatch.setattr("auditor.scanning.shards._SHARD_SECONDS", (0.001, 0.001))
     monkeypatch.setattr(writer, "MERGE_ROWS", 2)
     assert comparable(auditor.scan(corpus, tmp_path / "store [1]", workers=workers), "trace") == expected
 
@@ -58,7 +58,7 @@ def test_only_what_changed_is_audited_again(corpus, tmp_path, monkeypatch):
     assert audited(fail_on="warning", workers=1) == 0
     assert audited(full=True) == total
     assert audited(ignore="unwritten-read") == total
-    monkeypatch.setattr("auditor.scan.shards.code_version", lambda: "another")
+    monkeypatch.setattr("auditor.scanning.shards.code_version", lambda: "another")
     assert audited(ignore="unwritten-read") == total
 
 

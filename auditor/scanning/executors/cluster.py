@@ -10,10 +10,9 @@ import pickle
 import sys
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec
 from typing import Any
-from unittest.mock import patch
 
 import dask.config
 from distributed import Client, Future, KilledWorker, LocalCluster, get_client, get_worker
@@ -23,8 +22,8 @@ from distributed.system import MEMORY_LIMIT
 from auditor.errors import AuditorError
 from auditor.io.storage import redact
 from auditor.io.watchdog import LostWorkError, watched
-from auditor.scan.tuning import tune_process
-from auditor.scan.version import code_version
+from auditor.scanning.tuning import tune_process
+from auditor.scanning.version import code_version
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 30
@@ -116,7 +115,7 @@ class ClusterPool:
         # A local function is sent as code, so it also runs where the auditor is old or missing.
         def version() -> str:
             try:
-                from auditor.scan.version import code_version
+                from auditor.scanning.version import code_version
             except ImportError:
                 return "none"
             return code_version()
@@ -152,9 +151,7 @@ def _connect(address: str | None, file: str | None) -> Client:
 
 def _start(workers: int, stack: contextlib.ExitStack) -> Client:
     stack.enter_context(dask.config.set(_LOCAL_CONFIG))
-    # Workers need nothing of the caller's script, and would otherwise each run it again.
-    stack.enter_context(patch.object(sys.modules["__main__"], "__spec__", ModuleSpec("__main__", None), create=True))
-    stack.enter_context(patch.dict(os.environ))  # the nanny leaks its workers' variables into this process
+    stack.enter_context(_shielded_from_workers())
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
@@ -165,6 +162,21 @@ def _start(workers: int, stack: contextlib.ExitStack) -> Client:
         silence_logs=logging.CRITICAL,
     )
     return Client(stack.enter_context(cluster), set_as_default=False)
+
+
+@contextlib.contextmanager
+def _shielded_from_workers() -> Iterator[None]:
+    """Each worker would run the caller's script again, and the nanny leaks its workers' variables into this process."""
+    main, environment = sys.modules["__main__"], dict(os.environ)
+    spec = getattr(main, "__spec__", None)
+    main.__spec__ = ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)
 
 
 def _require_version(ours: str, theirs: str, who: str) -> None:

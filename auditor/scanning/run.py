@@ -17,17 +17,18 @@ from auditor.core.findings import FINGERPRINT_VERSION
 from auditor.errors import AuditorError
 from auditor.io.storage import redact, retry_through_outage
 from auditor.kinds.registry import KINDS, finder_for
-from auditor.scan.driver import run_shards
-from auditor.scan.executors.pool import Pool, ThreadPool
-from auditor.scan.progress import Progress
-from auditor.scan.shards import cost, cut_shards, overhead, stamps
-from auditor.scan.steps import Job, Receipt
-from auditor.scan.version import code_version
+from auditor.scanning.driver import run_shards
+from auditor.scanning.executors.pool import Pool, ThreadPool
+from auditor.scanning.progress import Progress
+from auditor.scanning.shards import cost, cut_shards, overhead, stamps
+from auditor.scanning.steps import Job, Receipt
+from auditor.scanning.version import code_version
 from auditor.settings import Settings
 from auditor.store.folder import Folder
-from auditor.store.results import Results, totals
 from auditor.store.schema import Tables
-from auditor.triage.suppressions import apply_suppressions
+from auditor.triage.judgement import judge
+from auditor.triage.results import Results
+from auditor.triage.store import stored_results
 
 # Below this estimated time in one process, starting a cluster takes longer than it saves.
 CLUSTER_SECONDS = 4
@@ -49,13 +50,9 @@ def check_sources(sources: Sequence[str], settings: Settings, progress: Progress
     }
     if tables["traces"].is_empty():
         raise _no_traces(sources, settings)
-    manifest = _record(sources, settings, started)
-    if settings.suppress:
-        marked = apply_suppressions(settings.suppress, tables["violations"].lazy(), tables["traces"])
-        tables |= {"violations": marked.violations.collect(), "traces": marked.traces}
-        manifest["suppressions"] = marked.usage
-    manifest["totals"] = totals(tables["traces"], tables["violations"])
-    return Results(lambda table: tables[table].lazy(), manifest)
+    return judge(
+        {name: rows.lazy() for name, rows in tables.items()}, _record(sources, settings, started), settings.suppress
+    )
 
 
 def scan_sources(sources: Sequence[str], out: str, settings: Settings, progress: Progress) -> Results:
@@ -79,10 +76,11 @@ def scan_sources(sources: Sequence[str], out: str, settings: Settings, progress:
                     audited += receipt.traces
         progress.stage("Merging the results")
         record = _record(sources, settings, started) | {"code_version": code_version(), "audited": audited}
-        results = run.finish(record, settings.suppress)
-    if results is None:
+        results = judge(run.merged(), {"run": run.run, **record}, settings.suppress, store)
+        run.finish(results.scan, results.manifest)
+    if not results.manifest["totals"]["traces"]:
         raise _no_traces(sources, settings)
-    return results
+    return stored_results(store, run.run)
 
 
 def _discover(sources: Sequence[str], settings: Settings, progress: Progress) -> list[Item]:
@@ -105,7 +103,7 @@ def _pool(settings: Settings, items: Sequence[Item], is_second_try: bool, progre
     if not is_given and not is_second_try and _seconds_in_process(items) < CLUSTER_SECONDS:
         return _threads(settings, items)
     progress.stage("Connecting to the cluster" if is_given else "Starting a local cluster")
-    from auditor.scan.executors.cluster import ClusterPool, affordable_workers
+    from auditor.scanning.executors.cluster import ClusterPool, affordable_workers
 
     worthwhile = max(2, math.ceil(sum(map(cost, items))))  # a worker takes about a second to start
     workers = settings.workers or min(_cores(), worthwhile, affordable_workers())

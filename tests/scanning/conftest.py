@@ -7,7 +7,7 @@ import s3fs
 
 import auditor
 from tests.runtime.helpers import copy_of, replace_in
-from tests.scan.servers import Cluster, Minio
+from tests.scanning.servers import Cluster, Minio
 from tests.support import EXAMPLES, comparable, require
 
 

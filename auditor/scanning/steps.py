@@ -10,10 +10,10 @@ from auditor.core.kind import DivisibleKind, Trace
 from auditor.errors import UnreadableError
 from auditor.io.watchdog import beat
 from auditor.kinds.registry import KINDS
-from auditor.scan.audit import Audited, attempt, audit_shard, examine_pieces
-from auditor.scan.executors.isolation import audit_isolated
-from auditor.scan.shards import Shard
-from auditor.scan.tables import tabulate
+from auditor.scanning.audit import Audited, attempt, audit_shard, examine_pieces
+from auditor.scanning.executors.isolation import audit_isolated
+from auditor.scanning.shards import Shard
+from auditor.scanning.tables import tabulate
 from auditor.settings import Settings
 from auditor.store.folder import Folder
 from auditor.store.parts import write_part

@@ -16,7 +16,7 @@ from auditor.io.files import fetch
 from auditor.io.storage import redact
 from auditor.io.watchdog import awaiting_storage, beat
 from auditor.kinds.registry import KINDS, finder_for
-from auditor.scan.shards import LARGE_TRACE_BYTES, Shard, cost, is_large
+from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, cost, is_large
 
 Result = TypeVar("Result")
 

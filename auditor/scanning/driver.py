@@ -9,10 +9,10 @@ from auditor.core.kind import Trace
 from auditor.errors import AuditorError, UnreadableError
 from auditor.io.storage import retry_through_outage
 from auditor.io.watchdog import LostWorkError
-from auditor.scan import steps
-from auditor.scan.executors.pool import Pool
-from auditor.scan.shards import Shard, is_large
-from auditor.scan.steps import Job, Receipt
+from auditor.scanning import steps
+from auditor.scanning.executors.pool import Pool
+from auditor.scanning.shards import Shard, is_large
+from auditor.scanning.steps import Job, Receipt
 
 _STEPS_PER_SLOT = 4
 _ISOLATED_ATTEMPTS = 3

@@ -11,7 +11,7 @@ import auditor
 from auditor import limits
 from tests.runtime.builder import WORKSPACE, Buffer, Builder, path_of, write
 from tests.runtime.helpers import copy_of, replace_in
-from tests.scan.test_corpus import files_of, pack
+from tests.scanning.test_corpus import files_of, pack
 from tests.support import EXAMPLES, run_cli
 
 
@@ -84,6 +84,6 @@ def test_too_many_members(tmp_path, monkeypatch, suffix):
 @pytest.mark.parametrize("limit", ["SEQUENCE_BYTES", "SEQUENCE_LINES"])
 def test_a_sequence_that_is_too_large(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, limits.Limit(10, "units"))
-    monkeypatch.setattr("auditor.scan.shards.LARGE_TRACE_BYTES", 0)
+    monkeypatch.setattr("auditor.scanning.shards.LARGE_TRACE_BYTES", 0)
     reason = auditor.check(copy_of("war_buffer", tmp_path)).traces["reason"].item()
     assert reason.endswith("sequence 0: past the limit of 10 units")

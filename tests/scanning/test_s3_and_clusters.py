@@ -11,10 +11,10 @@ import s3fs
 
 import auditor
 from auditor.io.storage import redact
-from auditor.scan import run
+from auditor.scanning import run
 from tests.runtime.helpers import copy_of
-from tests.scan.servers import Cluster, wait_for
-from tests.scan.test_faults import start_scan
+from tests.scanning.servers import Cluster, wait_for
+from tests.scanning.test_faults import start_scan
 from tests.support import REPOSITORY, comparable, run_cli
 
 pytestmark = pytest.mark.xdist_group("servers")
@@ -56,14 +56,14 @@ def test_a_large_trace_is_spread_over_workers(cluster, samples, tmp_path, monkey
     ]
     sources.append(copy_of("war_buffer", tmp_path / "war_buffer"))
     expected = comparable(auditor.check(sources))
-    monkeypatch.setattr("auditor.scan.shards.LARGE_TRACE_BYTES", 0)
+    monkeypatch.setattr("auditor.scanning.shards.LARGE_TRACE_BYTES", 0)
     assert comparable(auditor.scan(sources, tmp_path / "store", scheduler=cluster.address)) == expected
 
 
 def test_a_script_without_a_main_guard_can_start_a_local_cluster(corpus, expected, tmp_path):
     script = tmp_path / "nightly.py"
     script.write_text(
-        "import auditor, auditor.scan.run\nauditor.pipeline.run.CLUSTER_SECONDS = 0\n"
+        "import auditor, auditor.scanning.run\nauditor.pipeline.run.CLUSTER_SECONDS = 0\n"
         f"print(auditor.scan({str(corpus)!r}, {str(tmp_path / 'store')!r}, workers=2).exit_code)"
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=200)

@@ -11,7 +11,7 @@ from auditor.core.discovery import Archive, Item, files_of
 from auditor.core.kind import DivisibleKind, Trace
 from auditor.io.files import StoredFile
 from auditor.kinds.registry import KINDS
-from auditor.scan.version import code_version
+from auditor.scanning.version import code_version
 from auditor.settings import Settings
 
 # A trace above this size is audited piece by piece, if its kind can.

@@ -16,8 +16,8 @@ from typing import IO, Any
 from auditor.core.findings import Outcome
 from auditor.errors import AuditorError, UnavailableError
 from auditor.io.watchdog import beat, follow
-from auditor.scan.audit import Audited, audit_shard
-from auditor.scan.shards import Shard
+from auditor.scanning.audit import Audited, audit_shard
+from auditor.scanning.shards import Shard
 
 _START_SECONDS = 120
 _CHILD = f"import sys, pickle; sys.path[:] = pickle.load(sys.stdin.buffer); import {__name__} as m; m.serve()"

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from auditor.core.findings import SEVERITIES, VERDICTS
+from auditor.triage.verdicts import exit_code
 
 
 class Results:
@@ -39,9 +40,8 @@ class Results:
         if "diff" in self.manifest:
             return int(self.manifest["diff"]["exit_code"])
         totals = self.manifest["totals"]
-        if any(totals["findings"][severity] for severity in self.failing_severities):
-            return 1
-        return 3 if totals["unchecked"] else 0
+        has_failed = any(totals["findings"][severity] for severity in self.failing_severities)
+        return exit_code(has_failed=has_failed, is_unchecked=totals["unchecked"] > 0)
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count} {verdict}" for verdict, count in self.manifest["totals"]["verdicts"].items())

@@ -1,0 +1,51 @@
+"""The contract of a rule, whatever its kind: it yields faults and gaps, and the runner does the rest."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from auditor.core.findings import Severity
+from auditor.errors import UnreadableError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """`text` is Markdown: a line of summary, then what the rule proves, what it can miss, and the remedy.
+
+    A rule that `argues_from_absence`, as in "nothing wrote this", would take damage for a fault, and so never
+    reports on damaged input. Turn it off only for a rule whose faults stand whatever else the capture has lost.
+    `category` is the rule's heading in the report of PyPTO's own dependency checker.
+    """
+
+    name: str
+    severity: Severity
+    text: str | None
+    argues_from_absence: bool = True
+    category: str = "Other"
+
+    @property
+    def summary(self) -> str:
+        return (self.text or "").partition("\n")[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Something that could not be checked. With a `failure`, the trace counts as unreadable."""
+
+    reason: str
+    failure: UnreadableError | None = None
+
+
+def rules_in(package: str, *modules: str) -> tuple[Any, ...]:
+    """The `RULE` of each of these modules."""
+    return tuple(import_module(f"{package}.{module}").RULE for module in modules)
+
+
+def by_name(rules: Iterable[Rule]) -> dict[str, Rule]:
+    named: dict[str, Rule] = {}
+    for rule in rules:
+        if rule.name in named:
+            raise ValueError(f"two rules have the name {rule.name!r}")
+        named[rule.name] = rule
+    return named

@@ -1,0 +1,82 @@
+"""Holding the rules of any kind to their contract, on one trace."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+
+from auditor.core.findings import Fault, Finding, Outcome, Severity, Skip
+from auditor.core.rule import Gap, Rule
+
+_FAULT_FIELDS = [field.name for field in fields(Fault)]
+
+
+class Runner:
+    """A kind says what keeps each rule from the trace, and hands over what the rules yield.
+
+    The order of those calls does not matter: nothing is decided before `outcome`.
+    """
+
+    def __init__(self, rules: Sequence[Rule], damage: Iterable[str] = ()) -> None:
+        """`damage` is what is wrong with the capture itself, whichever rules are enabled."""
+        self._rules = rules
+        self._gaps = [Gap(reason) for reason in damage]
+        self._skipped: dict[str, Skip] = {}
+        self._silenced: set[str] = set()
+        self._faults: list[tuple[Rule, Fault]] = []
+
+    def not_applicable(self, rule: Rule, why: str) -> None:
+        """The rule has nothing to say about such a trace."""
+        self._skipped[rule.name] = Skip("not applicable", why)
+        self._silenced.add(rule.name)
+
+    def damaged(self, rule: Rule, why: str) -> None:
+        """The rule's input is damaged. What it finds in the rest stands, unless it argues from absence."""
+        self.blocked(rule, why)
+        if rule.argues_from_absence:
+            self._silenced.add(rule.name)
+
+    def blocked(self, rule: Rule, why: str) -> None:
+        """The rule did not get to see all of the trace."""
+        self._skipped.setdefault(rule.name, Skip("blocked", why))
+
+    def take(self, rule: Rule, yielded: Iterable[Fault | Gap]) -> None:
+        for item in yielded:
+            if isinstance(item, Gap):
+                self._gaps.append(item)
+                self.blocked(rule, item.reason)
+            else:
+                self._faults.append((rule, item))
+
+    def outcome(self, kernel: str | None, tasks: int, sequences: int = 0, merge_repeats: bool = False) -> Outcome:
+        findings = [_finding(rule, fault) for rule, fault in self._faults if rule.name not in self._silenced]
+        return Outcome(
+            kernel=kernel,
+            findings=_merged(findings) if merge_repeats else findings,
+            rules_run=[rule.name for rule in self._rules if rule.name not in self._skipped],
+            skipped=self._skipped,
+            gaps=list(dict.fromkeys(gap.reason for gap in self._gaps)),
+            failure=next((gap.failure for gap in self._gaps if gap.failure), None),
+            tasks=tasks,
+            sequences=sequences,
+        )
+
+
+def severity_of(rule: Rule, is_doubtful: bool) -> Severity:
+    return "warning" if is_doubtful and rule.severity == "error" else rule.severity
+
+
+def _finding(rule: Rule, fault: Fault) -> Finding:
+    own = {name: getattr(fault, name) for name in _FAULT_FIELDS}
+    return Finding(**own, rule=rule.name, severity=severity_of(rule, fault.is_doubtful), message=fault.evidence.message)
+
+
+def _merged(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding per site and sequence, which keeps the first witness and counts the rest."""
+    merged: dict[tuple[object, ...], Finding] = {}
+    for finding in findings:
+        key = finding.launch, finding.seq, finding.rule, finding.severity, finding.site
+        first = merged.setdefault(key, finding)
+        if first is not finding:
+            first.occurrences += finding.occurrences
+            if finding.cells:
+                first.cells = sorted({*(first.cells or ()), *finding.cells})
+    return list(merged.values())

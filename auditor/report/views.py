@@ -1,0 +1,112 @@
+"""What each command prints. A view imports what it needs when it is called, so that `--help` is instant."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from auditor.core.wording import count, table_lines
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from auditor.store.retention import Pruned
+    from auditor.triage.diff import Diff
+    from auditor.triage.results import Results
+
+
+@dataclasses.dataclass(frozen=True)
+class View:
+    """A command asks for either the JSON `document` or the `lines` of text."""
+
+    document: Callable[[], object]
+    lines: Callable[[], Iterable[str]]
+    exit_code: int = 0
+
+
+def check(results: "Results", top: int, report: Path | None) -> View:
+    """Also writes the failing findings to `report`, if that is given."""
+    from auditor.report.ci import upstream_csv
+    from auditor.report.summary import summarise
+    from auditor.report.terminal.findings import check_lines
+    from auditor.triage.causes import with_parsed_evidence
+
+    issues = upstream_csv.issues(results)
+    if report:
+        upstream_csv.write_report(issues, report)
+
+    def document() -> dict[str, Any]:
+        return {
+            "exit_code": results.exit_code,
+            "totals": results.manifest["totals"],
+            "traces": results.traces.to_dicts(),
+            "violations": with_parsed_evidence(results.violations),
+            "suppressions": results.manifest["suppressions"],
+        }
+
+    return View(document, lambda: check_lines(summarise(results, top or None), len(issues)), results.exit_code)
+
+
+def run(results: "Results", store: str, top: int) -> View:
+    from auditor.io.storage import redact
+    from auditor.report.summary import summarise
+    from auditor.report.terminal.findings import run_lines
+
+    summary = summarise(results, top or None)
+    return View(lambda: summary, lambda: run_lines(summary, redact(store)), results.exit_code)
+
+
+def diff(compared: "Diff", top: int | None) -> View:
+    from auditor.report.terminal.diffs import diff_document, diff_lines
+
+    return View(
+        lambda: diff_document(compared, top),
+        lambda: diff_lines(diff_document(compared, 20 if top is None else top)),
+        compared.exit_code,
+    )
+
+
+def explanation(answer: dict[str, Any]) -> View:
+    from auditor.report.terminal.explanations import explanation_lines
+
+    return View(lambda: answer, lambda: explanation_lines(answer), answer.get("exit_code", 0))
+
+
+def rows(frame: "pl.DataFrame", top: int, as_csv: bool) -> View:
+    from auditor.report.terminal.rows import csv_lines, records, row_lines
+
+    return View(lambda: records(frame), lambda: csv_lines(frame) if as_csv else row_lines(frame, top or None))
+
+
+def pruning(pruned: "Pruned", dry_run: bool) -> View:
+    lines = [f"{'Would drop' if dry_run else 'Dropped'} {run}" for run in pruned.dropped]
+    lines += [f"Kept {run}, which a running scan may still read" for run in pruned.in_use]
+    lines.append(f"That leaves {count(len(pruned.kept) + len(pruned.in_use), 'run')}.")
+    return View(lambda: dataclasses.asdict(pruned) | {"dry_run": dry_run}, lambda: lines)
+
+
+def plans(planned: Sequence[Any], lines: Iterable[str]) -> View:
+    import msgspec
+
+    from auditor.triage.verdicts import exit_code
+
+    code = exit_code(has_failed=any(plan.cycle for plan in planned), is_unchecked=any(plan.gaps for plan in planned))
+    return View(lambda: {"exit_code": code, "plans": msgspec.to_builtins(planned)}, lambda: lines, code)
+
+
+def rules(name: str | None) -> View:
+    """One rule in full, or else a line on each."""
+    from auditor.report.rule_pages import rule_records
+    from auditor.settings import require_rule
+
+    if name:
+        require_rule(name)
+    records = [record for record in rule_records() if name in (None, record["rule"])]
+
+    def lines() -> Iterable[str]:
+        if name:
+            [rule] = records
+            return [f"{name} ({rule['severity']}, {rule['kind']} traces)", "", rule["text"].replace("**", "").strip()]
+        return table_lines([[rule[key] for key in ("rule", "kind", "severity", "summary")] for rule in records])
+
+    return View(lambda: records, lines)
