@@ -26,6 +26,11 @@ TREND_RUNS = 60
 _LONGEST_TEXT = 2000
 
 
+def check_page(results: Results) -> str:
+    """The page of a check, which has no store and so no past."""
+    return html_report(Diff(None, results), [])
+
+
 def html_report(diff: Diff, history: Sequence[Results]) -> str:
     """`history` has the runs of the trend. The lists are halved until the page fits, and it says what they lack."""
     environment = jinja2.Environment(
@@ -50,7 +55,7 @@ def html_report(diff: Diff, history: Sequence[Results]) -> str:
         "cause_count": len(diff.ranked),
         "meanings": STATE_MEANINGS,
         "coverage": list(findings.coverage_notes(summary)),
-        "trend": trend_chart(history),
+        "trend": trend_chart(history) if history else None,
         "trend_runs": len(history),
         "style": Markup(style),
         "script": Markup(script),
