@@ -9,9 +9,12 @@ from tests.graph.builder import AFTER_DUPLICATION, BEFORE_DUPLICATION, Builder, 
 
 BEFORE_SPLIT, AFTER_SPLIT = "Before_008_SplitLargeFanoutTensor", "After_008_SplitLargeFanoutTensor"
 BEFORE_MEMORY = "Before_010_AssignMemoryType"
+CYCLES = ["op-cycle", "subgraph-cycle"]
 
 
 def verdicts(source, **settings):
+    """Without the rules for every file, so that most files are only neighbours."""
+    settings.setdefault("ignore", CYCLES)
     return auditor.check(source, **settings).traces["verdict", "reason"].rows()
 
 
@@ -28,7 +31,12 @@ def blames(source):
 def test_files_out_of_phase_are_no_traces_and_are_not_read(tmp_path):
     path = Builder().write(tmp_path, BEFORE_SPLIT, AFTER_SPLIT, AFTER_DUPLICATION)
     (tmp_path / Builder().path(AFTER_SPLIT)).write_text("broken")
-    for suffix in ("_ROOT.json", "_LEAF_program_id_00_123.json", ".tifwkgr"):
+    for suffix in (
+        "_ROOT.json",
+        "_LEAF_program_id_00_123.json",
+        "_LEAF_program_id_00_123_OoO_Memory_Trace.json",
+        ".tifwkgr",
+    ):
         path.with_name(path.stem + suffix).write_text("broken")
     assert verdicts(tmp_path) == [("clean", None)]
 
@@ -49,8 +57,14 @@ def test_a_last_before_file_marks_a_stop(tmp_path, step):
 
 
 def test_a_later_pass_shows_that_the_compilation_went_on(tmp_path):
-    Builder().write(tmp_path, BEFORE_SPLIT, BEFORE_DUPLICATION, "After_010_AssignMemoryType")
-    assert verdicts(tmp_path) == [("clean", None)]
+    Builder().write(tmp_path, BEFORE_SPLIT, "After_010_AssignMemoryType")
+    assert verdicts(tmp_path, ignore=[]) == [("clean", None)] * 2
+
+
+def test_a_lost_after_file_that_has_rules_of_its_own_is_a_gap(tmp_path):
+    Builder().write(tmp_path, BEFORE_DUPLICATION, "After_010_AssignMemoryType")
+    [(verdict, reason)] = verdicts(tmp_path)
+    assert (verdict, reason.endswith("the rules after DuplicateOp did not run")) == ("incomplete", True)
 
 
 def test_the_last_strategy_counts_from_zero_again(tmp_path):
@@ -64,7 +78,7 @@ def test_one_named_file_is_not_said_to_be_the_last(tmp_path):
     for source in (path, path.parent):
         [(verdict, reason)] = verdicts(source)
         assert verdict == "incomplete"
-        assert "may have stopped" in reason and "give the run's folder" in reason
+        assert "may have stopped" in reason and "give the output folder" in reason
     Builder().write(tmp_path, AFTER_DUPLICATION)
     assert verdicts(path) == [("clean", None)]
 
@@ -118,7 +132,7 @@ def test_no_pass_is_accused_across_missing_files(tmp_path):
 
 def test_a_broken_neighbour_only_ends_the_blame(tmp_path):
     faulty().write(tmp_path, AFTER_DUPLICATION, AFTER_SPLIT).write_text("{")
-    results = auditor.check(tmp_path)
+    results = auditor.check(tmp_path, ignore=CYCLES)
     assert results.traces["verdict"].to_list() == ["violations"]
     assert "the file before that is unreadable" in results.violations["message"].item()
 
@@ -135,7 +149,7 @@ def test_a_scan_audits_again_when_a_neighbour_changes(tmp_path):
     run, store = tmp_path / "run", tmp_path / "store"
 
     def scan():
-        return auditor.scan(run, store, workers=1)
+        return auditor.scan(run, store, workers=1, ignore=CYCLES)
 
     faulty().write(run, BEFORE_DUPLICATION)
     assert scan().traces["verdict"].to_list() == ["incomplete"]

@@ -9,7 +9,7 @@ from tests.graph.builder import rows
 from tests.support import EXAMPLES, run_cli
 
 LABELLED_KEYS = "function", "op", "tensor", "rawtensor", "ops", "consumers", "subgraphs"
-UNLABELLED_PHASES = re.compile(r"/(Before_\d+_RemoveRedundantReshape|After_\d+_(GraphPartition|GenerateMoveOp))_")
+LABELLED_PHASES = re.compile(r"_DuplicateOp_|After_\d+_InferDiscontinuousInput_")
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def canonical(labels):
 
 def test_every_labelled_file_gives_exactly_its_findings(samples, results):
     expected = json.loads((samples / "graph" / "EXPECTED.json").read_text())
-    found = {label_key(name): [] for name in results.traces["name"] if not UNLABELLED_PHASES.search(name)}
+    found = {label_key(name): [] for name in results.traces["name"] if LABELLED_PHASES.search(name)}
     for row in rows(results.violations):
         found[label_key(row["name"])].append(as_label(row))
     assert {name: canonical(labels) for name, labels in found.items()} == {
@@ -43,7 +43,7 @@ def test_every_labelled_file_gives_exactly_its_findings(samples, results):
 
 
 def test_the_later_rules_run_and_are_silent_on_real_files(results):
-    traces = [row for row in results.traces.to_dicts() if UNLABELLED_PHASES.search(row["name"])]
+    traces = [row for row in results.traces.to_dicts() if not LABELLED_PHASES.search(row["name"])]
     assert {row["verdict"] for row in traces} == {"clean"}
     ran = {rule for row in traces for rule in row["rules_run"]}
     assert ran >= {"unproduced-read", "subgraph-cycle", "subgraph-empty", "store-without-producer", "leftover-op"}
@@ -59,7 +59,10 @@ def test_the_master_layout_gives_the_same_findings_beside_a_runtime_dump(samples
     shutil.copytree(run, tmp_path / "compile" / "output_1" / "computation_graph" / "Strategy_01_PVC2_OOO")
     shutil.copytree(EXAMPLES / "producer_consumer", tmp_path / "launch")
     mixed = auditor.check(tmp_path)
-    assert sorted(mixed.traces["kind", "verdict"].rows()) == [("graph", "violations"), ("runtime", "clean")]
+    assert sorted(mixed.traces["kind", "verdict"].rows()) == [("graph", "clean")] * 2 + [
+        ("graph", "violations"),
+        ("runtime", "clean"),
+    ]
     columns = "fingerprint", "message", "evidence"
     assert mixed.violations[columns].equals(auditor.check(run).violations[columns])
 
@@ -70,3 +73,14 @@ def test_the_example_fails_on_the_command_line():
     assert result.stdout.startswith("FAIL: 1 issue(s) detected.")
     assert "before DuplicateOp, at kernels/gather_chain.py:14" in result.stdout
     assert "the compilation stopped in DuplicateOp" in result.stdout
+
+
+def test_whole_dumps_of_master_and_reported_cycles_get_their_labels(samples):
+    for folder, prefix in ((samples / "kernels" / "graphs", ""), (samples / "reports", "graph_")):
+        for case, label in json.loads((folder / "EXPECTED.json").read_text()).items():
+            if case.startswith(prefix):
+                found = auditor.check(folder / case if (folder / case).exists() else folder / f"{case}.tar.zst")
+                assert found.exit_code == {"clean": 0, "violations": 1}[label["verdict"]], case
+                for severity in ("error", "warning"):
+                    rules = set(found.violations.filter(severity=severity)["rule"])
+                    assert rules == set(label[f"{severity}s"]), case

@@ -1,8 +1,10 @@
 import json
+import shutil
 
 import msgspec
 
 import auditor
+from auditor.kinds.superkernel.formats.queues import QUEUE_FILE
 from tests.superkernel.builder import audit
 
 
@@ -54,3 +56,17 @@ def test_the_graph_alone_gives_the_builders_plans_where_those_are_minimal(sample
         with_queues, alone = auditor.plan(folder), auditor.plan(folder / "sk_graph_origin.json")
         assert [(plan.tasks, plan.rows) for plan in alone] == [(plan.tasks, plan.rows) for plan in with_queues]
         assert {plan.saved for plan in with_queues} == {0}
+
+
+def test_the_queues_of_the_betas_are_read(samples):
+    correct, stuck = (auditor.check(samples / "releases" / f"sk_910beta_{case}") for case in ("correct", "deadlock"))
+    assert (correct.exit_code, len(correct.violations)) == (3, 0)
+    assert "needs 9.1.0 or later" in correct.traces["reason"].item()
+    assert (stuck.exit_code, "deadlock" in stuck.violations["rule"]) == (1, True)
+    assert stuck.violations.filter(severity="warning").is_empty()
+
+
+def test_a_lost_queue_file_is_not_passed_over(samples, tmp_path):
+    dump = shutil.copytree(samples / "superkernel" / "03-deadlock", tmp_path / "dump", ignore=lambda *_: [QUEUE_FILE])
+    [(verdict, reason)] = auditor.check(dump).traces["verdict", "reason"].rows()
+    assert (verdict, reason.startswith(f"{QUEUE_FILE} is missing")) == ("incomplete", True)

@@ -2,20 +2,23 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from auditor.core.findings import Outcome
+from auditor.core.findings import Fault, Outcome
 from auditor.core.kind import Kind, Trace, Tree
 from auditor.core.runner import Runner
 from auditor.io.files import File
 from auditor.kinds.function_names import kernel_of
 from auditor.kinds.graph.evidence.blame import Blame, trace_back
 from auditor.kinds.graph.evidence.findings import fault_of
-from auditor.kinds.graph.evidence.sites import Sites
+from auditor.kinds.graph.evidence.lineage import Lineage
+from auditor.kinds.graph.evidence.sites import Site, Sites
 from auditor.kinds.graph.formats.names import without_build_numbers
-from auditor.kinds.graph.formats.passes import PassFile, Step, histories, in_order, pass_file
+from auditor.kinds.graph.formats.passes import PassFile, Step, after, histories, in_order, pass_file
+from auditor.kinds.graph.model.function import Function
 from auditor.kinds.graph.model.reader import read_function
-from auditor.kinds.graph.rule import GraphRule
+from auditor.kinds.graph.rule import GraphRule, OpFault
 from auditor.kinds.graph.rules import RULES
 
 if TYPE_CHECKING:
@@ -25,7 +28,7 @@ _FUNCTION_MAGIC = re.compile(r"_\d+$")
 
 
 class GraphKind(Kind):
-    """A trace's `extras` are its function's earlier files, for blame, and after a Before file the next one."""
+    """A trace's `extras` are the other files of its function, which tell where a fault began."""
 
     name = "graph"
     coverage = "A clean graph covers one file and the rules of its phase, not the passes that were not dumped."
@@ -41,15 +44,13 @@ class GraphKind(Kind):
         return pass_file(file_name) is not None
 
     def recognise(self, tree: Tree) -> Iterator[Trace]:
-        phases = {phase for rule in self.rules for phase in rule.phases}
         for steps in histories(tree):
-            for index, (about, path, file) in enumerate(steps):
-                is_before = about.phase.side == "Before"
-                if about.phase in phases:
-                    neighbours = steps[:index] + steps[index + 1 : index + 1 + is_before]
-                    yield Trace(self.name, path, {about.name: file}, {step.path: step.file for step in neighbours})
-                elif is_before and index == len(steps) - 1:
-                    yield Trace(self.name, path, {about.name: file})
+            files = {step.path: step.file for step in steps}
+            for step in steps:
+                is_stop = step is steps[-1] and step.about.phase.side == "Before"
+                if is_stop or any(rule.is_for(step.about.phase) for rule in self.rules):
+                    others = files.copy()
+                    yield Trace(self.name, step.path, {step.about.name: others.pop(step.path)}, others)
 
     def lasting_name(self, name: str) -> str:
         return without_build_numbers(name)
@@ -66,33 +67,55 @@ class GraphKind(Kind):
 
 def _audit(trace: Trace, enabled: Sequence[GraphRule]) -> Outcome:
     [own] = _steps(trace.files)
-    about, neighbours = own.about, _steps(trace.extras)
+    about = own.about
     function = read_function(about, own.file, about.phase)
-    rules = [rule for rule in enabled if about.phase in rule.phases]
-    faults = [(rule, fault) for rule in rules for fault in rule.check(function)]
-
-    sites = Sites(function)
-    earlier = [step for step in neighbours if step.about.moment < about.moment]
-    blames = [
-        Blame(rule, fault, sites.of(fault), about)
-        if earlier and rule.severity == "error" and rule.has_history
-        else None
-        for rule, fault in faults
-    ]
-    trace_back([blame for blame in blames if blame], earlier, about.phase)
-
-    is_last = about.phase.side == "Before" and all(step.about.moment <= about.moment for step in neighbours)
-    runner = Runner(enabled, [_why_last(trace, about)] if is_last else [])
+    runner = Runner(enabled, _lost_files(trace, about, enabled))
+    faults: list[tuple[GraphRule, OpFault]] = []
     for rule in enabled:
-        if about.phase not in rule.phases:
+        if not rule.is_for(about.phase):
             runner.not_applicable(rule, "it is for the files of another pass")
-    for (rule, fault), blame in zip(faults, blames, strict=True):
-        runner.take(rule, [fault_of(rule, fault, function, sites, blame)])
+        elif not function.is_empty_entry:
+            faults += ((rule, fault) for fault in rule.check(function))
+    for rule, fault in _with_blame(faults, function, own, _steps(trace.extras)) if faults else ():
+        runner.take(rule, [fault])
     return runner.outcome(kernel_of(_FUNCTION_MAGIC.sub("", function.name)), tasks=len(function.ops))
+
+
+def _with_blame(
+    faults: list[tuple[GraphRule, OpFault]], function: Function, own: Step, others: list[Step]
+) -> Iterator[tuple[GraphRule, Fault]]:
+    sites = Sites(function)
+    earlier = [step for step in others if step.about.moment < own.about.moment]
+    lineage = cache(partial(Lineage, [*earlier, own, *others[len(earlier) :]], len(earlier)))
+    placed: list[tuple[Site, Blame | None]] = []
+    untraced = []
+    for rule, fault in faults:
+        site, blame = sites.of(fault), None
+        if rule.phases is None:
+            site, blame = lineage(rule).follow(fault, site)
+        elif earlier and rule.severity == "error" and rule.has_history:
+            untraced.append(blame := Blame(rule, fault, site, own.about))
+        placed.append((site, blame))
+    trace_back(untraced, earlier, own.about.phase)
+    for (rule, fault), (site, blame) in zip(faults, placed, strict=True):
+        yield rule, fault_of(rule, fault, function, sites, site, blame)
 
 
 def _steps(files: Mapping[str, File]) -> list[Step]:
     return in_order([Step(about, path, file) for path, file in files.items() if (about := pass_file(path))])
+
+
+def _lost_files(trace: Trace, about: PassFile, enabled: Sequence[GraphRule]) -> list[str]:
+    """What a Before file that lacks its After file means. Some passes write none and the compilation goes on."""
+    if about.phase.side != "Before":
+        return []
+    later = [other for other in map(pass_file, trace.extras) if other and other.moment > about.moment]
+    if not later:
+        return [_why_last(trace, about)]
+    wanted = after(about.phase.pass_name)
+    if any(wanted in (rule.phases or ()) for rule in enabled) and all(other.phase != wanted for other in later):
+        return [f"{about.name} has no After file although the compilation went on, so the rules {wanted} did not run"]
+    return []
 
 
 def _why_last(trace: Trace, about: PassFile) -> str:
@@ -101,7 +124,7 @@ def _why_last(trace: Trace, about: PassFile) -> str:
     if trace.may_lack_files:
         return f"{missing}: it lies past the archive's cut, or the compilation {stop}"
     if "/" not in trace.path or not trace.sees_all_around:
-        return f"{missing}: the compilation may have {stop}; give the run's folder, so that later passes are seen"
+        return f"{missing}: the compilation may have {stop}; give the output folder, so that later passes are seen"
     return f"{missing} and no later pass: the compilation {stop}"
 
 

@@ -31,6 +31,7 @@ class OpFault:
     tensor: int | None = None
     consumers: Sequence[Op] = ()
     ops: Sequence[Op] = ()
+    members: Sequence[Op] = ()  # all the ops of a cycle, where `ops` are only its witnesses
     drawn: dict[str, Any] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
 
@@ -45,15 +46,22 @@ class OpFault:
 
 @dataclass(frozen=True, kw_only=True)
 class GraphRule(Rule):
-    """`check` runs on the files of its `phases`. To assign blame it also runs on earlier ones.
+    """`check` runs on the files of its `phases`, or on all if that is None. For blame it also runs on earlier ones.
 
     `has_history` is false where the condition means nothing before the pass that is checked.
+
+    A rule for all files sees one fault many times. It then has the site that it has in the first of the `anchors`
+    that shows it, so that its fingerprint does not depend on how many passes were dumped.
     """
 
-    phases: tuple[Phase, ...]
+    phases: tuple[Phase, ...] | None
     check: Callable[[Function], Iterable[OpFault]]
     remedy: str
     has_history: bool = True
+    anchors: tuple[Phase, ...] = ()
+
+    def is_for(self, phase: Phase) -> bool:
+        return self.phases is None or phase in self.phases
 
 
 def by_magic(ops: Iterable[Op]) -> list[Op]:

@@ -35,7 +35,8 @@ class SuperKernelKind(Kind):
     def recognise(self, tree: Tree) -> Iterator[Trace]:
         for folder, listed in tree.items():
             files = {name.lower(): file for name, file in listed.items() if self.wants(name)}
-            if files.keys() & self.key_files:
+            # The queue file is absent when nothing was fused, but then no queue is logged either.
+            if files.keys() & self.key_files or (DEVICE_LOG in files and files[DEVICE_LOG].size):
                 extras = {MEMBER_LOG: files.pop(MEMBER_LOG)} if MEMBER_LOG in files else {}
                 yield Trace(self.name, folder, files, extras)
 

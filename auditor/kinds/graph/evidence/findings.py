@@ -4,7 +4,7 @@ from auditor.core.evidence import Evidence
 from auditor.core.figures import OpNode, Ops
 from auditor.core.findings import Fault
 from auditor.kinds.graph.evidence.blame import Blame
-from auditor.kinds.graph.evidence.sites import Sites
+from auditor.kinds.graph.evidence.sites import Site, Sites
 from auditor.kinds.graph.formats.schema import Op
 from auditor.kinds.graph.model.function import Function
 from auditor.kinds.graph.model.sources import Source
@@ -13,7 +13,9 @@ from auditor.kinds.graph.rule import GraphRule, OpFault, by_magic
 _DESCRIBED_OPS = 32
 
 
-def fault_of(rule: GraphRule, fault: OpFault, function: Function, sites: Sites, blame: Blame | None) -> Fault:
+def fault_of(
+    rule: GraphRule, fault: OpFault, function: Function, sites: Sites, site: Site, blame: Blame | None
+) -> Fault:
     phase, source = function.checked_as, sites.sources.of_fault(fault)
     place = f", {'near' if source.is_near else 'at'} {source}" if source else ""
     involved = fault.involved
@@ -43,7 +45,7 @@ def fault_of(rule: GraphRule, fault: OpFault, function: Function, sites: Sites, 
         },
     )
     return Fault(
-        site=sites.of(fault),
+        site=site,
         tasks=[op.magic for op in involved],
         tensor=None if fault.tensor is None else function.symbol(fault.tensor),
         function=function.name,

@@ -10,8 +10,10 @@ from typing import NamedTuple
 from auditor.core.kind import Tree
 from auditor.io.files import File
 
-_FILE_NAME = re.compile(r"(Before|After)_(\d{3})_([A-Za-z0-9]+)_(.+?)(_ROOT|_LEAF_program_id_\d+_\d+)?\.json")
-_PASS_FOLDER = re.compile(r"Pass_\d+_.*")
+_FILE_NAME = re.compile(
+    r"(Before|After)_(\d{3})_([A-Za-z0-9]+)_(.+?)(_ROOT|_LEAF_program_id_\d+_\d+.*|_OoO_Memory_Trace)?\.json"
+)
+_PASS_FOLDER = re.compile(r"(?:(?:^|/)Strategy_\d+_[^/]*)?(?:^|/)Pass_\d+_[^/]*$")
 # Each strategy counts its passes from 0, and the 0.2.0 wheel puts them all in one folder.
 _STRATEGY_ORDER = {"LoopUnroll": -1, "DynAttrToStatic": 1, "LoopaxesProc": 1}
 
@@ -44,7 +46,7 @@ class PassFile:
 
 @lru_cache(maxsize=4096)
 def pass_file(path: str) -> PassFile | None:
-    """None unless the path names a main graph: no rule reads ROOT and LEAF files."""
+    """None unless the path names a main graph: no rule reads ROOT and LEAF files or memory traces."""
     name = posixpath.basename(path).encode(errors="backslashreplace").decode()  # it goes into findings
     match = _FILE_NAME.fullmatch(name)
     if not match or match[5]:
@@ -64,8 +66,7 @@ def histories(tree: Tree) -> Iterator[list[Step]]:
     """For each function of each compilation, its files from first to last."""
     found: dict[tuple[str, str], list[Step]] = {}
     for folder, files in tree.items():
-        parent, base = posixpath.split(folder)
-        compilation = parent if _PASS_FOLDER.fullmatch(base) else folder
+        compilation = _PASS_FOLDER.sub("", folder)
         for name, file in files.items():
             if about := pass_file(name):
                 found.setdefault((compilation, about.function), []).append(

@@ -1,5 +1,6 @@
 """One function's graph, with the edges that the dump leaves implicit."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from auditor.kinds.graph.formats.schema import ASSEMBLES, VIEWS, Op, RawTensor, 
 
 # A destination with one of these producers is no plain union of its assembles' buffers.
 _OTHER_ALIASES = VIEWS | {"RESHAPE", "INDEX_OUTCAST"}
+_ENTRY = re.compile(r"TENSOR___entry__(?:_\d+)?")
 
 
 class Assemble(NamedTuple):
@@ -51,6 +53,11 @@ class Function:
     file: str | None
     line: int | None
     checked_as: Phase  # its own, unless it is read to trace a later fault back
+
+    @property
+    def is_empty_entry(self) -> bool:
+        """The default front end compiles such a function beside every kernel."""
+        return not (self.ops or self.incasts or self.outcasts) and bool(_ENTRY.fullmatch(self.name))
 
     def ops_of(self, opcodes: Collection[str]) -> list[Op]:
         return [op for op in self.ops if op.opcode in opcodes]

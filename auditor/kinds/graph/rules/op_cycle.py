@@ -1,10 +1,10 @@
 """Ops depend on one another's results.
 
-**Proves:** after InferDiscontinuousInput, a set of ops reach one another through the tensors that they write
-and read, or an op reads its own output. No order can run them. The finding lists the whole set, and gives
-a shortest cycle through its lowest magic.
+**Proves:** before or after some pass, a set of ops reach one another through the tensors that they write and
+read, or an op reads its own output. No order can run them. The finding lists the whole set, and gives a
+shortest cycle through its lowest magic. All files that show the cycle share one cause, which names the first.
 
-**Can miss:** a cycle that a later pass makes, and one through two tensors that merely share memory.
+**Can miss:** a cycle through two tensors that merely share memory.
 
 **Remedy:** if the kernel assembles into a tensor that the assembled value was read from, use a new tensor.
 Otherwise a pass made the cycle: report it to PyPTO with the dump.
@@ -37,7 +37,8 @@ RULE = GraphRule(
     name="op-cycle",
     severity="error",
     text=__doc__,
-    phases=(AFTER_COPY_INSERTION,),
+    phases=None,
+    anchors=(AFTER_COPY_INSERTION,),
     check=check,
     remedy="assemble into a new tensor, not one that the value was read from; else report it to PyPTO",
 )

@@ -1,11 +1,11 @@
 """Subgraphs depend on one another's results.
 
-**Proves:** after InferDiscontinuousInput or GraphPartition, each subgraph of a set reads, directly or not,
-a tensor that the others write. A subgraph runs as one task, so none of them can start. In the default pass
-order there are no subgraphs before GraphPartition.
+**Proves:** before or after some pass, each subgraph of a set reads, directly or not, a tensor that the others
+write. A subgraph runs as one task, so none of them can start. In the default pass order there are no subgraphs
+before GraphPartition. All files that show the cycle share one cause, which names the first.
 
-**Can miss:** a cycle that the later merging of subgraphs makes, one through an op with no subgraph, and
-one through a tensor that its reader's subgraph also writes.
+**Can miss:** a cycle through an op with no subgraph, and one through a tensor that its reader's subgraph also
+writes.
 
 **Remedy:** check any scopes that the kernel sets by hand. Otherwise report the dump to PyPTO.
 """
@@ -24,8 +24,10 @@ def check(function: Function) -> Iterator[OpFault]:
         return
     writers: dict[int, dict[int, Op]] = {}
     readers: dict[int, dict[int, Op]] = {}
+    ops_of: dict[int, list[Op]] = {}
     for op in reversed(by_magic(function.ops)):  # the lowest magic stays as the witness
         if op.subgraphid >= 0:
+            ops_of.setdefault(op.subgraphid, []).append(op)
             writers.setdefault(op.subgraphid, {}).update(dict.fromkeys(op.outputs, op))
             readers.setdefault(op.subgraphid, {}).update(dict.fromkeys(op.inputs, op))
     ids = sorted(writers)
@@ -40,6 +42,7 @@ def check(function: Function) -> Iterator[OpFault]:
         yield OpFault(
             problem=f"{len(members):,} subgraphs depend on one another: {listed(route, ' -> ')}, as {listed(links)}",
             ops=list({op for writer, _, reader in edges for op in (writer, reader)}),
+            members=[op for subgraph in members for op in ops_of[subgraph]],
             details={"subgraphs": members},
             drawn={
                 "subgraph_path": route,
@@ -52,7 +55,8 @@ RULE = GraphRule(
     name="subgraph-cycle",
     severity="error",
     text=__doc__,
-    phases=(AFTER_COPY_INSERTION, AFTER_PARTITION),
+    phases=None,
+    anchors=(AFTER_COPY_INSERTION, AFTER_PARTITION),
     check=check,
     remedy="check any scopes that the kernel sets by hand; else report the partition to PyPTO",
 )

@@ -20,12 +20,14 @@ _ENTRY = re.compile(
     rb"\] type=(\w+), idx=(\d{1,20}), nodeId=(\d{1,20}), [^\n]{0,200}?"
     rb"args=(0x[0-9a-fA-F]+), [^\n]{0,200}?extraInfo=(0x[0-9a-fA-F]+)(\s?)"
 )
+# The 9.1.0 betas log no node and no early-start bits.
+_BETA_ENTRY = re.compile(rb"\] type=(\w+), idx=(\d{1,20}), ()[^\n]{0,200}?args=(0x[0-9a-fA-F]+),()()")
 _MEMBERS_OF = re.compile(rb", scope id: (\d{1,10}), Node Count: ")
 _MEMBER = re.compile(rb"\] \[nodeId:(\d{1,20}),")
 
 
 class LoggedEntry(msgspec.Struct, gc=False):
-    """`bits` are the early-start bits, or None where the log breaks off in them."""
+    """`bits` are the early-start bits, or None where the log lacks them or breaks off in them."""
 
     type: str
     index: int
@@ -50,12 +52,12 @@ class ScopeLog:
         return None
 
 
-def read_device_log(file: File) -> dict[int, ScopeLog]:
-    scopes = {}
+def read_device_log(file: File, is_beta: bool) -> dict[int, ScopeLog]:
+    scopes, entry = {}, _BETA_ENTRY if is_beta else _ENTRY
     for scope, block in _blocks(file, DEVICE_LOG, _BLOCK).items():
         aic, _, aiv = block.partition(b"AIV TaskQue:")
         header = _TASK_COUNT.search(aic)
-        scopes[scope] = ScopeLog(int(header[1]) if header else None, (_entries(aic), _entries(aiv)))
+        scopes[scope] = ScopeLog(int(header[1]) if header else None, (_entries(entry, aic), _entries(entry, aiv)))
     return scopes
 
 
@@ -71,8 +73,8 @@ def _blocks(file: File, name: str, heading: re.Pattern[bytes]) -> dict[int, byte
     return dict(zip(map(int, parts[1::2]), parts[2::2], strict=True))
 
 
-def _entries(text: bytes) -> list[LoggedEntry]:
+def _entries(entry: re.Pattern[bytes], text: bytes) -> list[LoggedEntry]:
     return [
-        LoggedEntry(kind.decode(), int(index), int(node), int(argument, 16), int(bits, 16) if ending else None)
-        for kind, index, node, argument, bits, ending in _ENTRY.findall(text)
+        LoggedEntry(kind.decode(), int(index), int(node or -1), int(argument, 16), int(bits, 16) if ending else None)
+        for kind, index, node, argument, bits, ending in entry.findall(text)
     ]

@@ -83,18 +83,27 @@ class _Scope(msgspec.Struct, rename="camel"):
 
 
 class _Document(msgspec.Struct, rename="camel"):
-    model_id: str
     scope_count: Count
     scopes: list[_Scope]
+    model_id: str | None = None
+    beta_id: str | int | None = msgspec.field(default=None, name="modelRI")
+
+
+class QueueFile(NamedTuple):
+    """`scopes` are in the order of their ids. The 9.1.0 betas name the model by an address, and have no `model_id`."""
+
+    model_id: str | None
+    scopes: dict[int, Queues]
 
 
 def queue_text(queue: int) -> str:
     return QUEUE_NAMES[queue].upper()
 
 
-def read_queues(file: File) -> tuple[str, dict[int, Queues]]:
-    """The model's id, and the queues of each scope in the order of the scopes' ids."""
+def read_queues(file: File) -> QueueFile:
     document = jsonfile.decode(file, QUEUE_FILE, _Document)
+    if document.model_id is None and document.beta_id is None:
+        raise UnreadableError(f"{QUEUE_FILE}: has neither `modelId` nor `modelRI`")
     if document.scope_count != len(document.scopes):
         raise UnreadableError(f"{QUEUE_FILE}: scopeCount is {document.scope_count}, but {len(document.scopes)} follow")
     scopes: dict[int, Queues] = {}
@@ -105,7 +114,7 @@ def read_queues(file: File) -> tuple[str, dict[int, Queues]]:
         for name, queue in zip(QUEUE_NAMES, scopes[scope.scope_id], strict=True):
             for flaw in _flaws(queue):
                 raise UnreadableError(f"{QUEUE_FILE}: scope {scope.scope_id}, queue {name}: {flaw}")
-    return document.model_id, scopes
+    return QueueFile(document.model_id, scopes)
 
 
 def _flaws(queue: Queue) -> Iterator[str]:

@@ -16,6 +16,8 @@ from auditor.kinds.superkernel.model.spans import find_spans
 
 Content = TypeVar("Content")
 
+_BETA = f"a beta of SuperKernel 9.1.0 wrote this dump, and {GRAPH_FILE} needs 9.1.0 or later"
+
 
 class Dump:
     """A file that is cut or missing becomes one of the `gaps`. A malformed one raises UnreadableError."""
@@ -23,13 +25,18 @@ class Dump:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
         self.gaps: list[str] = []
-        model_id, queues = self._read(QUEUE_FILE, read_queues) or (None, {})
+        queue_file = self._read(QUEUE_FILE, read_queues)
+        model_id, queues = queue_file or (None, {})
+        is_beta = queue_file is not None and model_id is None
+        if QUEUE_FILE not in trace.files:
+            self.gaps.append(f"{QUEUE_FILE} is missing: it was not copied, or SuperKernel is older than 9.1.0")
         self.model = self._read(GRAPH_FILE, Model)
         if GRAPH_FILE not in trace.files:
-            self.gaps.append(f"{GRAPH_FILE} is missing, so the order that the model requires is unknown")
+            why = _BETA if is_beta else f"{GRAPH_FILE} is missing"
+            self.gaps.append(f"{why}, so the order that the model requires is unknown")
         if self.model and model_id not in (None, self.model.id):
             raise UnreadableError(f"{GRAPH_FILE}: modelId is {self.model.id!r}, but {model_id!r} in {QUEUE_FILE}")
-        logs = self._read(DEVICE_LOG, read_device_log) or {}
+        logs = self._read(DEVICE_LOG, partial(read_device_log, is_beta=is_beta)) or {}
         if trace.may_lack_files and DEVICE_LOG not in trace.files:
             self.gaps.append(f"the archive breaks off, and may have held {DEVICE_LOG}")
         members = cache(partial(_members, trace))
@@ -38,7 +45,7 @@ class Dump:
             spans = find_spans(self.model, [scope.tasks.values() for scope in self.scopes])
             for scope, span in zip(self.scopes, spans, strict=True):
                 scope.span = span
-        if model_id is not None and not any(scope.tasks for scope in self.scopes):
+        if queue_file and not any(scope.tasks for scope in self.scopes):
             self.gaps.append(f"{QUEUE_FILE} has no tasks")
 
     def _read(self, name: str, reader: Callable[[File], Content]) -> Content | None:

@@ -75,7 +75,7 @@ def _of_dumps(source: str) -> Iterator[Plan]:
 
 
 def _of_dump(trace: Trace) -> list[Plan]:
-    if QUEUE_FILE not in trace.files:
+    if QUEUE_FILE not in trace.files and GRAPH_FILE in trace.files:
         return plan_graph(trace.name, Model(trace.files[GRAPH_FILE]))
     dump = Dump(trace)
     plans = [plan_scope(trace.name, scope) for scope in dump.scopes if dump.model]
