@@ -27,7 +27,8 @@ def test_every_rule_has_a_snapshot():
 def test_snapshot(folder):
     results = auditor.check(folder / "dump", select=[folder.stem])
     rows = results.violations.select(PINNED).to_dicts()
-    documents = [json.loads(row["evidence"]) for row in rows]
+    # The kernel's outline is not the rule's, and has tests of its own.
+    documents = [{key: value for key, value in json.loads(row["evidence"]).items() if key != "outline"} for row in rows]
     findings = [
         row | {"evidence": {key: value for key, value in document.items() if key != "figure"}}
         for row, document in zip(rows, documents, strict=True)

@@ -8,6 +8,7 @@ from typing import Literal, NotRequired, TypedDict
 import msgspec
 from msgspec import UNSET, UnsetType
 
+from auditor.core.outline import Outline
 from auditor.core.tasks import Ancestry, Box, Task, task_sentence
 
 
@@ -53,6 +54,7 @@ class Tasks(_Figure, kw_only=True):
     path: list[int] | UnsetType = UNSET
     missing: list[int] | UnsetType = UNSET
     successor: int | UnsetType = UNSET
+    outline: Outline | UnsetType = UNSET
 
     @property
     def involved(self) -> list[Party]:
@@ -81,7 +83,10 @@ class OpBox(Box):
 
 
 class Ops(_Figure, kw_only=True):
-    """Ops of a function, by their magics. `near` says that `source` is the line of a neighbour."""
+    """Ops of a function, by their magics. `near` says that `source` is the line of a neighbour.
+
+    `ops` are all those at fault, and `nodes` describes the first of those involved.
+    """
 
     function: str
     op: int | None
@@ -90,6 +95,7 @@ class Ops(_Figure, kw_only=True):
     source: str | None
     near: bool
     nodes: list[OpNode]
+    ops: list[int] = []
     path: list[int] | UnsetType = UNSET
     subgraph_path: list[int] | UnsetType = UNSET
     edges: list[tuple[int, int, int]] | UnsetType = UNSET
@@ -141,10 +147,14 @@ class Mend(QueuePlace):
 
 
 class Queues(_Figure, kw_only=True):
-    """Windows on queues that run side by side, with the changes that would `mend` them."""
+    """Windows on queues that run side by side, with the changes that would `mend` them.
+
+    `entries` are those at fault. In a deadlock, each waits for the one beside it in `awaited`.
+    """
 
     queues: dict[str, QueueWindow]
     tasks: list[QueuedTask] = msgspec.field(name="involved")
+    entries: list[QueuePlace] = []
     mend: list[Mend] | UnsetType = UNSET
     awaited: list[QueuePlace] | UnsetType = UNSET
 

@@ -10,6 +10,7 @@ from auditor.core.findings import Fault, Outcome
 from auditor.core.kind import DivisibleKind, Trace, Tree
 from auditor.core.rule import Gap
 from auditor.core.runner import Runner
+from auditor.kinds.runtime.evidence.outline import add_outlines
 from auditor.kinds.runtime.formats.tables import COMPILE_TIME, DUMP_FOLDER, OVERVIEW, PROGRAM, RUN_TIME, TOPO
 from auditor.kinds.runtime.load.damage import set_damage_aside
 from auditor.kinds.runtime.load.pieces import Piece, split
@@ -98,6 +99,8 @@ class RuntimeKind(DivisibleKind):
                 result.yielded[dump_index].append((rule.name, item))
             if rule.collect and (operands := rule.collect(batch)):
                 result.collected[rule.name] = operands.compact()
+        for dump, yielded in zip(batch.dumps, result.yielded, strict=True):
+            add_outlines(dump, (item for _, item in yielded))
         return result
 
     def _conclude(self, partials: Sequence[Examined], rules: Collection[str]) -> list[Outcome]:
@@ -115,6 +118,7 @@ class RuntimeKind(DivisibleKind):
             collected = [partial.collected[name] for partial in partials if name in partial.collected]
             if collected and rule.conclude and any(map(rule.may_report_on, dumps)):
                 for dump_index, item in rule.conclude(Operands.concat(collected), dumps):
+                    add_outlines(dumps[dump_index], [item])
                     runners[dump_index].take(rule, [item])
         return [
             runner.outcome(

@@ -29,6 +29,7 @@ def fault_of(
         source=str(source) if source else None,
         near=bool(source and source.is_near),
         nodes=[_node(op, sites.sources.of_op(op)) for op in described],
+        ops=[op.magic for op in by_magic(fault.ops)],
         **fault.drawn,
     )
     evidence = Evidence(
@@ -39,7 +40,6 @@ def fault_of(
         details={
             "pass": phase.pass_name,
             "phase": phase.side,
-            "ops": [op.magic for op in by_magic(fault.ops)],
             **fault.details,
             "blame": blame.evidence() if blame else None,
         },

@@ -148,6 +148,15 @@ class Program:
         assert op.file and op.line
         return Source(op.file, op.line, self._line_ranks(graph)[op.file, op.line])
 
+    def lines(self, root_hash: int) -> tuple[str, int, int] | None:
+        """The file that has most of a root's lines, with the first and the last of them."""
+        root = self._roots.get(str(root_hash))
+        graph = self._tile_graphs.get(root.funcmagic) if root else None
+        places = {(op.file or "", op.line or 0) for op in filter(_is_located, graph.operations if graph else ())}
+        files = [list(own) for _, own in groupby(sorted(places), lambda place: place[0])]
+        own = max(files, key=len, default=None)
+        return (*own[0], own[-1][1]) if own else None
+
     def _operand(self, leaf_hash: int, writes: bool, ordinal: int) -> tuple[Use, _Operation | None]:
         leaf = self._leaves.get(str(leaf_hash))
         operands = self._operands(leaf, writes) if leaf else []

@@ -117,12 +117,12 @@ def _read_compiled(dumps: list[Dump], static: pl.DataFrame, cells: pl.DataFrame,
         refuse(STATIC, roots, is_bad, f"{title} is {{{name}!r:.60}}, not a list such as [1;2/3]")
     for dump_index, dump in enumerate(dumps):
         dump.index, dump.slot_rows = dump_index, slots
-    for dump_index, key, name, incasts, outcasts in roots[
-        "dump_index", "root", "name", "incasts", "outcasts"
+    for dump_index, key, name, incasts, outcasts, root_hash in roots[
+        "dump_index", "root", "name", "incasts", "outcasts", "root_hash"
     ].iter_rows():
-        root = Root(name, slots_in(incasts), slots_in(outcasts))
+        root = Root(name, slots_in(incasts), slots_in(outcasts), root_hash)
         if known := dumps[dump_index].roots.get(key):
-            root = Root(known.name, known.reads | root.reads, known.writes | root.writes)
+            root = Root(known.name, known.reads | root.reads, known.writes | root.writes, known.hash)
         dumps[dump_index].roots[key] = root
     policies = cells.select("dump_index", "slot", pl.col("policy").str.strip_chars().str.to_lowercase()).unique()
     for dump_index, slot, policy in policies.sort("policy").iter_rows():  # so that `partial` wins

@@ -40,6 +40,7 @@ class Root:
     name: str
     reads: frozenset[int]
     writes: frozenset[int]
+    hash: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,11 @@
 """From a rule's fault to one that can be told and drawn from the store alone."""
 
 from collections import Counter
-from typing import Any
 
 from msgspec import UNSET
 
 from auditor.core.evidence import Evidence
-from auditor.core.figures import QueuedTask, Queues
+from auditor.core.figures import QueuedTask, QueuePlace, Queues
 from auditor.core.findings import Fault
 from auditor.kinds.superkernel.evidence.listing import Listing
 from auditor.kinds.superkernel.formats.queues import BOTH, EXIT, QUEUE_NAMES, Place
@@ -38,11 +37,10 @@ class Reporter:
             problem=f"Scope {scope.id}: {fault.problem}.",
             doubt=fault.doubt or UNSET,
             remedy=fault.remedy,
-            figure=Queues(queues=queues, tasks=involved, **fault.drawn),
+            figure=Queues(queues=queues, tasks=involved, entries=list(map(place_record, fault.entries)), **fault.drawn),
             details={
                 "scope": self._scope_name,
                 "nodeIds": [one["node"] for one in involved],
-                "entries": [place_record(place) for place in fault.entries],
                 **fault.details,
             },
         )
@@ -68,5 +66,5 @@ class Reporter:
         }
 
 
-def place_record(place: Place) -> dict[str, Any]:
+def place_record(place: Place) -> QueuePlace:
     return {"queue": QUEUE_NAMES[place.queue], "position": place.position}

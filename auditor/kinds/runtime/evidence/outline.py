@@ -1,0 +1,194 @@
+"""The outline of a kernel, from what was compiled. It is kept with each finding, so that it outlasts the dump."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from auditor.core.figures import Tasks
+from auditor.core.findings import Fault
+from auditor.core.outline import Loop, MissingOrder, Outline, Tensors
+from auditor.core.rule import Gap
+from auditor.core.tasks import Task
+from auditor.kinds.function_names import loop_of, without_counter
+from auditor.kinds.runtime.evidence.witness import slot_name
+from auditor.kinds.runtime.model.dump import Dump
+
+# What a finding keeps.
+MOST_LOOPS, MOST_TENSORS = 6, 8
+_MOST_NAMES = 3
+_LONGEST_NAME = 120
+
+# A slot, or the name of a buffer that has none.
+_Tensor = int | str
+
+
+class _Touch(NamedTuple):
+    """What a task of a finding does, in the terms of an outline."""
+
+    loop: int
+    root: int
+    tensor: _Tensor | None
+    writes: bool
+
+
+class _Mark(NamedTuple):
+    """All that an outline shows of a finding. The first two `touches` are those that may lack an order."""
+
+    touches: tuple[_Touch, ...]
+    is_unordered: bool
+    same_iteration: bool
+
+
+@dataclass
+class _Body:
+    """A loop, whose unroll factors and branch paths are each compiled to a root."""
+
+    name: str
+    roots: list[int] = field(default_factory=list)
+    reads: set[_Tensor] = field(default_factory=set)
+    writes: set[_Tensor] = field(default_factory=set)
+
+
+class Outliner:
+    """Findings that look alike share one outline, so the cost does not grow with their number."""
+
+    def __init__(self, dump: Dump) -> None:
+        self._dump = dump
+        bodies: dict[str, _Body] = {}
+        for key, root in sorted(dump.roots.items()):
+            body = bodies.setdefault(loop := loop_of(root.name), _Body(loop))
+            body.roots.append(key)
+            body.reads.update(root.reads)
+            body.writes.update(root.writes)
+        self._bodies = list(bodies.values())
+        self._loops = {key: loop for loop, body in enumerate(self._bodies) for key in body.roots}
+        self._drawn: dict[_Mark, Outline] = {}
+
+    def around(self, figure: Tasks) -> Outline | None:
+        if (mark := self._mark(figure)) and mark not in self._drawn:
+            self._drawn[mark] = self._outline([mark], MOST_LOOPS, MOST_TENSORS)
+        return self._drawn[mark] if mark else None
+
+    def whole(self, figures: Iterable[Tasks], most: int | None) -> Outline:
+        return self._outline(list(dict.fromkeys(filter(None, map(self._mark, figures)))), most, most)
+
+    def _mark(self, figure: Tasks) -> _Mark | None:
+        """A task without a function is of a root that was not compiled for this kernel."""
+        tasks = figure.tasks
+        if not tasks or not all(task["function"] and task["root"] in self._loops for task in tasks):
+            return None
+        touches = (
+            _Touch(self._loops[task["root"]], task["root"], _tensor_of(task), task.get("access") != "read")
+            for task in tasks
+        )
+        is_unordered = len(tasks) > 1 and bool(figure.ancestry or figure.overlap)
+        return _Mark(tuple(touches), is_unordered, len({(task["seq"], task["iteration"]) for task in tasks}) == 1)
+
+    def _outline(self, marks: Sequence[_Mark], most_loops: int | None, most_tensors: int | None) -> Outline:
+        touches = [touch for mark in marks for touch in mark.touches]
+        faulty_loops = {touch.loop for touch in touches}
+        faulty = {touch.tensor for touch in touches if touch.tensor is not None}
+        shown = self._nearest(faulty_loops, faulty, most_loops)
+
+        uses: dict[_Tensor, set[tuple[int, bool]]] = defaultdict(set)
+        for loop in shown:
+            for tensors, writes in ((self._bodies[loop].reads, False), (self._bodies[loop].writes, True)):
+                for tensor in sorted(tensors):
+                    uses[tensor].add((loop, writes))
+        for touch in touches:
+            if touch.tensor is not None:
+                uses[touch.tensor].add((touch.loop, touch.writes))
+        alike: dict[object, list[_Tensor]] = defaultdict(list)
+        for tensor, users in uses.items():
+            alike[tensor if tensor in faulty else frozenset(users)].append(tensor)
+
+        def distance(group: list[_Tensor]) -> tuple[bool, bool, int]:
+            loops = {loop for loop, _ in uses[group[0]]}
+            return group[0] not in faulty, len(loops) == 1, -len(loops & faulty_loops)
+
+        groups = sorted(alike.values(), key=distance)[: most_tensors and max(most_tensors, len(faulty))]
+        groups.sort(key=lambda group: _middle(uses[group[0]]))
+
+        def places(loop: int, writes: bool) -> list[int]:
+            return [place for place, group in enumerate(groups) if (loop, writes) in uses[group[0]]]
+
+        return Outline(
+            loops=[
+                Loop(
+                    number=loop + 1,
+                    name=without_counter(self._bodies[loop].name)[:_LONGEST_NAME],
+                    source=self._lines(
+                        [one.root for one in touches if one.loop == loop] or self._bodies[loop].roots[:1]
+                    ),
+                    reads=places(loop, writes=False),
+                    writes=places(loop, writes=True),
+                    at_fault=loop in faulty_loops,
+                )
+                for loop in shown
+            ],
+            tensors=[
+                Tensors(names=list(map(self._name, own[:_MOST_NAMES])), count=len(own), at_fault=own[0] in faulty)
+                for own in groups
+            ],
+            missing=self._missing(marks),
+            more_loops=len(self._bodies) - len(shown),
+            more_tensors=len(uses) - sum(map(len, groups)),
+        )
+
+    def _nearest(self, loops: Collection[int], tensors: Collection[_Tensor], most: int | None) -> list[int]:
+        """The loops at fault, then the other users of their tensors, then their neighbours; in the kernel's order."""
+        touched = {tensor for loop in loops for tensor in self._bodies[loop].reads | self._bodies[loop].writes}
+
+        def distance(loop: int) -> tuple[bool, bool, bool, int]:
+            own = self._bodies[loop].reads | self._bodies[loop].writes
+            apart = min((abs(loop - other) for other in loops), default=0)
+            return loop not in loops, own.isdisjoint(tensors), own.isdisjoint(touched), apart
+
+        return sorted(sorted(range(len(self._bodies)), key=distance)[: most and max(most, len(loops))])
+
+    def _missing(self, marks: Sequence[_Mark]) -> list[MissingOrder]:
+        orders: list[MissingOrder] = []
+        for (first, then, *_), _, same_iteration in (mark for mark in marks if mark.is_unordered):
+            tensor = then.tensor if then.writes else first.tensor
+            name = None if tensor is None else self._name(tensor)
+            order = MissingOrder(first=first.loop + 1, then=then.loop + 1, tensor=name, same_iteration=same_iteration)
+            if order not in orders:
+                orders.append(order)
+        return orders
+
+    def _name(self, tensor: _Tensor) -> str:
+        name = tensor if isinstance(tensor, str) else slot_name(self._dump, tensor) or f"slot {tensor}"
+        return name[:_LONGEST_NAME]
+
+    def _lines(self, roots: Sequence[int]) -> str | None:
+        """Only the roots at fault or a loop's first are asked about, since each is more of the program to decode."""
+        program = self._dump.program
+        spans = [span for root in roots if program and (span := program.lines(self._dump.roots[root].hash))]
+        if not spans:
+            return None
+        file = spans[0][0]
+        lines = [line for own, *ends in spans if own == file for line in ends]
+        return f"{file}:{min(lines)}" + f"-{max(lines)}" * (min(lines) < max(lines))
+
+
+def add_outlines(dump: Dump, yielded: Iterable[Fault | Gap]) -> None:
+    figures = [item.evidence.figure for item in yielded if isinstance(item, Fault)]
+    if figures:
+        outliner = Outliner(dump)
+        for figure in figures:
+            if isinstance(figure, Tasks) and (outline := outliner.around(figure)):
+                figure.outline = outline
+
+
+def _tensor_of(task: Task) -> _Tensor | None:
+    if "location" not in task:
+        return None
+    if task["location"] == "LOCAL":
+        return "scratch"
+    return (task["tensor"] or "a tensor") if task["slot"] is None else task["slot"]
+
+
+def _middle(users: Collection[tuple[int, bool]]) -> float:
+    """Where a tensor lies among its loops: below those that write it, and above those that read it."""
+    return sum(loop + (0.4 if writes else -0.4) for loop, writes in users) / len(users)
