@@ -4,8 +4,9 @@ Each function imports what it needs when it is called, so that no command waits 
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from auditor.core.wording import log
@@ -15,6 +16,7 @@ from auditor.report.terminal.failures import failure_text
 from auditor.scanning.tuning import tune_process
 
 if TYPE_CHECKING:
+    from auditor.capture.audited import AuditedCommand
     from auditor.kinds.superkernel.plan.plans import Plan
     from auditor.scanning.progress import Progress
     from auditor.store.retention import Pruned
@@ -52,6 +54,37 @@ def check(sources: Location | Iterable[Location], *, config: Location | None = N
     from auditor.settings import load_settings
 
     return check_sources(_as_list(sources), load_settings(config, **settings), Progress())
+
+
+def run(
+    command: Sequence[Location],
+    out: Location | None = None,
+    *,
+    env: Mapping[str, str] | None = None,
+    stdout: int | None = None,
+    config: Location | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> "AuditedCommand":
+    """Run a command with PyPTO's dump turned on. Then `scan` its dumps into `out`, or without one `check` them."""
+    from auditor.capture.audited import audit_capture
+    from auditor.capture.dumps import capture
+    from auditor.settings import load_settings
+
+    def audit(dumps: Path) -> "Results":
+        if out is None:
+            return check(dumps, config=config, **settings)
+        return scan(dumps, out, config=config, progress=progress, **settings)
+
+    load_settings(config, **settings)  # a mistake in them must not wait for the command to end
+    return audit_capture(capture(_as_list(command), os.environ if env is None else env, stdout), audit)
+
+
+def latest(output: str | None = None) -> list[Path]:
+    """The dumps of the newest run in a folder, by default the one that PyPTO writes to."""
+    from auditor.capture.latest import latest_dumps
+
+    return latest_dumps(output)
 
 
 def open_store(store: Location) -> "Store":

@@ -4,15 +4,23 @@ from typing import Annotated
 import typer
 
 from auditor import api
-from auditor.jobs.options import AsJson, Config, FailOn, Ignore, Select, Sources, Top, show
+from auditor.jobs.options import AsJson, Config, FailOn, Ignore, Select, SourceRoot, Top, show
 
 
 def check(
-    sources: Sources,
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="SOURCE...", help="Paths, globs or URLs of dumps, archives, or trees of them."),
+    ] = None,
+    latest: Annotated[
+        bool, typer.Option("--latest", help="Take only the newest run in output/, or in each folder given.")
+    ] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the HTML report.")] = None,
     report: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Also write the failing findings in the layout of dep_check_report.csv."),
     ] = None,
+    source_root: SourceRoot = None,
     config: Config = None,
     select: Select = None,
     ignore: Ignore = None,
@@ -24,5 +32,11 @@ def check(
 
     The first line is PASS (exit 0), FAIL (exit 1) or INCOMPLETE (exit 3).
     """
+    if latest:
+        dumps = [dump for folder in sources for dump in api.latest(folder)] if sources else api.latest()
+        api.log(api.views.latest_note(dumps))
+        sources = list(map(str, dumps))
+    if not sources:
+        raise api.AuditorError("give the dumps to check, or --latest for the newest run in output/")
     results = api.check(sources, config=config, select=select or None, ignore=ignore or None, fail_on=fail_on)
-    show(api.views.check(results, top, report), as_json)
+    show(api.views.check(results, top, source_root, report=report, html=html), as_json)

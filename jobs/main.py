@@ -18,12 +18,15 @@ from auditor.jobs.prune import prune
 from auditor.jobs.query import query
 from auditor.jobs.report import report
 from auditor.jobs.rules import rules
+from auditor.jobs.run import run
 from auditor.jobs.scan import scan
 from auditor.jobs.summary import summary
 
 _INTERRUPTED = 130
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+# All that follows the first word of the command is its own, even without `--`.
+app.command(context_settings={"allow_interspersed_args": False})(run)
 for command in (scan, check, summary, diff, explain, query, report, prune, plan, rules):
     app.command()(command)
 

@@ -35,7 +35,16 @@ FailOn = Annotated[
         help="What exits 1: error (default), warning, advice, never, or new for errors that the last run lacked.",
     ),
 ]
-Top = Annotated[int, typer.Option(min=0, metavar="N", help="Show this many causes and unchecked traces. 0 shows all.")]
+SourceRoot = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FOLDER",
+        exists=True,
+        file_okay=False,
+        help="Where the kernels' files are. Default: the working folder.",
+    ),
+]
+Top = Annotated[int, typer.Option(min=0, metavar="N", help="Show this many entries of each list. 0 shows all.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from auditor import api
-from auditor.jobs.options import AsJson, Config, FailOn, Ignore, Select, Sources, Top, show
+from auditor.jobs.options import AsJson, Config, FailOn, Ignore, Select, SourceRoot, Sources, Top, show
 
 
 def scan(
@@ -27,6 +27,7 @@ def scan(
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Audit unchanged traces again too.")] = False,
     fail_on: FailOn = None,
+    source_root: SourceRoot = None,
     top: Top = 5,
     as_json: AsJson = False,
 ) -> None:
@@ -48,4 +49,4 @@ def scan(
         full=full or None,
         fail_on=fail_on,
     )
-    show(api.views.run(results, out, top), as_json)
+    show(api.views.run(results, out, top, source_root), as_json)

@@ -26,5 +26,10 @@ def stated_case(folder: str) -> str | None:
     return unquote(folder.removeprefix(_PREFIX)) if folder.startswith(_PREFIX) else None
 
 
+def readable_name(name: str) -> str:
+    """A trace's name for people, with a test's id as pytest prints it."""
+    return "/".join(stated_case(folder) or folder for folder in name.split("/"))
+
+
 def _escaped(case: str) -> str:
     return _PREFIX + _UNSAFE.sub(lambda match: quote(match[0], safe="", errors="backslashreplace"), case)

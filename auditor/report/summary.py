@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from auditor.core.findings import SEVERITIES
 from auditor.triage.causes import IS_LIVE, numbered, ranked_causes, with_examples, with_parsed_evidence
 from auditor.triage.results import Results
 
@@ -13,6 +14,8 @@ def summarise(results: Results, top: int | None) -> dict[str, Any]:
     causes = ranked_causes(numbered(results).filter(IS_LIVE))
     return overview(results, top) | {
         "cause_count": len(causes),
+        "cause_counts": {severity: len(causes.filter(severity=severity)) for severity in SEVERITIES}
+        | {"suppressed": _suppressed_causes(results)},
         "causes": with_parsed_evidence(with_examples(results, causes[:top])),
     }
 
@@ -33,6 +36,12 @@ def overview(results: Results, top: int | None) -> dict[str, Any]:
         "not_applicable": _not_applicable(traces, manifest["rules"]),
         "kinds": dict(sorted(traces["kind"].drop_nulls().value_counts().iter_rows())),
     }
+
+
+def _suppressed_causes(results: Results) -> int:
+    if not results.manifest["totals"]["suppressed"]:
+        return 0
+    return results.scan("violations").filter(~IS_LIVE).select(pl.col("fingerprint").n_unique()).collect().item()
 
 
 def _not_applicable(traces: pl.DataFrame, rules: dict[str, list[str]]) -> dict[str, int]:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from auditor.core.wording import count, table_lines
+from auditor.core.wording import count, few, printable, table_lines
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from auditor.capture.audited import AuditedCommand
     from auditor.store.retention import Pruned
     from auditor.triage.diff import Diff
     from auditor.triage.results import Results
@@ -24,9 +25,18 @@ class View:
     exit_code: int = 0
 
 
-def check(results: "Results", top: int, report: Path | None) -> View:
-    """Also writes the failing findings to `report`, if that is given."""
+def check(
+    results: "Results",
+    top: int,
+    source_root: Path | None,
+    *,
+    report: Path | None = None,
+    html: Path | None = None,
+    gaps: Sequence[str] = (),
+) -> View:
+    """Also writes the failing findings to `report` and the page to `html`, if they are given."""
     from auditor.report.ci import upstream_csv
+    from auditor.report.source_files import SourceRoot
     from auditor.report.summary import summarise
     from auditor.report.terminal.findings import check_lines
     from auditor.triage.causes import with_parsed_evidence
@@ -34,6 +44,11 @@ def check(results: "Results", top: int, report: Path | None) -> View:
     issues = upstream_csv.issues(results)
     if report:
         upstream_csv.write_report(issues, report)
+    if html:
+        from auditor.report.formats import write_report
+        from auditor.report.html.page import check_page
+
+        write_report(check_page(results), str(html))
 
     def document() -> dict[str, Any]:
         return {
@@ -44,16 +59,39 @@ def check(results: "Results", top: int, report: Path | None) -> View:
             "suppressions": results.manifest["suppressions"],
         }
 
-    return View(document, lambda: check_lines(summarise(results, top or None), len(issues)), results.exit_code)
+    def lines() -> Iterable[str]:
+        return check_lines(summarise(results, top or None), len(issues), SourceRoot(source_root), gaps)
+
+    return View(document, lines, results.exit_code)
 
 
-def run(results: "Results", store: str, top: int) -> View:
+def latest_note(dumps: Sequence[Path]) -> str:
+    return f"Checking {printable(few(dumps, 3))}"
+
+
+def command(ran: "AuditedCommand", store: str | None, top: int, source_root: Path | None) -> View:
+    from auditor.report.terminal.commands import command_document, command_lines
+
+    audit = View(dict, list)
+    if ran.results and store:
+        audit = run(ran.results, store, top, source_root)
+    elif ran.results:
+        audit = check(ran.results, top, source_root, gaps=ran.gaps)
+    return View(
+        lambda: command_document(ran, audit.document()),
+        lambda: [*audit.lines(), *command_lines(ran, top or None)],
+        ran.exit_code,
+    )
+
+
+def run(results: "Results", store: str, top: int, source_root: Path | None) -> View:
     from auditor.io.storage import redact
+    from auditor.report.source_files import SourceRoot
     from auditor.report.summary import summarise
     from auditor.report.terminal.findings import run_lines
 
     summary = summarise(results, top or None)
-    return View(lambda: summary, lambda: run_lines(summary, redact(store)), results.exit_code)
+    return View(lambda: summary, lambda: run_lines(summary, redact(store), SourceRoot(source_root)), results.exit_code)
 
 
 def diff(compared: "Diff", top: int | None) -> View:

@@ -1,12 +1,16 @@
 """Summaries as lines of text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import typer
 
+from auditor.core.case_folders import readable_name
 from auditor.core.evidence import Evidence
 from auditor.core.wording import count, more_lines, printable
+from auditor.report.excerpts import excerpts
+from auditor.report.source_files import SourceRoot
+from auditor.report.terminal.code_frames import frame_lines
 from auditor.triage.suppressions import SELECTORS
 
 Summary = dict[str, Any]
@@ -14,24 +18,28 @@ Summary = dict[str, Any]
 _COLOURS = {"error": "red", "warning": "yellow", "advice": "cyan"}
 
 
-def check_lines(summary: Summary, issues: int) -> Iterator[str]:
-    """The first line is the one that upstream's checker prints."""
+def check_lines(summary: Summary, issues: int, root: SourceRoot, gaps: Sequence[str] = ()) -> Iterator[str]:
+    """The first line is the one that upstream's checker prints. `gaps` say why whole dumps may be missing."""
     if issues:
         yield f"FAIL: {issues} issue(s) detected."
     elif summary["exit_code"] == 3:
         several = f"{summary['unchecked']:,} of {summary['traces']:,} traces could not be fully checked."
         yield f"INCOMPLETE: {several if summary['traces'] > 1 else printable(summary['unchecked_traces'][0]['reason'])}"
+    elif gaps:
+        yield f"INCOMPLETE: {printable(gaps[0])}"
     else:
         yield "PASS"
-    yield from _causes(summary)
+        if warnings := summary["cause_counts"]["warning"]:
+            yield typer.style(f"It passes with {count(warnings, 'warning')}.", fg=_COLOURS["warning"])
+    yield from _causes(summary, root)
     if summary["traces"] > 1 or summary["exit_code"] != 3:
         yield from _unchecked(summary)
     yield ""
     yield from _totals(summary)
 
 
-def run_lines(summary: Summary, store: str) -> Iterator[str]:
-    yield from _causes(summary)
+def run_lines(summary: Summary, store: str, root: SourceRoot) -> Iterator[str]:
+    yield from _causes(summary, root)
     yield from _unchecked(summary)
     yield ""
     yield from _totals(summary)
@@ -43,15 +51,12 @@ def run_lines(summary: Summary, store: str) -> Iterator[str]:
 
 
 def _totals(summary: Summary) -> Iterator[str]:
-    verdicts, findings = summary["verdicts"], summary["findings"]
+    verdicts, causes = summary["verdicts"], summary["cause_counts"]
     counts = ", ".join(f"{number:,} {verdict}" for verdict, number in verdicts.items())
     yield typer.style(f"{count(summary['traces'], 'trace')}: {counts}.", bold=True)
-    advice = f", {findings['advice']:,} advice" if findings["advice"] else ""
-    yield (
-        f"{count(findings['error'], 'error')}, {count(findings['warning'], 'warning')}{advice} "
-        f"from {count(summary['cause_count'], 'cause')}, in {count(summary['tasks'], 'task')}."
-    )
-    yield from map(printable, suppression_notes(summary))
+    others = "".join(f", {causes[word]:,} {word}" for word in ("advice", "suppressed") if causes[word])
+    yield f"{count(causes['error'], 'error')}, {count(causes['warning'], 'warning')}{others}."
+    yield from map(printable, _stale_suppressions(summary))
     yield from coverage_notes(summary)
 
 
@@ -73,11 +78,15 @@ def coverage_notes(summary: Summary) -> Iterator[str]:
 def suppression_notes(summary: Summary) -> Iterator[str]:
     if summary["suppressed"]:
         yield f"{count(summary['suppressed'], 'finding')} suppressed."
+    yield from _stale_suppressions(summary)
+
+
+def _stale_suppressions(summary: Summary) -> Iterator[str]:
     for entry in summary["suppressions"]:
         selectors = ", ".join(f"{key} {entry[key]}" for key in SELECTORS if key in entry)
         if entry["status"] == "expired":
-            fits = count(entry["findings"], "finding")
-            yield f"Suppression expired on {entry['expires']} ({selectors}), and fits {fits}: {entry['reason']}"
+            fits = "still fits" if entry["findings"] else "fits nothing"
+            yield f"Suppression expired on {entry['expires']} ({selectors}), and {fits}: {entry['reason']}"
         elif entry["status"] == "unused":
             yield f"Suppression unused ({selectors}): {entry['reason']}"
 
@@ -101,24 +110,40 @@ def place_of(cause: Summary) -> str:
 
 
 def cause_heading(cause: Summary) -> Iterator[str]:
+    yield _title(cause)
+    yield from _whereabouts(cause)
+
+
+def cause_lines(cause: Summary, root: SourceRoot | None = None) -> Iterator[str]:
+    """What is wrong, where, and what to change. Tasks and generated names come last."""
+    evidence = Evidence.of(cause["evidence"])
+    yield _title(cause)
+    yield f"  {printable(evidence.problem)}"
+    for excerpt in excerpts(evidence, cause["source"], cause["kernel"], root) if root else ():
+        yield from (f"  {line}" for line in frame_lines(excerpt, _COLOURS[cause["severity"]]))
+    for label, text in (("Uncertain", evidence.doubt), ("Cause", evidence.cause), ("Remedy", evidence.remedy)):
+        if text:
+            yield f"  {typer.style(f'{label}:', bold=True)} {printable(text)}."
+    yield from _whereabouts(cause)
+    yield from (typer.style(f"  {printable(party.deed)}", dim=True) for party in evidence.involved if party.deed)
+
+
+def _title(cause: Summary) -> str:
     severity = typer.style(cause["severity"], fg=_COLOURS[cause["severity"]], bold=True)
-    yield f"{severity} {typer.style(cause['rule'], bold=True)}{printable(place_of(cause))} [{cause['fingerprint']}]"
-    spread = f"{count(cause['occurrences'], 'occurrence')} in {count(cause['findings'], 'finding')}"
+    return f"{severity} {typer.style(cause['rule'], bold=True)}{printable(place_of(cause))} [{cause['fingerprint']}]"
+
+
+def _whereabouts(cause: Summary) -> Iterator[str]:
     more = f" and {count(cause['traces'] - 1, 'more trace')}" if cause["traces"] > 1 else ""
-    yield f"  {spread}, in {printable(cause['name'])}{more}"
+    yield f"  Seen in {printable(readable_name(cause['name']))}{more}"
     if cause["suppressed"]:
         yield f"  Suppressed: {printable(cause['suppressed'])}"
 
 
-def cause_lines(cause: Summary) -> Iterator[str]:
-    yield from cause_heading(cause)
-    yield from (f"  {printable(sentence)}" for sentence in Evidence.of(cause["evidence"]).sentences())
-
-
-def _causes(summary: Summary) -> Iterator[str]:
+def _causes(summary: Summary, root: SourceRoot) -> Iterator[str]:
     for cause in summary["causes"]:
         yield ""
-        yield from cause_lines(cause)
+        yield from cause_lines(cause, root)
     if hidden := summary["cause_count"] - len(summary["causes"]):
         yield ""
         yield from more_lines(hidden, "cause")
@@ -130,5 +155,5 @@ def _unchecked(summary: Summary) -> Iterator[str]:
     yield ""
     yield typer.style(f"Not fully checked: {count(summary['unchecked'], 'trace')}", bold=True)
     for trace in summary["unchecked_traces"]:
-        yield f"  {printable(trace['name'])} ({trace['verdict']}): {printable(trace['reason'])}"
+        yield f"  {printable(readable_name(trace['name']))} ({trace['verdict']}): {printable(trace['reason'])}"
     yield from (f"  {line}" for line in more_lines(summary["unchecked"] - len(summary["unchecked_traces"]), hint=""))

@@ -1,0 +1,64 @@
+"""PyPTO's tables stay in the buffers of C++ streams until the C library's `exit`. Forking upsets that twice.
+
+A child that leaves by `os._exit` loses its own rows, and one that flushes writes its parent's a second time.
+"""
+
+from __future__ import annotations
+
+import _thread
+import os
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+from .journal import Journal
+
+# A destructor may wait for a thread that the fork left behind.
+_EXIT_SECONDS = 30
+
+
+def keep_dumps_whole(journal: Journal) -> None:
+    try:
+        import ctypes
+    except ImportError:  # a Python built without it; the audit will say that the dumps of forks are cut short
+        return
+    libc, exit_at_once, sleep = ctypes.CDLL(None), os._exit, time.sleep
+
+    def exit_late(status: int) -> None:
+        sleep(_EXIT_SECONDS)
+        exit_at_once(status)
+
+    def exit_flushing(status: int) -> NoReturn:
+        try:
+            journal.claim()
+            # Other children, such as a data loader's, are spared the destructors.
+            if journal.own_folders(journal.outputs) or _open_tables(journal):
+                with suppress(RuntimeError):
+                    _thread.start_new_thread(exit_late, (status,))
+                libc.exit(int(status))
+        finally:
+            exit_at_once(status)
+
+    def before_fork() -> None:
+        journal.claim()
+        libc.fflush(None)
+
+    def disown_tables() -> None:
+        with suppress(OSError), open(os.devnull, "wb") as nowhere:
+            for descriptor in _open_tables(journal):
+                os.dup2(nowhere.fileno(), descriptor)
+
+    os._exit = exit_flushing
+    os.register_at_fork(before=before_fork, after_in_child=disown_tables)
+
+
+def _open_tables(journal: Journal) -> list[int]:
+    dumps = tuple(os.path.join(os.path.realpath(output), "output_") for output in journal.outputs)
+    descriptors = []
+    with suppress(OSError):
+        for name in os.listdir("/proc/self/fd"):
+            with suppress(OSError):
+                path = os.readlink(f"/proc/self/fd/{name}")
+                if path.startswith(dumps) and ("/dep_verify_dump/" in path or path.endswith("/dyn_topo.txt")):
+                    descriptors.append(int(name))
+    return descriptors

@@ -1,0 +1,71 @@
+"""The lines of a kernel that a finding is about, with a little context."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from auditor.core.evidence import Evidence
+from auditor.report.source_files import SourceFile, SourceRoot
+
+_CONTEXT = 2
+_MOST_PLACES = 4
+_MOST_COLUMNS = 200
+
+
+class Line(NamedTuple):
+    """`mark` is None for context. It is empty where the finding has no word for the line."""
+
+    number: int
+    text: str
+    mark: str | None
+
+
+@dataclass
+class Excerpt:
+    """`marks` are by line number. `lines` is empty where the file is not at hand."""
+
+    path: str
+    marks: dict[int, str]
+    lines: list[Line]
+
+
+def excerpts(evidence: Evidence, source: str | None, kernel: str | None, root: SourceRoot) -> list[Excerpt]:
+    """One for each file. `source` and `kernel` are the finding's columns."""
+    by_file: dict[str, dict[int, str]] = {}
+    for place, mark in list(_marks(evidence, source).items())[:_MOST_PLACES]:
+        path, _, number = place.rpartition(":")
+        if path and number.isdecimal() and len(number) < 10:
+            by_file.setdefault(path, {})[int(number)] = mark
+    return [_excerpt(path, marks, root.find(path, kernel)) for path, marks in by_file.items()]
+
+
+def _marks(evidence: Evidence, source: str | None) -> dict[str, str]:
+    accesses: dict[str, list[str]] = {}
+    for party in evidence.involved:
+        if party.source:
+            accesses.setdefault(party.source, []).extend([party.access] if party.access else [])
+    total = sum(map(len, accesses.values()))
+    marks = {place: _mark(own, total) for place, own in accesses.items()}
+    if source and not total:
+        return {source: "near here" if evidence.is_near else ""} | ({} if evidence.is_near else marks)
+    return marks
+
+
+def _mark(accesses: list[str], total: int) -> str:
+    if accesses == ["write", "write"] and total == 2:
+        return "both writes"
+    return " and ".join(f"the {access}" for access in dict.fromkeys(accesses))
+
+
+def _excerpt(path: str, marks: dict[int, str], file: SourceFile | None) -> Excerpt:
+    # A file with nothing at a marked line is not the one that was compiled.
+    if not file or not all(0 < at <= len(file.lines) and file.lines[at - 1].strip() for at in marks):
+        return Excerpt(path, marks, [])
+    near = {at + step for at in marks for step in range(-_CONTEXT, _CONTEXT + 1)}
+    near |= {at + 1 for at in near if at + 2 in near}  # as short as the dots that would stand for it
+    lines = [Line(at, _cut(file.lines[at - 1]), marks.get(at)) for at in sorted(near) if 0 < at <= len(file.lines)]
+    return Excerpt(file.path, marks, lines)
+
+
+def _cut(text: str) -> str:
+    text = text.expandtabs(4).rstrip()
+    return text if len(text) <= _MOST_COLUMNS else f"{text[:_MOST_COLUMNS]}..."

@@ -1,0 +1,33 @@
+"""What `auditor run` adds to the lines of an audit."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from auditor.capture.audited import AuditedCommand
+from auditor.core.wording import count, more_lines, printable
+
+
+def command_document(ran: AuditedCommand, audit: Any) -> dict[str, Any]:
+    """`audit` is what `check` or `scan` would print."""
+    return audit | {
+        "exit_code": ran.exit_code,
+        "command_exit_code": ran.command_exit_code,
+        "dumps": ran.dumps and str(ran.dumps),
+        "failure": ran.failure,
+        "tests": len(ran.tests),
+        "tests_without_dump": ran.tests_without_dump,
+        "gaps": ran.gaps,
+    }
+
+
+def command_lines(ran: AuditedCommand, top: int | None) -> Iterator[str]:
+    if ran.tests:
+        silent = ran.tests_without_dump
+        yield f"{count(len(ran.tests), 'test')} ran, and {len(silent):,} dumped nothing{':' if silent else '.'}"
+        yield from (f"  {printable(test)}" for test in silent[:top])
+        yield from (f"  {line}" for line in more_lines(len(silent[top:]) if top else 0))
+    yield from (f"Dumps are missing: {printable(gap)}." for gap in ran.gaps if ran.dumps)
+    if ran.dumps:
+        yield f"The dumps are in {printable(ran.dumps)}"
+    if ran.command_exit_code:
+        yield f"The command failed with exit code {ran.command_exit_code}."

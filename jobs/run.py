@@ -1,0 +1,48 @@
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from auditor import api
+from auditor.jobs.options import AsJson, Config, FailOn, Ignore, Select, SourceRoot, Top, show
+
+# Taken before this process tunes its own libraries, which must not slow the command's.
+_ENVIRONMENT = dict(os.environ)
+
+
+def run(
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="What runs the kernels.", show_default=False)
+    ],
+    out: Annotated[
+        str | None, typer.Option(metavar="STORE", help="Add the results to this store. Default: store nothing.")
+    ] = None,
+    source_root: SourceRoot = None,
+    config: Config = None,
+    select: Select = None,
+    ignore: Ignore = None,
+    fail_on: FailOn = None,
+    top: Top = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Run a command with PyPTO's dump turned on, and audit what it dumps.
+
+    For example: auditor run -- pytest tests/ --forked
+
+    Exits with the command's code if that fails, and otherwise as a scan does. No dump at all is exit 2.
+    """
+    ran = api.run(
+        command,
+        out,
+        env=_ENVIRONMENT,
+        stdout=sys.stderr.fileno() if as_json else None,
+        config=config,
+        progress=True,
+        select=select or None,
+        ignore=ignore or None,
+        fail_on=fail_on,
+    )
+    if ran.failure:
+        api.log(api.failure_text(api.AuditorError(ran.failure)))
+    show(api.views.command(ran, out, top, source_root), as_json)
