@@ -141,7 +141,6 @@ MEMORY = "mem_rawtensor_access.csv"
         (MEMORY, ",4294967296,", ",,", "line 2: base is empty"),
         (MEMORY, "0,1,0,65536", "0,1,0,65537", "line 4: task id 65537 is not that of instance 1, op 0"),
         (MEMORY, "[0;0]", "[0]", "line 2: offset, shape and rawShape differ in length"),
-        (MEMORY, "[0;0]", "[0;-1]", "line 2: offset or rawShape has a number out of range"),
         (MEMORY, "[128;64]", f"[{2**40};{2**40}]", "line 2: past the limit of"),
         (MEMORY, "4295000064", "1", "line 2: end lies before base"),
     ],

@@ -66,9 +66,10 @@ def encode_lists(table: Table, rows: pl.DataFrame, titles: tuple[str, ...]) -> t
     is_item = (flat != "").to_numpy()
     starts = offsets(is_item.astype(np.int64))[offsets(items.list.len().cast(pl.Int64).to_numpy())]
     numbers = flat.filter(is_item).str.strip_chars().cast(pl.Int128, strict=False)
-    # The writer prints negative numbers as unsigned 64-bit ones.
+    # The writer prints a negative number as an unsigned one of 64 bits, or of 63 if it is a constant.
     is_outside = ~numbers.is_between(-(1 << 63), (1 << 64) - 1).fill_null(False).to_numpy()
-    lists = Lists(starts, numbers.cast(pl.Int64, wrap_numerical=True).fill_null(0).to_numpy())
+    values = numbers.cast(pl.Int64, wrap_numerical=True).fill_null(0).to_numpy()
+    lists = Lists(starts, np.where(values >= 1 << 62, values | -(1 << 63), values))
     refuse_lists(lists.having(is_outside), "with a number out of range")
     return rows.with_columns(coded), lists
 

@@ -30,6 +30,7 @@ from auditor.kinds.runtime.model.dump import Condition, Dump, Root, open_rows
 from auditor.kinds.runtime.model.survey import SEQUENCED, Stretch, Survey, find_stretches, survey
 
 _ROW_BITS = 40
+_SHARED_MEMORY = 1 << 58
 _SEQUENCE_COLUMNS = {
     **dict.fromkeys(("dump_index", "launch", "seq", "epoch"), pl.Int64()),
     **dict.fromkeys(("is_last", "shares_slot_rows"), pl.Boolean()),
@@ -196,15 +197,11 @@ def _read_accesses(rows: pl.DataFrame) -> tuple[pl.DataFrame, Lists]:
     is_empty = (
         vectors.having(vectors.values <= 0)[shape] | (rank[shape] == 0) | (rows["base"] == rows["end"]).to_numpy()
     )
-    is_used = ~is_empty & (rows["concrete"] == 1).to_numpy()
-    is_negative = vectors.having(vectors.values < 0)[offset] | vectors.having(vectors.values <= 0)[extent]
-    refuse(MEMORY, rows, is_used & is_negative, "offset or rawShape has a number out of range")
-    axes = min(int(rank.max(initial=1)), limits.TENSOR_RANK.most)
-    matrix = vectors.matrix(axes)
-    volume = np.maximum(matrix, 1).prod(axis=1, dtype=np.float64)
-    largest = matrix.max(axis=1, initial=0).astype(np.float64)
-    size = np.maximum(np.maximum(volume[extent], volume[shape]), (rows["end"] - rows["base"]).to_numpy())
-    is_huge = np.maximum(size, largest[offset]) > limits.TENSOR_SIZE.most
+    is_used = ~is_empty & (rows["concrete"] == 1).to_numpy() & (rows["base"].to_numpy() & _SHARED_MEMORY == 0)
+    matrix = vectors.matrix(min(int(rank.max(initial=1)), limits.TENSOR_RANK.most)).astype(np.float64)
+    volume, farthest = np.maximum(matrix, 1).prod(axis=1), np.abs(matrix).max(axis=1, initial=0)
+    size = np.maximum(volume[extent], (rows["end"] - rows["base"]).to_numpy())
+    is_huge = np.maximum(size, farthest[offset]) > limits.TENSOR_SIZE.most
     refuse(MEMORY, rows, is_used & is_huge, str(limits.TENSOR_SIZE))
 
     kept = "dump_index", "sequence", "node", "instance", "root", "base", "end", "offset", "shape", "extent"
