@@ -67,6 +67,7 @@ class Outcome:
     """Each enabled rule is in `rules_run` or in `skipped`.
 
     `gaps` says what could not be checked, and `failure` why the trace could not be read.
+    `shapes` is the same for the traces of a kernel that were made with the same argument shapes.
     """
 
     kernel: str | None = None
@@ -77,3 +78,4 @@ class Outcome:
     failure: UnreadableError | None = None
     tasks: int = 0
     sequences: int = 0
+    shapes: str | None = None

@@ -11,6 +11,7 @@ from auditor.errors import AuditorError
 from auditor.io.files import File
 
 if TYPE_CHECKING:
+    from auditor.core.evidence import Evidence
     from auditor.core.inspector import Inspector
 
 # Every folder under a source, by its path from the source ("" is the source), with its files by name.
@@ -69,6 +70,10 @@ class Kind(ABC):
     def lasting_name(self, name: str) -> str:
         """A trace's name without what this kind's writer numbers anew each time. Its case is made from that."""
         return name
+
+    def loops_of(self, evidence: "Evidence") -> set[str]:
+        """Where in the kernel a fault lies, more coarsely than its site: it is followed by this when that changes."""
+        return {party.function for party in evidence.involved if party.function}
 
     def inspector(self, trace: Trace, seq: int | None, launch: int | None) -> "Inspector":
         """What answers `explain` about the tasks and tensors of a trace."""

@@ -8,6 +8,10 @@ from typing import Any
 from auditor.core.findings import Severity
 from auditor.errors import UnreadableError
 
+# Ends the reason of a gap that a fault causes, after its rule's name. Such gaps are listed last, and whoever
+# accepts the fault accepts them too.
+STOPS_AUDIT = "keeps the later rules from running"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
 from auditor.core.findings import Fault, Finding, Outcome, Severity, Skip
-from auditor.core.rule import Gap, Rule
+from auditor.core.rule import STOPS_AUDIT, Gap, Rule
 
 _FAULT_FIELDS = [field.name for field in fields(Fault)]
 
@@ -46,17 +46,20 @@ class Runner:
             else:
                 self._faults.append((rule, item))
 
-    def outcome(self, kernel: str | None, tasks: int, sequences: int = 0, merge_repeats: bool = False) -> Outcome:
+    def outcome(
+        self, kernel: str | None, tasks: int, sequences: int = 0, merge_repeats: bool = False, shapes: str | None = None
+    ) -> Outcome:
         findings = [_finding(rule, fault) for rule, fault in self._faults if rule.name not in self._silenced]
         return Outcome(
             kernel=kernel,
             findings=_merged(findings) if merge_repeats else findings,
             rules_run=[rule.name for rule in self._rules if rule.name not in self._skipped],
             skipped=self._skipped,
-            gaps=list(dict.fromkeys(gap.reason for gap in self._gaps)),
+            gaps=sorted(dict.fromkeys(gap.reason for gap in self._gaps), key=lambda why: why.endswith(STOPS_AUDIT)),
             failure=next((gap.failure for gap in self._gaps if gap.failure), None),
             tasks=tasks,
             sequences=sequences,
+            shapes=shapes,
         )
 
 

@@ -18,5 +18,9 @@ def without_counter(loop: str) -> str:
     return _COUNTER.sub("", loop)
 
 
+def lasting_function(function: str) -> str:
+    return without_counter(loop_of(function))
+
+
 def kernel_of(function: str) -> str | None:
-    return without_counter(loop_of(function)).partition("_loop_idx")[0] or None
+    return lasting_function(function).partition("_loop_idx")[0] or None

@@ -59,10 +59,11 @@ def tabulate(shard: Shard, results: Iterable[Audited], case_pattern: str | None)
                 shard.share,
                 shard.shares,
                 _skipped(*outcome.skipped.items()),
+                outcome.shapes,
             )
         )
     empty = set(range(len(stamps))) - {result.item for result in ordered}
-    inputs += ((None, None, None, stamps[index], shard.share, shard.shares, None) for index in sorted(empty))
+    inputs += ((None, None, None, stamps[index], shard.share, shard.shares, None, None) for index in sorted(empty))
     judged = _frame(traces, TRACES).with_columns(verdict=verdict(pl.col("verdict").is_not_null()))
     return Tables(_frame(violations, VIOLATIONS), judged, _frame(inputs, INPUTS))
 

@@ -31,7 +31,8 @@ VIOLATIONS = pl.Schema(
 )
 # Where each trace came from. `stamp` digests a folder's or an archive's files, the settings and the code, and
 # is null if the result must not be reused. An archive read in `shares` parts has a row without a trace for each.
-# `skipped` is JSON: the `state` and `why` of each rule that did not run to the end. Older runs lack that column.
+# `skipped` is JSON: the `state` and `why` of each rule that did not run to the end. `shapes` digests the
+# kernel's argument shapes. Older runs lack those two.
 INPUTS = pl.Schema(
     {
         "trace": pl.String(),
@@ -41,6 +42,7 @@ INPUTS = pl.Schema(
         "share": pl.Int64(),
         "shares": pl.Int64(),
         "skipped": pl.String(),
+        "shapes": pl.String(),
     }
 )
 SCHEMAS = {"violations": VIOLATIONS, "traces": TRACES, "inputs": INPUTS}

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from auditor.core.evidence import Evidence
 from auditor.core.findings import Fault, Outcome
 from auditor.core.kind import Kind, Trace, Tree
 from auditor.core.runner import Runner
 from auditor.io.files import File
-from auditor.kinds.function_names import kernel_of
+from auditor.kinds.function_names import kernel_of, lasting_function
 from auditor.kinds.graph.evidence.blame import Blame, trace_back
 from auditor.kinds.graph.evidence.findings import fault_of
 from auditor.kinds.graph.evidence.lineage import Lineage
@@ -54,6 +55,9 @@ class GraphKind(Kind):
 
     def lasting_name(self, name: str) -> str:
         return without_build_numbers(name)
+
+    def loops_of(self, evidence: Evidence) -> set[str]:
+        return set(map(lasting_function, super().loops_of(evidence)))
 
     def inspector(self, trace: Trace, seq: int | None, launch: int | None) -> "Inspector":
         from auditor.kinds.graph.inspector import GraphInspector

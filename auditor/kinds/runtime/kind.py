@@ -6,16 +6,20 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Tasks
 from auditor.core.findings import Fault, Outcome
 from auditor.core.kind import DivisibleKind, Trace, Tree
 from auditor.core.rule import Gap
 from auditor.core.runner import Runner
+from auditor.kinds.function_names import lasting_function
 from auditor.kinds.runtime.evidence.outline import add_outlines
 from auditor.kinds.runtime.formats.tables import COMPILE_TIME, DUMP_FOLDER, OVERVIEW, PROGRAM, RUN_TIME, TOPO
 from auditor.kinds.runtime.load.damage import set_damage_aside
 from auditor.kinds.runtime.load.pieces import Piece, split
 from auditor.kinds.runtime.load.reader import read_batch
 from auditor.kinds.runtime.load.short_files import note_short_across_pieces
+from auditor.kinds.runtime.memory.arguments import Argument, arguments_of, shapes_digest
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.model.names import kernel_name
@@ -36,6 +40,7 @@ class Examined:
     dumps: list[Dump]
     tasks: list[int]
     sequences: list[int]
+    arguments: list[set[Argument]]
     yielded: list[list[tuple[str, Fault | Gap]]]
     collected: dict[str, Operands]
 
@@ -68,6 +73,11 @@ class RuntimeKind(DivisibleKind):
                 trace.extras = {name.lower(): beside[name] for name in beside if name.lower() == PROGRAM}
                 yield trace
 
+    def loops_of(self, evidence: Evidence) -> set[str]:
+        """Most loops of a kernel differ only by a counter that changes between builds, so the root's number helps."""
+        tasks = evidence.figure.tasks if isinstance(evidence.figure, Tasks) else []
+        return {f"{lasting_function(task['function'] or '')}#{task['root']}" for task in tasks}
+
     def inspector(self, trace: Trace, seq: int | None, launch: int | None) -> "Inspector":
         from auditor.kinds.runtime.inspector import RuntimeInspector
 
@@ -91,7 +101,7 @@ class RuntimeKind(DivisibleKind):
         batch = read_batch(pieces)
         set_damage_aside(batch)
         counts = ([survey.tasks for survey in batch.surveys], [len(survey.sequences) for survey in batch.surveys])
-        result = Examined(batch.dumps, *counts, [[] for _ in pieces], {})
+        result = Examined(batch.dumps, *counts, arguments_of(batch), [[] for _ in pieces], {})
         for rule in self.rules:
             if rule.name not in rules or not any(map(rule.may_report_on, batch.dumps)):
                 continue
@@ -126,6 +136,7 @@ class RuntimeKind(DivisibleKind):
                 tasks=partials[0].tasks[at],
                 sequences=sum(partial.sequences[at] for partial in partials),
                 merge_repeats=True,
+                shapes=shapes_digest(partial.arguments[at] for partial in partials),
             )
             for at, (dump, runner) in enumerate(zip(dumps, runners, strict=True))
         ]
