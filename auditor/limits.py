@@ -21,6 +21,7 @@ class Limit:
 UNPACKED_BYTES = Limit(1 << 40, "unpacked bytes in one archive")
 ARCHIVE_MEMBERS = Limit(2_000_000, "members in one archive")
 ARCHIVE_DEPTH = Limit(3, "archives inside one another")
+INFLATED_BYTES = Limit(64 << 30, "unpacked bytes in one compressed file of a dump")
 JSON_BYTES = Limit(2 << 30, "bytes in one JSON file")
 LINE_BYTES = Limit(8 << 20, "bytes in one line")
 STATIC_BYTES = Limit(256 << 20, "bytes in one compile-time file")

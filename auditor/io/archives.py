@@ -1,164 +1,120 @@
-"""Archives as trees of files. Nothing is unpacked to disk, and no name or link leads out of the archive."""
+"""What counts as an archive, and its members in order. No name or link leads out of the archive."""
 
-import gzip
-import lzma
 import posixpath
+import re
 import stat
-import tarfile
 import time
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import partial
-from typing import IO, cast
+from typing import TYPE_CHECKING
 
 from auditor import limits
-from auditor.errors import StorageError, UnavailableError, UnreadableError
-from auditor.io.files import BrokenFile, File, HeldFile, Member, Stream
-from auditor.io.storage import redact
+from auditor.errors import StorageError, UnreadableError
+from auditor.io.compression import SUFFIX, open_plain, plain_name, unpacking_error
+from auditor.io.files import BrokenFile, File
+from auditor.io.shelf import Shelf
+from auditor.io.tar import Entry, Form, Tar, begins_a_tar
 
-# Members of a tar are kept as they pass, up to this total. The others are decompressed again when needed.
-HELD_BYTES = 96 << 20
-_STEP_BYTES = 1 << 20
+if TYPE_CHECKING:
+    from auditor.io.contents import Contents
 
+# Also with an ending such as `.gz`, `.1`, `.part` or `.gpg` after it.
+_ARCHIVE = re.compile(
+    r"\.(?:g?tar|pax|t[gbxl]z|tbz2|tb2|tz2|tzstd?|tzs|tlz4|tzo|ta?z|zipx?|z\d\d|7z|rar|cpio|cpgz|cab|xar|iso|squashfs|sqsh"
+    r"|sqfs|wim|lha|lzh|arj|zpaq|dar)(?:$|[.~_-])",
+    re.IGNORECASE,
+)
+# Text, such as a log or the checksum of an archive.
+_TEXT = re.compile(
+    r"\.(?:log|txt|out|err|jsonl?|csv|tsv|xml|html?|ya?ml|md|py|sh|c|cpp|h|lst|list|idx|index|manifest|snar|done|ok|lock"
+    r"|sig|asc|crc|md5(?:sum)?|sha\d*(?:sum)?)$",
+    re.IGNORECASE,
+)
+_OTHER_ARCHIVES = b"PK", b"7z\xbc", b"Rar!", b"0707", b"\xc7\x71", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"
 
-def _unzstd(packed: IO[bytes]) -> IO[bytes]:
-    import zstandard
-
-    decompressor = zstandard.ZstdDecompressor(max_window_size=1 << 31)  # as `zstd --long=31` writes
-    return decompressor.stream_reader(packed, read_across_frames=True)
-
-
-_TAR_CODECS: dict[str, Callable[[IO[bytes]], object]] = {
-    ".tar": lambda packed: packed,
-    ".tar.gz": gzip.open,
-    ".tgz": gzip.open,
-    ".tar.xz": lzma.open,
-    ".tar.zst": _unzstd,
-}
-SUFFIXES = (*_TAR_CODECS, ".zip")
+# Takes the data of the member at hand.
+Load = Callable[[Shelf], File]
 
 
 def is_archive(name: str) -> bool:
+    """Whether a file of this name may be an archive, of a type that is read or not."""
+    is_candidate = _ARCHIVE.search(name) or SUFFIX.search(name)
     # macOS leaves a `._NAME` of metadata beside each file that it copies.
-    return name.lower().endswith(SUFFIXES) and not name.startswith("._")
+    return bool(is_candidate) and not _TEXT.search(plain_name(name)) and not name.startswith("._")
 
 
-@dataclass
-class Contents:
-    """`tree` keeps the archive's order. After a `failure`, `last_folder` is where reading stopped."""
+class Members:
+    """One pass over an archive, whose content alone says how it is read.
 
-    tree: dict[str, dict[str, File]] = field(default_factory=dict)
-    failure: UnreadableError | None = None
-    last_folder: str | None = None
+    `has_index` says that members can be listed without unpacking them, and `is_compressed` that one checksum
+    at the very end vouches for them all.
+    """
 
+    def __init__(self, file: File, name: str) -> None:
+        self._file, self._name = file, name
+        self.has_index = self.is_compressed = False
 
-def read_archive(file: File, name: str, wants: Callable[[str], bool]) -> Contents:
-    contents = Contents()
-    links: dict[str, str] = {}
-    targets: dict[str, File] = {}
-    members = _zip_members(file) if name.lower().endswith(".zip") else _tar_members(file, name, wants)
-    path = None
-    try:
-        for count, (path, member) in enumerate(members, 1):
-            limits.ARCHIVE_MEMBERS.check(count)
-            folder, base = (path, "") if member is None else posixpath.split(path)
-            if folder.partition("/")[0] == "__MACOSX":
-                continue
-            contents.last_folder = folder
-            files = contents.tree.setdefault(folder, {})
-            if isinstance(member, str) and wants(base):
-                links[path] = member
-            elif isinstance(member, File):
-                targets[path] = member
-                files.update({base: member} if wants(base) else {})
-    except StorageError:
-        raise
-    except Exception as error:  # each decompressor has errors of its own
-        place = f"after {path}" if path else "at its start"
-        kind = UnavailableError if isinstance(error, UnavailableError) else UnreadableError
-        contents.failure = kind(f"{name}: cannot be read {place}: {redact(error)}")
-        # A checksum comes at the end, so it cannot say which of the members before it are garbled.
-        if not isinstance(error, EOFError | UnreadableError) and not name.lower().endswith(".tar"):
-            contents.tree, links = {}, {}
-    for path, target in links.items():
-        folder, base = posixpath.split(path)
-        broken = BrokenFile(1, 0, UnreadableError(f"{base}: is a link to {target}, which is no file of this archive"))
-        contents.tree[folder][base] = targets.get(links.get(target, target), broken)
-    return contents
+    def __iter__(self) -> Iterator[tuple[Entry, Load]]:
+        stream, self.is_compressed = open_plain(self._file)
+        head = stream.read(512)
+        stream.seek(0)
+        if begins_a_tar(head):
+            tar = Tar(stream, can_seek=not self.is_compressed)
+            for entry in tar.entries():
+                yield entry, partial(_load, tar.read, entry)
+        elif not self.is_compressed and (head.startswith(b"PK") or zipfile.is_zipfile(stream)):
+            self.has_index = True
+            yield from _zip_members(zipfile.ZipFile(stream))
+        elif _ARCHIVE.search(self._name) or head.startswith(_OTHER_ARCHIVES) or self._is_sealed():
+            raise UnreadableError("it is no zip, and no tar that is plain or compressed with gzip, bzip2, xz or zstd")
+
+    def _is_sealed(self) -> bool:
+        """Whether it is compressed in some other way, so that nobody can say what it holds."""
+        return bool(SUFFIX.search(self._name)) and not self.is_compressed
 
 
-# A member's path, with its file, the path that it links to, or None for a folder.
-_Entry = tuple[str, File | str | None]
-
-
-def _inside(path: str) -> str:
+def inside(path: str) -> str:
     return posixpath.normpath("/" + path.lstrip("/"))[1:]
 
 
-def _zip_members(file: File) -> Iterator[_Entry]:
-    archive = zipfile.ZipFile(file.open())
+def _load(read: Callable[[int], bytes], entry: Entry, shelf: Shelf) -> File:
+    return shelf.put(read, entry.size, entry.modified)
+
+
+def _zip_members(archive: zipfile.ZipFile) -> Iterator[tuple[Entry, Load]]:
     limits.UNPACKED_BYTES.check(sum(info.file_size for info in archive.infolist()))
-    for rank, info in enumerate(archive.infolist()):
-        name = info.filename.replace("\\", "/")  # as some Windows tools write
-        path = _inside(name)
-        if name.endswith("/"):
-            yield path, None
-        elif stat.S_ISLNK(info.external_attr >> 16):
-            target = archive.open(info).read(4096).decode(errors="replace")
-            yield path, _inside(posixpath.join(posixpath.dirname(path), target))
-        else:
-            modified = time.mktime((*info.date_time, 0, 0, -1))
-            stream = Stream(partial(archive.open, info))
-            yield path, Member(info.file_size, modified, posixpath.basename(path), rank, stream, 0)
+    for info in archive.infolist():
+        path = info.filename.replace("\\", "/")  # as some Windows tools write
+        form, target = Form.FOLDER if path.endswith("/") else Form.FILE, ""
+        if stat.S_ISLNK(info.external_attr >> 16):
+            form, target = Form.SOFT_LINK, archive.open(info).read(4096).decode(errors="replace")
+        entry = Entry(path, form, info.file_size, time.mktime((*info.date_time, 0, 0, -1)), target)
+        yield entry, partial(_load_zipped, archive, info, entry)
 
 
-class _Headers:
-    """A stream as `tarfile` gets to see it, which takes a cut or a damaged header for the archive's end.
-
-    It also reads a member's long name and attributes into memory, whatever their size.
-    """
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._read, self.seek, self.tell = stream.read, stream.seek, stream.tell
-        self.last, self.spent = b"", 0
-
-    def read(self, size: int) -> bytes:
-        self.spent += size
-        limits.LINE_BYTES.check(self.spent)
-        self.last = self._read(size)
-        if len(self.last) < size:
-            raise EOFError("the archive is cut short")
-        return self.last
+def _load_zipped(archive: zipfile.ZipFile, info: zipfile.ZipInfo, entry: Entry, shelf: Shelf) -> File:
+    """Each member has its own checksum, so a bad one costs no other."""
+    try:
+        with archive.open(info) as stream:
+            file = _load(stream.read, entry, shelf)
+        if file.size < entry.size:
+            raise EOFError("the archive ends inside this file")
+        return file
+    except StorageError:
+        raise
+    except Exception as error:  # each decompressor has errors of its own
+        place = f"{posixpath.basename(entry.path)}: cannot be unpacked"
+        return BrokenFile(entry.size or 1, entry.modified, unpacking_error(place, error))
 
 
-def _tar_members(file: File, name: str, wants: Callable[[str], bool]) -> Iterator[_Entry]:
-    codec = next(codec for suffix, codec in _TAR_CODECS.items() if name.lower().endswith(suffix))
-    stream = Stream(lambda: cast(IO[bytes], codec(file.open())), is_shared=True)
-    unpacked, room, rank = stream.open(), HELD_BYTES, 0
-    headers = _Headers(unpacked)
-    with tarfile.open(fileobj=cast(IO[bytes], headers), mode="r:") as archive:
-        while info := archive.next():
-            archive.members.clear()  # type: ignore[attr-defined]
-            limits.UNPACKED_BYTES.check(info.offset_data + info.size)
-            headers.spent = 0
-            path, rank = _inside(info.name), rank + 1
-            base = posixpath.basename(path)
-            if info.isdir():
-                yield path, None
-            elif info.issym() or info.islnk():
-                yield path, _inside(posixpath.join(posixpath.dirname(path) * info.issym(), info.linkname))
-            elif not info.isreg() or info.issparse():
-                yield (path, BrokenFile(1, info.mtime, UnreadableError(f"{base}: is not stored as a plain file")))
-            elif info.size <= room and wants(base) and len(data := unpacked.read(info.size)) == info.size:
-                room -= info.size
-                yield path, HeldFile(info.size, info.mtime, data)
-            else:
-                yield path, Member(info.size, info.mtime, base, rank, stream, info.offset_data)
-    if any(headers.last):
-        raise tarfile.ReadError("a member's header is damaged")
-    # Reading to the end makes the decompressor verify its checksum.
-    while rest := unpacked.read(_STEP_BYTES):
-        limits.UNPACKED_BYTES.check(unpacked.tell())
-        if rest.strip(b"\0"):
-            raise UnreadableError("data follows the end marker, as when archives are joined with `cat`")
+def read_archive(file: File, name: str, wants: Callable[[str], bool]) -> "Contents":
+    from auditor.io.contents import Contents, Member
+
+    contents = Contents(file, name, wants)
+    members = {member for _, member in contents.read(keeps=True) if member}
+    members = {each for files in contents.tree.values() for each in files.values() if isinstance(each, Member)}
+    list(contents.read_again([member for member in members if not member.content]))
+    for files in contents.tree.values():
+        files.update({name: getattr(member, "content") for name, member in files.items()})  # noqa: B009
+    return contents

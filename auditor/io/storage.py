@@ -1,11 +1,16 @@
-"""What reading sources and writing the store have in common: fsspec URLs and their errors."""
+"""What reading sources and writing the store have in common: file systems, their errors, and trying again."""
 
+import random
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from auditor.errors import AuditorError, OutageError, StorageError
+from auditor.io.addresses import LOGIN
+from auditor.io.addresses import is_local as is_local
+from auditor.io.addresses import redact as redact
+from auditor.io.addresses import url_of as url_of
 from auditor.io.watchdog import beat
 
 Result = TypeVar("Result")
@@ -13,30 +18,50 @@ Result = TypeVar("Result")
 # Requests that one process keeps open. Small objects cost a round trip each, so their number sets the speed.
 CONNECTIONS = 64
 
-# s3fs repeats each request five times itself, and an outage is retried above that.
-_RETRIES = {"total_max_attempts": 1}
-_USER_INFO = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@")
-_QUERY = re.compile(r"(?<=\S)\?[\w%.~-]+=[^\s'\"]*")
+_ATTEMPTS = 7
+_FIRST_PAUSE_SECONDS = 0.05
+# A cache saves nothing where each byte is read once, and a stale one would hide a new dump.
+_CACHES = re.compile(r"^(?:(?:simplecache|filecache|blockcache|cached)(?:://)?::)+")
+# botocore's and aiohttp's own errors are matched by name, so that local scans need not import them.
+_REFUSAL_NAMES = re.compile(r"Credential|Profile|Config|Validation|Certificate|SSLError|Authentication|error_perm")
+_HINTS = {
+    "VirtualHostDomainRequired": "give the endpoint as a host name, without the bucket",
+    "PermanentRedirect": "check the region and the endpoint",
+}
 
 
 def resolve(url: str) -> tuple[Any, str]:
     """The file system of a path or URL, and the path on it."""
     import fsspec
 
-    # Listings are otherwise cached for good, and another scan may write beside this one.
-    options: dict[str, Any] = {"use_listings_cache": False} if "://" in url else {}
-    if url.startswith(("s3://", "s3a://")):
-        own = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-        options["config_kwargs"] = {"max_pool_connections": CONNECTIONS, "retries": _RETRIES} | own
+    url = _CACHES.sub("", url)
     try:
-        fs, path = fsspec.core.url_to_fs(url, **options)
+        _refuse_unusable_login(url)
+        if url.startswith(("s3://", "s3a://")) and "::" not in url.partition("://")[2].partition("/")[0]:
+            from auditor.io.s3 import open_s3
+
+            fs, path = open_s3(url)
+        elif url.lower().startswith(("http://", "https://")):
+            from auditor.io.web import open_web
+
+            fs, path = open_web(url)
+        else:
+            # Listings are otherwise cached for good, and another scan may write beside this one.
+            options = {"use_listings_cache": False} if "://" in url else {}
+            fs, path = _persist(lambda: fsspec.core.url_to_fs(url, **options), lambda error: _status(error) >= 500)
     except Exception as error:  # an unknown protocol, a missing package, a refused login
-        raise AuditorError(f"cannot open {redact(url)}: {redact(error)}") from error
+        raise AuditorError(f"cannot open {redact(url)}: {redact(error)}") from None
     return fs, path.rstrip("/") or path
 
 
-def is_local(fs: Any) -> bool:
-    return bool(getattr(fs, "local_file", False))
+def _refuse_unusable_login(url: str) -> None:
+    """A library would take it for a port, a bucket or a path, and then quote a part of it that nobody can spot."""
+    if login := LOGIN.search(url):
+        protocol = re.split(r"\W", url[: login.start() - 3])[-1].lower()
+        if protocol.startswith("s3") or (":" in login[0] and protocol in ("gs", "gcs", "oss", "az", "abfs", "file")):
+            raise ValueError(f"{protocol} takes no credentials in a URL; give them in the environment or a profile")
+        if re.search(r"[/?#\[\]\\\s]|::", login[0]):
+            raise ValueError("the user name and the password in a URL must be percent-encoded")
 
 
 def read_range(fs: Any, path: str, start: int, stop: int) -> bytes:
@@ -45,29 +70,73 @@ def read_range(fs: Any, path: str, start: int, stop: int) -> bytes:
         with open(path, "rb", buffering=4096) as file:
             file.seek(start)
             return file.read(stop - start)
-    return fs.cat_file(path, start=start, end=stop)
+    return _persist(lambda: fs.cat_file(path, start=start, end=stop), lambda error: _is_worth_repeating(fs, error))
 
 
-def url_of(fs: Any, path: str) -> str:
-    return path if is_local(fs) else redact(path) if "://" in path else fs.unstrip_protocol(path)
+def ask(fs: Any, action: str, request: Callable[[], Result]) -> Result:
+    """Make one request, again if it fails in passing. `action` completes "cannot ..." in the error."""
+    try:
+        return _persist(request, lambda error: _is_worth_repeating(fs, error))
+    except (FileNotFoundError, AuditorError):
+        raise
+    except Exception as error:  # each file system has errors of its own
+        raise storage_error(fs, action, error) from error
 
 
-def redact(subject: object) -> str:
-    """A URL or an error as text that may be stored or shown: without passwords and signed queries."""
-    text = str(subject)
-    if isinstance(subject, BaseException):
-        text = getattr(subject, "strerror", None) or text or type(subject).__name__
-    return _QUERY.sub("", _USER_INFO.sub("", text))
+def pauses() -> Iterator[float]:
+    """The seconds between the attempts at one request: about three in all, and out of step with other workers."""
+    return (_FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(0.5, 1.5) for attempt in range(_ATTEMPTS - 1))
+
+
+def _persist(request: Callable[[], Result], is_worth_repeating: Callable[[Exception], bool]) -> Result:
+    for pause in pauses():
+        try:
+            return request()
+        except Exception as error:
+            if not is_worth_repeating(error):
+                raise
+        time.sleep(pause)
+    return request()
+
+
+def _is_worth_repeating(fs: Any, error: Exception) -> bool:
+    return not (is_local(fs) or getattr(fs, "repeats_requests", False) or is_refusal(error))
+
+
+def error_code(error: BaseException) -> str:
+    """What an S3 server calls the error."""
+    return str(_response(error).get("Error", {}).get("Code", ""))
+
+
+def _response(error: BaseException) -> dict[str, Any]:
+    responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+    return next((response for response in responses if isinstance(response, dict)), {})
+
+
+def _status(error: BaseException) -> int:
+    """The HTTP status behind an error, or 0."""
+    statuses = [_response(error).get("ResponseMetadata", {}).get("HTTPStatusCode")]
+    statuses += (getattr(each, name, None) for each in (error, error.__cause__) for name in ("status", "status_code"))
+    return next((status for status in statuses if isinstance(status, int)), 0)
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether asking again would get the same answer."""
+    if (status := _status(error)) >= 300:
+        is_busy = status in (408, 429) or error_code(error) in ("RequestTimeout", "OperationAborted", "IncompleteBody")
+        return status == 501 or (status < 500 and not is_busy)
+    lasting = FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError, ValueError, NotImplementedError
+    return isinstance(error, lasting) or bool(_REFUSAL_NAMES.search(type(error).__name__))
 
 
 def is_about_one_file(fs: Any, path: str, error: Exception) -> bool:
     """Whether a failed read is the fault of this file, and not of the storage or the credentials."""
-    if getattr(error.__cause__, "response", {}).get("Error", {}).get("Code") == "InvalidRange":  # the object has shrunk
+    if is_local(fs):
+        return isinstance(error, OSError)
+    if _status(error) == 416:  # the object has shrunk
         return True
     if not isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError | NotADirectoryError):
         return False
-    if is_local(fs):
-        return True
     try:
         fs.ls(path.rpartition("/")[0])
     except Exception as second_error:
@@ -77,12 +146,10 @@ def is_about_one_file(fs: Any, path: str, error: Exception) -> bool:
 
 def storage_error(fs: Any, action: str, error: Exception) -> StorageError:
     """A refusal, such as wrong credentials, a missing bucket or a full disk, or else an outage."""
-    is_refusal = isinstance(error, FileNotFoundError | PermissionError | ValueError | NotImplementedError)
-    # botocore's own errors are matched by name, so that local scans need not import it.
-    is_refusal |= any(word in type(error).__name__ for word in ("Credential", "Profile", "Config", "Validation"))
-    kind = StorageError if is_refusal or is_local(fs) else OutageError
-    hint = " (check the credentials)" if isinstance(error, PermissionError) and not is_local(fs) else ""
-    return kind(f"cannot {action}: {redact(error)}{hint}")
+    kind = StorageError if is_local(fs) or is_refusal(error) else OutageError
+    is_denied = not is_local(fs) and (isinstance(error, PermissionError) or _status(error) in (401, 403))
+    hint = _HINTS.get(error_code(error), "check the credentials" * is_denied)
+    return kind(f"cannot {redact(action)}: {redact(error)}" + f" ({hint})" * bool(hint))
 
 
 def retry_through_outage(seconds: float, action: Callable[[], Result]) -> Result:

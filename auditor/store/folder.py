@@ -1,17 +1,20 @@
 """A store's files, on any fsspec file system. A file appears whole or not at all."""
 
 import contextlib
+import io
 import os
 import posixpath
+import tempfile
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import polars as pl
 
-from auditor.errors import AuditorError
-from auditor.io.storage import is_local, redact, resolve, retry_through_outage, storage_error, url_of
+from auditor.errors import AuditorError, StorageError
+from auditor.io.files import Seekable
+from auditor.io.storage import ask, is_local, redact, resolve, retry_through_outage, storage_error, url_of
 
 Result = TypeVar("Result")
 
@@ -45,15 +48,26 @@ class Folder:
 
         return self._attempt("list", path, names)
 
-    def read(self, path: str) -> bytes | None:
+    def read(self, path: str, start: int | None = None, stop: int | None = None) -> bytes | None:
         """None if there is no such file."""
 
         def read() -> bytes | None:
             with contextlib.suppress(FileNotFoundError):
-                return bytes(self.fs.cat_file(self._full(path)))
+                return bytes(self.fs.cat_file(self._full(path), start=start, end=stop))
             return None
 
         return self._attempt("read", path, read)
+
+    def open(self, path: str) -> IO[bytes]:
+        """A file to seek in. Each read from a remote store is one request, for just that range."""
+        full = self._full(path)
+        if is_local(self.fs):
+            return self._attempt("read", path, lambda: open(full, "rb"))
+
+        def read(start: int, stop: int) -> bytes:
+            return self._attempt("read", path, lambda: self.fs.cat_file(full, start=start, end=stop))
+
+        return io.BufferedReader(Seekable(read, self._attempt("read", path, lambda: self.fs.size(full))))
 
     def scan(self, paths: Sequence[str], schema: pl.Schema) -> pl.LazyFrame:
         """Parquet files as one frame. Remote ones go through fsspec, so one set of credentials serves."""
@@ -68,31 +82,27 @@ class Folder:
 
     def write(self, path: str, data: bytes, aside: str) -> None:
         """`aside` is a folder for the unfinished file, where the file system would show one."""
-        target = self._full(path)
+        if self.fs.async_impl:  # an object appears whole by itself
+            self._attempt("write", path, lambda: self.fs.pipe_file(self._full(path), data))
+            return
+        with self.writing(path, aside) as file:
+            file.write(data)
 
-        def write() -> None:
-            if self.fs.async_impl:  # an object appears whole by itself
-                self.fs.pipe_file(target, data)
-                return
-            draft = self._full(f"{aside}/{uuid.uuid4().hex}.draft")
-            self.fs.makedirs(posixpath.dirname(draft), exist_ok=True)
-            try:
-                with self.fs.open(draft, "wb") as file:
-                    file.write(data)
-                    if is_local(self.fs):
-                        file.flush()
-                        os.fsync(file.fileno())
-            except OSError:
-                with contextlib.suppress(OSError):
-                    self.fs.rm_file(draft)
-                raise
-            self.fs.makedirs(posixpath.dirname(target), exist_ok=True)
+    @contextlib.contextmanager
+    def writing(self, path: str, aside: str) -> Iterator[IO[bytes]]:
+        """A file to write bit by bit, which appears at the end. For a remote store it is drafted on the local disk."""
+        target, draft = self._full(path), self._full(f"{aside}/{uuid.uuid4().hex}.draft")
+        try:
             if is_local(self.fs):
-                os.replace(draft, target)
-            else:
-                self.fs.mv(draft, target)
-
-        self._attempt("write", path, write)
+                with _drafting(draft, target) as file:
+                    yield file
+                return
+            with tempfile.NamedTemporaryFile(prefix="auditor-") as file:
+                yield file
+                file.flush()
+                self._attempt("write", path, lambda: self._upload(file.name, draft, target))
+        except OSError as error:
+            raise StorageError(f"cannot write {self.url(path)}: {redact(error)}") from error
 
     def remove(self, path: str) -> None:
         """A file, or a subfolder with all that it holds. No name is taken for a pattern."""
@@ -100,11 +110,35 @@ class Folder:
 
         def remove() -> None:
             found = self.fs.find(full, withdirs=not self.fs.async_impl, detail=True)
-            for name in sorted(found, reverse=True):
+            folders = {name for name, info in found.items() if info["type"] == "directory"}
+            self._remove_files([name for name in found if name not in folders])
+            for name in sorted(folders, reverse=True):
                 with contextlib.suppress(FileNotFoundError):
-                    (self.fs.rmdir if found[name]["type"] == "directory" else self.fs.rm_file)(name)
+                    self.fs.rmdir(name)
 
         self._attempt("remove", path, remove)
+
+    def remove_files(self, paths: Sequence[str]) -> None:
+        """On S3, a thousand to a request."""
+        if paths:
+            self._attempt("remove", paths[0], lambda: self._remove_files([self._full(path) for path in paths]))
+
+    def _remove_files(self, names: list[str]) -> None:
+        if hasattr(self.fs, "remove_objects"):
+            self.fs.remove_objects(names)
+            return
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                self.fs.rm_file(name)
+
+    def _upload(self, local: str, draft: str, target: str) -> None:
+        if self.fs.async_impl:
+            self.fs.put_file(local, target)
+            return
+        for name in (draft, target):
+            self.fs.makedirs(posixpath.dirname(name), exist_ok=True)
+        self.fs.put_file(local, draft)
+        self.fs.mv(draft, target)
 
     def _full(self, path: str) -> str:
         return posixpath.join(self.root, path) if path else self.root
@@ -119,8 +153,24 @@ class Folder:
     def _attempt(self, verb: str, path: str, action: Callable[[], Result]) -> Result:
         def attempt() -> Result:
             try:
-                return action()
-            except Exception as error:  # each file system has errors of its own
+                return ask(self.fs, f"{verb} {self.url(path)}", action)
+            except FileNotFoundError as error:
                 raise storage_error(self.fs, f"{verb} {self.url(path)}", error) from error
 
         return retry_through_outage(self.patience, attempt)
+
+
+@contextlib.contextmanager
+def _drafting(draft: str, target: str) -> Iterator[IO[bytes]]:
+    os.makedirs(os.path.dirname(draft), exist_ok=True)
+    try:
+        with open(draft, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.replace(draft, target)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.remove(draft)
+        raise

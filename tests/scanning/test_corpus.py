@@ -11,8 +11,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 import auditor
 from auditor import AuditorError
-from auditor.io import archives
-from auditor.io.files import Stream
+from auditor.io import shelf
 from auditor.kinds.registry import KINDS
 from auditor.scanning import shards
 from auditor.triage.cases import case_of
@@ -48,10 +47,10 @@ def names(source, **settings):
     return auditor.check(source, **settings).traces["name"].to_list()
 
 
-@pytest.mark.parametrize("held_bytes", [archives.HELD_BYTES, 0])
-@pytest.mark.parametrize("suffix", [*archives.SUFFIXES, ".TGZ"])
+@pytest.mark.parametrize("held_bytes", [shelf.HELD_BYTES, 0])
+@pytest.mark.parametrize("suffix", [".tar", ".tar.gz", ".tar.xz", ".tar.zst", ".zip", ".TGZ"])
 def test_an_archive_gives_the_rows_of_its_folders_in_any_order(tmp_path, monkeypatch, suffix, held_bytes):
-    monkeypatch.setattr(archives, "HELD_BYTES", held_bytes)
+    monkeypatch.setattr(shelf, "HELD_BYTES", held_bytes)
     interleaved = sorted(files_of(EXAMPLES).items(), key=lambda member: member[0].rpartition("/")[2])
     archive = pack(tmp_path / f"all{suffix}", {f"./{name}": data for name, data in interleaved})
     results = auditor.check(archive)
@@ -219,19 +218,12 @@ def test_a_corrupt_archive_gives_no_verdict_from_garbled_members(tmp_path):
     (tmp_path / "flipped").mkdir()
     for at in range(100, len(whole) - 8, len(whole) // 60):
         (tmp_path / "flipped" / f"{at}.tgz").write_bytes(whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :])
-    assert set(auditor.check(tmp_path / "flipped").traces["verdict"]) == {"unreadable"}
+    for verdict, reason in auditor.check(tmp_path / "flipped").traces["verdict", "reason"].rows():
+        # A flip in the last bytes can hide the stream's end, which no decompressor can tell from a cut.
+        assert verdict == "unreadable" or (verdict == "incomplete" and "ended before the end-of-stream" in reason)
 
 
 def test_a_damaged_header_is_not_the_end_of_a_tar(tmp_path):
     data = pack(tmp_path / "a.tar", files_of(EXAMPLES)).read_bytes()
     (tmp_path / "a.tar").write_bytes(data.replace(b"war_buffer/dep", b"car_buffer/dep", 1))
     assert "header is damaged" in auditor.check(tmp_path / "a.tar").traces["reason"][0]
-
-
-def test_reading_a_little_backwards_does_not_restart_decompression(monkeypatch):
-    monkeypatch.setattr("auditor.io.files._BLOCK_BYTES", 10)
-    data, opened = random.Random(0).randbytes(5000), []
-    stream = Stream(lambda: opened.append(1) or io.BytesIO(data), is_shared=True)
-    for start in (at - back for at in range(100, 4900, 333) for back in (0, 25, 60)):
-        assert stream.read(start, start + 33) == data[start : start + 33]
-    assert len(opened) == 1

@@ -1,0 +1,67 @@
+"""Where a file lies, as text that may be stored and shown: whole, and without secrets."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+# What precedes the host. A password can hold anything, but `host:80/` is a port, where there are ports.
+_LOGIN = r"(?<=://)(?:[^/\s:]*:(?!:|\d{1,5}/).*|[^/\s]*)@|(?<=s3://)[^/\s:]*:.*@"
+_QUERY = r"(?P<kept>\b(?i:https?)://[^\s?#]*)[?#].*|(?<=\S)\?[\w%.~-]+=.*"
+LOGIN = re.compile(_LOGIN, re.DOTALL)
+_IN_URL = LOGIN, re.compile(_QUERY, re.DOTALL)
+_IN_TEXT = [re.compile(pattern.replace(".*", r"\S*")) for pattern in (_LOGIN, _QUERY)]
+_URL_START = re.compile(r"(?:[^\s:]*::)*\w+://")
+# The parts of a query that only grant access, and change with each signing. The short ones are Azure's.
+_GRANT = re.compile(
+    r"sig|token|secret|pass|auth|credential|expires|policy|(access|api).?key|key-pair|^x-(amz|goog|obs|oss)-"
+    r"|^s([eprstv]|pr|rt|ip|k\w+)$",
+    re.IGNORECASE,
+)
+
+
+def redact(subject: object) -> str:
+    """A URL or an error without logins and queries. Only in a URL that stands alone can those hold spaces."""
+    text = str(subject)
+    if isinstance(subject, BaseException):
+        text = getattr(subject, "strerror", None) or text or type(subject).__name__
+    login, query = _IN_URL if isinstance(subject, str) and _URL_START.match(text) else _IN_TEXT
+    return query.sub(r"\g<kept>", login.sub("", text))
+
+
+def is_local(fs: Any) -> bool:
+    return bool(getattr(fs, "local_file", False))
+
+
+def url_of(fs: Any, path: str) -> str:
+    """A file's whole address. Two files that may differ never share one, and a name can be appended to it."""
+    if is_local(fs):
+        return path
+    return _address(fs.protocol if isinstance(fs.protocol, str) else fs.protocol[0], fs.storage_options, path)
+
+
+def _address(protocol: str, options: Mapping[str, Any], path: str) -> str:
+    if protocol == "file":
+        return path
+    if isinstance(outer := options.get("fo"), str):  # a chain, such as tar://dumps::s3://bucket/night.tar
+        around = _address(options.get("target_protocol") or "file", options.get("target_options") or {}, outer)
+        return around if "cache" in protocol else f"{around}!/{path.lstrip('/')}"
+    if protocol in ("http", "https"):
+        query = parse_qsl(options.get("query") or urlsplit(path).query, keep_blank_values=True)
+        choice = sorted(f"{name}={value}" for name, value in query if not _GRANT.search(name))
+        return redact(path).replace("://", f"://{_mark('&'.join(choice))}", 1)
+    host = options.get("host") or options.get("account_name") or "/".join(_values(options, "org", "repo", "sha"))
+    if not host:
+        return path if "://" in path else f"{protocol}://{path}"
+    place = ":".join([host, *_values(options, "port")])
+    return f"{protocol}://{_mark(options.get('username') or '')}{place}/{path.lstrip('/')}"
+
+
+def _values(options: Mapping[str, Any], *names: str) -> list[str]:
+    return [str(options[name]) for name in names if options.get(name)]
+
+
+def _mark(choice: str) -> str:
+    """A user name or a query can choose what a server shows, and can be secret. So a digest stands for it."""
+    return f"{hashlib.sha256(choice.encode(errors='replace')).hexdigest()[:8]}@" if choice else ""

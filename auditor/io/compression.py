@@ -1,0 +1,110 @@
+"""Compressed files. xopen tells the compression from the content, whatever the name claims."""
+
+import re
+import zipfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import IO
+
+from auditor import limits
+from auditor.errors import StorageError, UnavailableError, UnreadableError
+from auditor.io.files import BrokenFile, File
+from auditor.io.shelf import Shelf
+from auditor.io.storage import redact
+
+SUFFIX = re.compile(r"\.(?:gz|gzip|bgz|bz2?|bzip2|xz|zst|zstd|lz4|lz|lzma|lzo|z|br|sz|zip|7z|rar)$", re.IGNORECASE)
+_TAIL_BYTES = 1 << 20
+_SMALL_BYTES = 1 << 20
+
+
+def plain_name(name: str) -> str:
+    """A file's name before it was compressed."""
+    return SUFFIX.sub("", name)
+
+
+def open_plain(file: File) -> tuple[IO[bytes], bool]:
+    """A file's content, and whether it was compressed with gzip, bzip2, xz or zstd."""
+    from xopen import xopen
+
+    packed = file.open()
+    head = packed.read(6)
+    if head == b"\xfd7zXZ\0":  # its format allows padding, which Python's reader takes for a cut
+        tail = file.read(max(file.size - _TAIL_BYTES, 0))
+        packed = file.open(stop=file.size - len(tail) + len(tail.rstrip(b"\0")))
+    packed.seek(0)
+    is_parallel_zstd = head[1:4] == b"\x2a\x4d\x18"  # begins with a frame to skip, which xopen does not know
+    plain = xopen(packed, "rb", threads=0, format="zst" if is_parallel_zstd else None)
+    return plain, plain is not packed
+
+
+def unpacking_error(place: str, error: Exception) -> UnreadableError:
+    """A decompressor that lacks memory complains as of damage, so only a cut or a limit is sure to last."""
+    lasts = isinstance(error, EOFError | UnreadableError) and not isinstance(error, UnavailableError)
+    return (UnreadableError if lasts else UnavailableError)(f"{place}: {redact(error)}")
+
+
+@dataclass(slots=True, eq=False)
+class Compressed(File):
+    """A file of a dump that was compressed in place. Until it is first read or inflated, `size` is the packed one."""
+
+    name: str
+    packed: File
+    _plain: File | None = None
+
+    @classmethod
+    def of(cls, name: str, packed: File) -> "Compressed":
+        return cls(packed.size or 1, packed.modified, name, packed)
+
+    @property
+    def is_remote(self) -> bool:
+        return self._plain is None and self.packed.is_remote
+
+    def read(self, start: int = 0, stop: int | None = None) -> bytes:
+        self.inflate(Shelf())
+        return File.read(self, start, stop)
+
+    def _read(self, start: int, stop: int) -> bytes:
+        assert self._plain
+        return self._plain.read(start, stop)
+
+    def inflate(self, shelf: Shelf) -> None:
+        if self._plain:
+            return
+        try:
+            self._plain = self._unpacked(shelf)
+        except StorageError:
+            raise
+        except Exception as error:  # each decompressor has errors of its own
+            self._plain = BrokenFile(1, self.modified, unpacking_error(f"{self.name}: cannot be unpacked", error))
+        self.size = self._plain.size
+
+    def _unpacked(self, shelf: Shelf) -> File:
+        stream, is_compressed = open_plain(self.packed)
+        if not is_compressed:
+            head = stream.read(_SMALL_BYTES)
+            if head.startswith(b"PK") and len((archive := zipfile.ZipFile(stream)).infolist()) == 1:
+                stream = archive.open(archive.infolist()[0])
+            elif b"\0" in head or not head[:16].removeprefix(b"\xef\xbb\xbf").isascii():
+                raise UnreadableError("only gzip, bzip2, xz, zstd and a zip of one file are read")
+            stream.seek(0)
+        small = shelf.put(stream.read, _SMALL_BYTES, self.modified)
+        if small.size < _SMALL_BYTES:
+            return small
+        stream.seek(0)
+        plain = shelf.put(stream.read, limits.INFLATED_BYTES.most + 1, self.modified)
+        limits.INFLATED_BYTES.check(plain.size)
+        return plain
+
+
+def with_plain_names(files: Mapping[str, File]) -> Mapping[str, File]:
+    """The files of one folder, as they were before any was compressed. A plain file goes before a compressed copy."""
+    plain = {plain_name(name): Compressed.of(name, file) for name, file in files.items() if SUFFIX.search(name)}
+    return {**plain, **files} if plain else files
+
+
+def inflate(files: Iterable[File]) -> None:
+    """Give those that are compressed their true size."""
+    shelf = Shelf()
+    for file in files:
+        if isinstance(file, Compressed):
+            file.inflate(shelf)
