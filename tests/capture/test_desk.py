@@ -1,0 +1,141 @@
+"""`check --latest`, `--html`, and findings that show the kernel's lines."""
+
+import shutil
+
+import pytest
+from typer.testing import CliRunner
+
+import auditor
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Group, Party
+from auditor.jobs.main import app
+from auditor.report.excerpts import excerpts
+from auditor.report.source_files import SourceRoot
+from tests.support import EXAMPLES, SNAPSHOTS
+
+WAR = EXAMPLES / "war_buffer"
+
+
+def check(*arguments):
+    return CliRunner().invoke(app, ["check", *map(str, arguments)], catch_exceptions=False)
+
+
+def save(path, lines=210, first="import pypto", end="\n"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(end.join([first, *(f"\tline{number}()" for number in range(2, lines + 1))]).encode())
+    return path
+
+
+@pytest.mark.parametrize(("first", "end"), [("import pypto", "\n"), ("\ufeff# \f \u2028", "\r\n")])
+def test_both_lines_are_shown_and_tasks_come_last(tmp_path, monkeypatch, first, end):
+    save(tmp_path / "src" / "kernels.py", first=first, end=end)
+    monkeypatch.chdir(tmp_path)
+    text = check(WAR).stdout
+    frame = """
+    --> src/kernels.py:64
+  62 |     line62()
+  63 |     line63()
+  64 |     line64()
+     |     ^^^^^^^^ the write
+  65 |     line65()
+  66 |     line66()
+     |     ^^^^^^^^ the read
+  67 |     line67()
+  68 |     line68()
+"""
+    assert text.startswith("FAIL: 1 issue(s) detected.\n")
+    assert text.index(frame) < text.index("Remedy:") < text.index("131072") < text.index("hiddenfunc")
+
+
+def test_two_writes_on_one_line_and_a_file_that_is_not_at_hand(tmp_path):
+    assert "--> src/kernels.py:202: both writes" in check(EXAMPLES / "race_output_only").stdout
+    save(tmp_path / "src" / "kernels.py")
+    assert "^ both writes" in check(EXAMPLES / "race_output_only", "--source-root", tmp_path).stdout
+    assert check(WAR, "--source-root", tmp_path / "none").exit_code == 2
+
+
+def shown(root, source, kernel="k"):
+    evidence = Evidence(problem="", figure=Group(parties=[Party(label="", source=source, access="read")]))
+    return [excerpt.path for excerpt in excerpts(evidence, source, kernel, SourceRoot(root)) if excerpt.lines]
+
+
+@pytest.mark.parametrize(
+    ("source", "path"),
+    [
+        ("ops/k.py:9", "ops/k.py"),
+        ("./ops/../k.py:9", "k.py"),
+        ("{root}/ops/k.py:9", "ops/k.py"),
+        ("/ci/build/ops/k.py:9", "ops/k.py"),
+        ("/ci/project/k.py:9", "k.py"),
+        ("project/k.py:9", "k.py"),
+        ("/ci/build/defines.py:9", "defines.py"),
+        ("/ci/other/k.py:9", None),
+        ("other/k.py:9", None),
+        ("vendor/ops/k.py:9", None),
+        ("{root}/gone/ops/k.py:9", None),
+        ("../outside/ops/k.py:9", None),
+        ("{root}/../outside/ops/k.py:9", None),
+        ("{root.parent}/outside/ops/k.py:9", None),
+        ("link.py:9", None),
+        (".env:9", None),
+        ("ops:9", None),
+        ("ops/k.py:211", None),
+        ("ops/k.py:0", None),
+        ("ops/\0.py:9", None),
+        ("ops/k.py", None),
+    ],
+)
+def test_only_the_right_file_is_shown(tmp_path, source, path):
+    root = tmp_path / "project"
+    for name in ("ops/k.py", "k.py", ".env"):
+        save(root / name)
+    save(root / "defines.py", first="def k(x):")
+    (root / "link.py").symlink_to(save(tmp_path / "outside" / "ops" / "k.py"))
+    assert shown(root, source.format(root=root)) == ([path] if path else [])
+
+
+def test_a_kernels_text_stays_text(tmp_path):
+    file = save(tmp_path / "src" / "kernels.py")
+    file.write_bytes(file.read_bytes().replace(b"line64", b"\x1b[2J\xff" + b"x" * 10_000))
+    text = check(WAR, "--source-root", tmp_path).stdout
+    assert "\\x1b[2J" in text and len(text) < 4000
+
+
+def test_one_bug_in_many_traces_is_counted_once(tmp_path):
+    for name in "abc":
+        shutil.copytree(WAR, tmp_path / name)
+    text = check(tmp_path).stdout
+    assert text.startswith("FAIL: 3 issue(s)") and "\n1 error, 0 warnings.\n" in text and "and 2 more traces" in text
+    assert not any(word in text for word in ("occurrence", "finding", " cause"))
+
+
+def test_a_pass_with_warnings_says_so():
+    dump = SNAPSHOTS / "log-mismatch" / "dump"
+    assert check(dump, "--select", "log-mismatch").stdout.startswith("PASS\nIt passes with 1 warning.\n")
+    assert check(EXAMPLES / "atomic_add").stdout.startswith("PASS\n\n")
+
+
+def test_latest_takes_the_kernels_of_the_last_process(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("TILE_FWK_OUTPUT_DIR", raising=False)
+    with pytest.raises(auditor.AuditorError, match="output is no local folder"):
+        check("--latest")
+    (tmp_path / "output" / "output_20270109_000000_000000_9_host").mkdir(parents=True)
+    with pytest.raises(auditor.AuditorError, match="holds no run"):
+        check("--latest")
+
+    def after(example, name):
+        shutil.copytree(EXAMPLES / example, f"output/output_2027{name}_host")
+        return check("--latest").exit_code
+
+    assert after("war_buffer", "0102_100000_000001_7") == 1
+    assert after("atomic_add", "0102_100005_000001_7") == 1
+    assert after("atomic_add", "0102_100100_000001_8") == 0
+    assert after("war_buffer", "0101_100100_000001_8") == 0
+    assert check("--latest", tmp_path / "output").stdout.startswith("PASS\n\n1 trace")
+
+
+def test_the_page_of_a_check(tmp_path):
+    done = check(WAR, "--html", tmp_path / "pages" / "check.html")
+    assert (done.exit_code, done.stdout) == (1, check(WAR).stdout)
+    assert "read-write-race" in (tmp_path / "pages" / "check.html").read_text()
