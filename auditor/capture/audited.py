@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from auditor.capture.dumps import Capture
-from auditor.core.case_folders import case_folder
 from auditor.errors import AuditorError
 from auditor.triage.results import Results
 from auditor.triage.verdicts import exit_code
@@ -33,18 +32,16 @@ class AuditedCommand:
 def audit_capture(captured: Capture, audit: Callable[[Path], Results]) -> AuditedCommand:
     results, failure = None, None
     try:
-        if not captured.folder:
-            raise AuditorError(f"the command dumped nothing: {_why_no_dump(captured)}")
-        results = audit(captured.folder)
+        results = audit(captured.folder) if captured.folder else None
     except AuditorError as error:  # the command's own exit code must still be told
         failure = str(error)
+    gaps = captured.gaps
+    if not captured.dumped:  # a compiler's graphs alone do not make a pass
+        gaps = [f"the command dumped no task graph: {_why_no_dump(captured)}"]
+        failure = None if results else "; ".join(filter(None, (*gaps, failure)))
     tests = sorted(captured.record.tests)
-    if results:
-        dumped = {name.partition("/")[0] for name in results.traces["name"]}
-    else:
-        dumped = {folder.name for folder in captured.folder.iterdir()} if captured.folder else set()
-    silent = [test for test in tests if case_folder(test) not in dumped]
-    return AuditedCommand(captured.code, captured.folder, results, failure, tests, silent, captured.gaps)
+    silent = [test for test in tests if test not in captured.dumped]
+    return AuditedCommand(captured.code, captured.folder, results, failure, tests, silent, gaps)
 
 
 def _why_no_dump(captured: Capture) -> str:

@@ -17,16 +17,18 @@ from auditor.errors import AuditorError
 
 # The name of a capture's folder, in local time like PyPTO's own.
 STAMP = "%Y%m%d_%H%M%S_%f"
+_TASK_GRAPH = ("dyn_topo.txt", "dep_verify_dump")
 _STARTUP = Path(__file__).parent / "startup"
 
 
 @dataclass(frozen=True)
 class Capture:
-    """`folder` is None if nothing was dumped. `gaps` say why dumps may be missing from it."""
+    """`folder` is None if nothing was written. `dumped` has the cases with a task graph, and `gaps` what was lost."""
 
     code: int
     folder: Path | None
     record: Record
+    dumped: set[str]
     gaps: list[str]
 
 
@@ -50,6 +52,7 @@ def capture(command: Sequence[str], env: Mapping[str, str], stdout: int | None) 
     gaps = [f"PyPTO refused runtime_debug_mode=3 ({refusal})" for refusal in sorted(record.refusals)]
     if lost := sorted({case for dump, case in record.cases.items() if not dump.exists()}):
         gaps.append(f"the command deleted dumps of {few(lost, 3)}")
+    dumped = {case for dump, case in record.cases.items() if any((dump / name).exists() for name in _TASK_GRAPH)}
     try:
         _sort_by_case(record, work, folder)
     except OSError as error:
@@ -59,7 +62,7 @@ def capture(command: Sequence[str], env: Mapping[str, str], stdout: int | None) 
         if folder.exists():
             log(f"The dumps so far are in {printable(folder)}, and were not audited.")
         raise KeyboardInterrupt
-    return Capture(ending.code, folder if folder.exists() else None, record, gaps)
+    return Capture(ending.code, folder if folder.exists() else None, record, dumped, gaps)
 
 
 def _environment(env: Mapping[str, str], work: Path) -> dict[str, str]:

@@ -12,7 +12,7 @@ import pytest
 import auditor
 from auditor.core.case_folders import case_folder, stated_case
 from tests.capture.conftest import STAND_IN, verdicts
-from tests.support import COMMAND, run_cli
+from tests.support import COMMAND, EXAMPLES, run_cli
 
 GOOD, RACY = 'pypto.jit("producer_consumer")()', 'pypto.jit("war_buffer")()'
 
@@ -85,6 +85,13 @@ def test_no_dump_is_no_pass(write, python, arguments, code, why):
     assert why in ran.failure
 
 
+def test_clean_compiler_graphs_alone_are_no_pass(write, python):
+    passes = EXAMPLES / "gather_chain" / "Pass_08_SplitLargeFanoutTensor"
+    write("model.py", f'import shutil; shutil.copytree("{passes}", os.environ["TILE_FWK_OUTPUT_DIR"] + "/output_1/{passes.name}")')
+    ran = auditor.run([python, "model.py"])
+    assert (ran.results.exit_code, ran.exit_code) == (0, 3)
+
+
 def test_a_pypto_that_refuses_the_mode_still_runs(write, python):
     Path("pypto.py").write_text("def set_debug_options(**_): raise ValueError('out of range')")
     ran = auditor.run([python, "-c", "import pypto"])
@@ -128,7 +135,7 @@ def test_the_command_line(write, python, tmp_path, monkeypatch):
     done = run_cli("run", "--json", "--out", "store", python, "-m", "pytest", "-k", "test_b", cwd=tmp_path)
     document = json.loads(done.stdout)
     assert (done.returncode, document["tests_without_dump"]) == (2, ["test_k.py::test_b"])
-    assert "1 passed" in done.stderr and "ERROR: the command dumped nothing" in done.stderr
+    assert "1 passed" in done.stderr and "ERROR: the command dumped no task graph" in done.stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

@@ -36,7 +36,7 @@ class Journal:
         self._started = 0.0
         with suppress(OSError):
             os.makedirs(self._folder)
-            self._started = os.stat(self._folder).st_mtime  # by the clock that will date the dumps
+            self._started = os.stat(self._folder).st_ctime  # by the clock that will date the dumps
             if os.path.dirname(os.environ.get(OUTPUT, "")) == work:
                 os.environ[OUTPUT] = self._folder
         self.note("claim")
@@ -73,8 +73,8 @@ class Journal:
         own = []
         for folder in (folder for output in outputs for folder in _folders_in(output)):
             with suppress(OSError):
-                is_named = os.path.basename(folder).split("_")[4:5] == [str(os.getpid())]
-                if is_named and os.stat(folder).st_mtime >= self._started:
+                is_named = str(os.getpid()) in os.path.basename(folder).split("_")[3:]
+                if is_named and os.stat(folder).st_ctime >= self._started:
                     own.append(folder)
         return own
 

@@ -26,7 +26,7 @@ def command_lines(ran: AuditedCommand, top: int | None) -> Iterator[str]:
         yield f"{count(len(ran.tests), 'test')} ran, and {len(silent):,} dumped nothing{':' if silent else '.'}"
         yield from (f"  {printable(test)}" for test in silent[:top])
         yield from (f"  {line}" for line in more_lines(len(silent[top:]) if top else 0))
-    yield from (f"Dumps are missing: {printable(gap)}." for gap in ran.gaps if ran.dumps)
+    yield from (f"Not checked: {printable(gap)}." for gap in ran.gaps if ran.results)
     if ran.dumps:
         yield f"The dumps are in {printable(ran.dumps)}"
     if ran.command_exit_code:
