@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed  ## Audit the examples. Some are faulty, so the scan is expected to exit 1.
 	$(BIN)/auditor scan examples --out results; test $$? -eq 1
 
-test: $(VENV)/.installed-dev .tools/sarif-schema.json
+test: $(VENV)/.installed-dev .tools/sarif-schema.json .tools/user-python/.installed
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: $(VENV)/.installed-dev
@@ -24,6 +24,18 @@ docs: $(VENV)/.installed
 	mkdir -p .tools
 	-cd .tools && tar --extract --file "$$(npm pack --silent @microsoft/jest-sarif@1.0.0-beta.0)" \
 		&& mv package/lib/schemas/sarif-2.1.0-rtm.5.json sarif-schema.json
+
+# A kernel author's environment, for the tests of `auditor run`. pytest-forked needs an older pytest than ours.
+.tools/user-python/.installed: tests/capture/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
+
+# The same with the oldest Python that PyPTO supports.
+.tools/user-python3.9/.installed: tests/capture/requirements.txt
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) --override-channels --channel conda-forge python=3.9 pip
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

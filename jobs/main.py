@@ -53,7 +53,8 @@ def _exit_code() -> int:
         app(prog_name="auditor")
     except SystemExit as ending:
         if ending.code == _INTERRUPTED:
-            api.log("Stopped. A scan goes on from its finished shards if you run it again.")
+            is_scan = sys.argv[1:2] == ["scan"]
+            api.log("Stopped. A scan goes on from its finished shards if you run it again." if is_scan else "Stopped.")
         # typer ends with 1 if it cannot print its help.
         return 2 if isinstance(ending.__context__, OSError) else int(ending.code or 0)
     except BaseException as error:

@@ -13,7 +13,7 @@ _ENVIRONMENT = dict(os.environ)
 
 def run(
     command: Annotated[
-        list[str], typer.Argument(metavar="-- COMMAND...", help="What runs the kernels.", show_default=False)
+        list[str], typer.Argument(metavar="COMMAND", help="What runs the kernels, after `--`.", show_default=False)
     ],
     out: Annotated[
         str | None, typer.Option(metavar="STORE", help="Add the results to this store. Default: store nothing.")

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.capture.conftest import STAND_IN, user_python
 from tests.support import EXAMPLES, REPOSITORY
 
 
@@ -44,6 +45,10 @@ def test_installed_outside_the_checkout(tmp_path, origin):
     env = {"PYTHONPATH": f"{tmp_path / 'other'}:{site}"}
     done = run(site / "bin" / "auditor", "scan", EXAMPLES, "--out", "store", env=env)
     assert (done.returncode, "read-write-race" in done.stdout) == (1, True), done.stderr
+    (tmp_path / "test_k.py").write_text('import pypto\ndef test_k(): pypto.jit("producer_consumer")()')
+    command = "env", f"STAND_IN_EXAMPLES={EXAMPLES}", user_python(), "-m", "pytest", "--forked", "test_k.py"
+    done = run(site / "bin" / "auditor", "run", "--", *command, env={"PYTHONPATH": f"{site}:{STAND_IN}"})
+    assert (done.returncode, "1 test ran, and 0 dumped nothing" in done.stdout) == (0, True), done.stderr
     assert [path.name for path in site.iterdir() if path.name != "bin" and "dist-info" not in path.name] == ["auditor"]
     where = run(sys.executable, "-c", "import auditor.jobs as jobs; print(jobs.__file__)", env=env)
     assert where.stdout.startswith(str(site))

@@ -51,4 +51,4 @@ def _why_no_dump(captured: Capture) -> str:
         return "it started no Python of 3.9 or later that heeds our PYTHONPATH; add to that variable, do not replace it"
     if not captured.record.has_pypto:
         return "it did not import pypto"
-    return "it ran no kernel, or the first had another runtime_debug_mode, or PyPTO is older than 9.1.0-beta.2"
+    return "it ran no kernel, or its PyPTO is older than 9.1.0-beta.2"

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -49,20 +49,18 @@ def capture(command: Sequence[str], env: Mapping[str, str], stdout: int | None) 
         work.rmdir()
         raise
     record = read_journals(work, os.path.basename(command[0]))
-    gaps = [f"PyPTO refused runtime_debug_mode=3 ({refusal})" for refusal in sorted(record.refusals)]
-    if lost := sorted({case for dump, case in record.cases.items() if not dump.exists()}):
-        gaps.append(f"the command deleted dumps of {few(lost, 3)}")
     dumped = {case for dump, case in record.cases.items() if any((dump / name).exists() for name in _TASK_GRAPH)}
+    gaps = list(_gaps(record, dumped))
     try:
         _sort_by_case(record, work, folder)
     except OSError as error:
         raise AuditorError(f"cannot move the dumps from {work} to {folder}: {error}") from error
     shutil.rmtree(work, ignore_errors=True)
     if ending.was_stopped:
-        if folder.exists():
+        if dumped:
             log(f"The dumps so far are in {printable(folder)}, and were not audited.")
         raise KeyboardInterrupt
-    return Capture(ending.code, folder if folder.exists() else None, record, dumped, gaps)
+    return Capture(ending.code, folder if any(folder.iterdir()) else None, record, dumped, gaps)
 
 
 def _environment(env: Mapping[str, str], work: Path) -> dict[str, str]:
@@ -74,13 +72,22 @@ def _environment(env: Mapping[str, str], work: Path) -> dict[str, str]:
     }
 
 
+def _gaps(record: Record, dumped: set[str]) -> Iterator[str]:
+    yield from (f"PyPTO refused runtime_debug_mode=3 ({refusal})" for refusal in sorted(record.refusals))
+    if cases := sorted(record.with_other_mode - dumped):
+        yield f"{few(cases, 3)} asked for a runtime_debug_mode that dumps nothing"
+    if cases := sorted({case for dump, case in record.cases.items() if not dump.exists()}):
+        yield f"the command deleted dumps of {few(cases, 3)}"
+
+
 def _sort_by_case(record: Record, work: Path, folder: Path) -> None:
+    folder.mkdir(parents=True)  # also with nothing to put there, so that --latest takes no older run for this one
     for dump, case in record.cases.items():
         if not dump.is_dir() or not any(dump.iterdir()):  # each compilation leaves an empty one too
             continue
         target = folder / case_folder(case) / dump.name
         while target.exists():  # two containers can share a host name and a process id
             target = target.with_name(f"{target.name}_")
-        target.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(exist_ok=True)
         # What the user's code sent to a folder of its own stays there too.
         (shutil.move if dump.is_relative_to(work) else shutil.copytree)(dump, target)

@@ -13,6 +13,7 @@ class Record:
 
     cases: dict[Path, str] = field(default_factory=dict)
     tests: set[str] = field(default_factory=set)
+    with_other_mode: set[str] = field(default_factory=set)
     refusals: set[str] = field(default_factory=set)
     has_python: bool = False
     has_pypto: bool = False
@@ -34,6 +35,8 @@ def read_journals(work: Path, program: str) -> Record:
                     record.tests.add(case)
                 case "skipped":
                     skipped.add(case)
+                case "other mode":
+                    record.with_other_mode.add(case)
                 case "refused":
                     record.refusals.update(details)
                 case "dumping":

@@ -29,7 +29,8 @@ def latest_dumps(output: str | None) -> list[Path]:
     if not folder.is_dir():
         raise AuditorError(f"{folder} is no local folder, so it has no latest run")
     # Each compilation leaves an empty folder too. Any other counts, lest an old dump stand in for a missing one.
-    dated = sorted(entry for path in folder.iterdir() if (entry := _dated(path)) and any(path.iterdir()))
+    found = filter(None, map(_dated, folder.iterdir()))
+    dated = sorted(entry for entry in found if not entry.path.name.startswith("output_") or any(entry.path.iterdir()))
     if not dated:
         raise AuditorError(f"{folder} holds no run; `auditor run -- COMMAND` makes one")
     latest = [dated.pop()]

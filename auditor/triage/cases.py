@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from auditor.core.case_folders import stated_case
+
 _DATE = r"20[23]\d([-_./]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])"
 _TIME = r"(?:[T_ -](?:[01]\d|2[0-3])[-:_.]?[0-5]\d(?:[-:_.]?[0-5]\d(?:[._]\d{3,9})?)?Z?)?"
 _STAMP = re.compile(rf"[-_. ]?(?<!\d){_DATE}{_TIME}(?!\d)")
@@ -19,6 +21,11 @@ def case_of(name: str, pattern: str | None = None, lasting: Callable[[str], str]
     """
     if pattern and (match := re.search(pattern, name)):
         return lasting("/".join(filter(None, match.groups())) or match[0])
+    folders = name.split("/")
+    for at, folder in enumerate(folders):
+        if stated := stated_case(folder):
+            before, after = (case_of("/".join(rest), None, lasting) for rest in (folders[:at], folders[at + 1 :]))
+            return "/".join(part for part in (before, stated, after) if part != ".")
     parts = _STAMP.sub("", _OUTPUT_FOLDER.sub("", lasting(name))).split("/")
     return "/".join(part for part in parts if part and not _BARE_SUFFIX.fullmatch(part)) or "."
 

@@ -38,6 +38,7 @@ def test_a_finding_can_be_explained_from_the_store(write, python):
 
 def test_unittest_names_its_tests(write, python):
     write("test_k.py", f"import unittest\nclass K(unittest.TestCase):\n def test_a(_): {GOOD}\n def test_b(_): pass")
+    write("test_s.py", "import unittest\nclass S(unittest.TestCase):\n def test_a(self): self.skipTest('')")
     ran = auditor.run([python, "-m", "unittest"])
     assert (verdicts(ran), ran.tests_without_dump) == ([("test_k.K.test_a", "clean")], ["test_k.K.test_b"])
 
@@ -83,11 +84,16 @@ def test_no_dump_is_no_pass(write, python, arguments, code, why):
     ran = auditor.run([python, *arguments], "store")
     assert (ran.exit_code, ran.results) == (code, None)
     assert why in ran.failure
+    with pytest.raises(auditor.AuditorError, match="no trace found"):
+        auditor.check(auditor.api.latest())
 
 
 def test_clean_compiler_graphs_alone_are_no_pass(write, python):
     passes = EXAMPLES / "gather_chain" / "Pass_08_SplitLargeFanoutTensor"
-    write("model.py", f'import shutil; shutil.copytree("{passes}", os.environ["TILE_FWK_OUTPUT_DIR"] + "/output_1/{passes.name}")')
+    write(
+        "model.py",
+        f'import shutil; shutil.copytree("{passes}", os.environ["TILE_FWK_OUTPUT_DIR"] + "/output_1/{passes.name}")',
+    )
     ran = auditor.run([python, "model.py"])
     assert (ran.results.exit_code, ran.exit_code) == (0, 3)
 
@@ -102,7 +108,10 @@ def test_the_users_sitecustomize_path_and_output_folder(write, python, monkeypat
     write("site/sitecustomize.py", "MINE = True")
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path / 'site'}:{STAND_IN}")
     monkeypatch.setenv("TILE_FWK_OUTPUT_DIR", "big/disk")
-    write("model.py", f"import sitecustomize; assert sitecustomize.MINE and 'capture/startup' not in str(sys.path); {GOOD}")
+    write(
+        "model.py",
+        f"import sitecustomize; assert sitecustomize.MINE and 'capture/startup' not in str(sys.path); {GOOD}",
+    )
     ran = auditor.run([python, "model.py"])
     assert (ran.exit_code, ran.dumps.parent) == (0, Path("big/disk"))
 

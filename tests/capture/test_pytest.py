@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -39,7 +40,7 @@ VERDICTS = [
 @pytest.mark.parametrize(
     ("environment", "options"),
     [
-        ("user-python", ""),
+        (None, ""),
         ("user-python", "--forked"),
         ("user-python", "-n 2 --dist loadgroup"),
         ("user-python3.9", "--forked -W error::ImportWarning"),
@@ -48,7 +49,8 @@ VERDICTS = [
 )
 def test_each_dump_is_whole_and_named_after_its_test(write, environment, options):
     write("tests/test_k.py", SUITE)
-    ran = auditor.run([user_python(environment), "-m", "pytest", "tests", *options.split()])
+    python = user_python(environment) if environment else sys.executable  # ours has the newest pytest
+    ran = auditor.run([python, "-m", "pytest", "tests", *options.split()])
     assert (ran.command_exit_code, ran.exit_code, verdicts(ran)) == (0, 1, VERDICTS)
     assert (len(ran.tests), ran.tests_without_dump) == (6, ["tests/test_k.py::test_plain"])
     assert ran.results.manifest["totals"]["unchecked"] == 0
@@ -140,11 +142,15 @@ def test_deleted_dumps_are_no_pass(write, python):
     assert (ran.exit_code, ran.gaps) == (3, ["the command deleted dumps of test_k.py::test_a"])
 
 
-def test_the_gate_follows_a_test_until_it_is_fixed(write, python):
-    def night(kernel, *options):
-        write("test_k.py", f'def test_a(): pypto.jit("{kernel}")()\ndef test_b(): pypto.jit("atomic_add")()')
-        return auditor.run([python, "-B", "-m", "pytest", *options], "store", fail_on="open")
-
-    assert night("war_buffer").exit_code == 1
-    only_other = night("war_buffer", "-k", "test_b")
-    assert (only_other.exit_code, verdicts(only_other)) == (1, [("test_k.py::test_b", "clean")])
+def test_a_test_that_needs_another_mode_keeps_it_and_is_no_pass(write, python):
+    write(
+        "test_k.py",
+        """
+        def test_a(): pypto.jit("atomic_add")()
+        def test_b():
+            pypto.jit("war_buffer", {"runtime_debug_mode": 4})()
+            assert pypto.get_debug_options()["runtime_debug_mode"] == 4
+        """,
+    )
+    ran = auditor.run([python, "-m", "pytest", "--forked"])
+    assert (ran.exit_code, ran.tests_without_dump) == (3, ["test_k.py::test_b"])

@@ -30,8 +30,11 @@ def turn_dump_on(pypto: Any, journal: Journal) -> None:
     # dumping. Any other mode is needed by the test that asks for it.
     @functools.wraps(set_options)
     def set_debug_options(*arguments: Any, **options: Any) -> Any:
-        if options.get("runtime_debug_mode") == _OFF:
+        mode = options.get("runtime_debug_mode")
+        if mode == _OFF:
             options["runtime_debug_mode"] = _DUMP
+        elif mode not in (None, _DUMP):
+            journal.note("other mode")
         return set_options(*arguments, **options)
 
     pypto.set_debug_options = set_debug_options

@@ -61,8 +61,13 @@ def follow_unittest(unittest: Any, journal: Journal) -> None:
     @functools.wraps(run)
     def run_as_test(case: Any, *arguments: Any, **options: Any) -> Any:
         __tracebackhide__ = True
-        with nullcontext() if journal.test else _test(journal, case.id().replace("__main__", journal.case, 1)):
+        if journal.test:
             return run(case, *arguments, **options)
+        with _test(journal, case.id().replace("__main__", journal.case, 1)):
+            result = run(case, *arguments, **options)
+            if any(test is case for test, _ in getattr(result, "skipped", [])[-1:]):
+                journal.note("skipped")
+            return result
 
     unittest.TestCase.run = run_as_test
 

@@ -1,6 +1,6 @@
 """A stand-in for PyPTO, for Python 3.9. A kernel "dumps" the example that it is named after.
 
-Like PyPTO, it reads the mode and the output folder once, caches kernels, and buffers its run-time tables outside Python.
+Like PyPTO, it reads the mode and the output folder once, caches kernels, and buffers its tables outside Python.
 """
 
 from pypto.frontend.parser.entry import JitCallableWrapper as jit  # noqa: F401
