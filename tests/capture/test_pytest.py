@@ -129,6 +129,26 @@ def test_the_users_plugins_and_output_are_untouched(write, python, monkeypatch, 
     assert (out.splitlines()[:-1], err, ran.exit_code) == (alone.stdout.splitlines()[:-1], alone.stderr, 1)
 
 
+def test_a_test_may_mock_the_file_system(write, python):
+    write(
+        "test_k.py",
+        """
+        import pytest
+        from unittest import mock
+        @pytest.fixture
+        def patches():
+            with mock.patch("builtins.open") as opened, mock.patch("os.listdir"), mock.patch("os.stat"):
+                yield
+            opened.assert_not_called()
+        def test_a(request):
+            pypto.jit("atomic_add")()
+            request.getfixturevalue("patches")
+        """,
+    )
+    ran = auditor.run([python, "-m", "pytest"])
+    assert (ran.exit_code, verdicts(ran)) == (0, [("test_k.py::test_a", "clean")])
+
+
 def test_deleted_dumps_are_no_pass(write, python):
     write(
         "test_k.py",

@@ -32,7 +32,7 @@ def keep_dumps_whole(journal: Journal) -> None:
         try:
             journal.claim()
             # Other children, such as a data loader's, are spared the destructors.
-            if journal.own_folders(journal.outputs) or _open_tables(journal):
+            if journal.has_compiled() or _open_tables(journal):
                 with suppress(RuntimeError):
                     _thread.start_new_thread(exit_late, (status,))
                 libc.exit(int(status))

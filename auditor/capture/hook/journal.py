@@ -10,6 +10,8 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from io import FileIO
+from os import getpid, listdir, makedirs, stat  # bound now, since a test may mock them
 
 OUTPUT = "TILE_FWK_OUTPUT_DIR"
 WORK = "AUDITOR_RUN_WORK"
@@ -30,13 +32,14 @@ class Journal:
     def __init__(self, work: str) -> None:
         self.test = os.environ.get(TEST)
         self.runner: str | None = None
-        self._folder = os.path.join(work, f"{os.getpid()}-{os.urandom(4).hex()}")
-        self._elsewhere: set[str] = set()
+        self._folder = os.path.join(work, f"{getpid()}-{os.urandom(4).hex()}")
+        self.outputs = {self._folder}
+        self._states: dict[str, tuple[int, int]] = {}
         self._claimed: set[str] = set()
         self._started = 0.0
         with suppress(OSError):
-            os.makedirs(self._folder)
-            self._started = os.stat(self._folder).st_ctime  # by the clock that will date the dumps
+            makedirs(self._folder)
+            self._started = stat(self._folder).st_ctime  # by the clock that will date the dumps
             if os.path.dirname(os.environ.get(OUTPUT, "")) == work:
                 os.environ[OUTPUT] = self._folder
         self.note("claim")
@@ -44,10 +47,6 @@ class Journal:
     @property
     def case(self) -> str:
         return self.test or self.runner or _program()
-
-    @property
-    def outputs(self) -> set[str]:
-        return {self._folder, *self._elsewhere}
 
     @contextmanager
     def running(self, test: str) -> Iterator[None]:
@@ -60,30 +59,42 @@ class Journal:
 
     def claim(self) -> None:
         """The folders that have appeared since the last claim."""
-        with suppress(OSError):
+        with suppress(Exception):  # the user's tests go on, whatever they have mocked
             output = os.path.abspath(chosen_output(os.environ) or "output")
-            if output != self._folder:  # the user's code has chosen another, which PyPTO may keep from now on
-                self._elsewhere.add(output)
-        if new := {*_folders_in(self._folder), *self.own_folders(self._elsewhere)} - self._claimed:
-            self._claimed |= new
-            self.note("claim", *sorted(new))
+            self.outputs.add(output)  # if the user's code has chosen another, PyPTO may keep it from now on
+            changed = list(filter(self._has_changed, self.outputs))
+            seen = [folder for output in changed for folder in _folders_in(output) if folder not in self._claimed]
+            if new := [folder for folder in seen if folder.startswith(self._folder) or self._is_own(folder)]:
+                self._claimed.update(new)
+                self.note("claim", *new)
 
-    def own_folders(self, outputs: set[str]) -> list[str]:
-        """Those that this very process has made, and not an earlier one with its id."""
-        own = []
-        for folder in (folder for output in outputs for folder in _folders_in(output)):
-            with suppress(OSError):
-                is_named = str(os.getpid()) in os.path.basename(folder).split("_")[3:]
-                if is_named and os.stat(folder).st_ctime >= self._started:
-                    own.append(folder)
-        return own
+    def has_compiled(self) -> bool:
+        """Whether this very process has, and not just its parent."""
+        return any(map(self._is_own, self._claimed))
 
     def note(self, event: str, *details: str) -> None:
-        with suppress(OSError):  # the user's tests go on whatever happens here
+        with suppress(Exception):
+            makedirs(self._folder)  # in case a test has cleaned up
+        with suppress(Exception):
             line = ascii((event, self.case, *details))
-            os.makedirs(self._folder, exist_ok=True)
-            with open(self._folder + SUFFIX, "ab", buffering=0) as file:
+            with FileIO(self._folder + SUFFIX, "a") as file:
                 file.write(f"{line}\n".encode())
+
+    def _has_changed(self, output: str) -> bool:
+        """Listing a long suite's folders around each test would take longer than most tests."""
+        try:
+            status = stat(output)
+        except OSError:
+            return False
+        before, self._states[output] = self._states.get(output), (status.st_mtime_ns, status.st_nlink)
+        return before != self._states[output]
+
+    def _is_own(self, folder: str) -> bool:
+        """Whether this process made it, and not an earlier one with its id."""
+        try:
+            return str(getpid()) in os.path.basename(folder).split("_")[3:] and stat(folder).st_ctime >= self._started
+        except OSError:
+            return False
 
     def _switch(self, test: str | None) -> None:
         self.claim()
@@ -97,7 +108,7 @@ class Journal:
 
 def _folders_in(output: str) -> list[str]:
     try:
-        return [os.path.join(output, name) for name in os.listdir(output) if name.startswith("output_")]
+        return [f"{output}/{name}" for name in listdir(output) if name.startswith("output_")]
     except OSError:
         return []
 
