@@ -51,13 +51,14 @@ def test_the_ranks_of_a_script(write, python, method):
         import multiprocessing
         def rank(): {GOOD}; sys.exit(7)
         if __name__ == "__main__":
+            {GOOD}
             ranks = [multiprocessing.get_context("{method}").Process(target=rank) for _ in range(2)]
             [rank.start() for rank in ranks], [rank.join() for rank in ranks]
             assert [rank.exitcode for rank in ranks] == [7, 7]
         """,
     )
     ran = auditor.run([python, "model.py"])
-    assert (ran.exit_code, verdicts(ran)) == (0, [("model.py", "clean")] * 2)
+    assert (ran.exit_code, verdicts(ran)) == (0, [("model.py", "clean")] * 3)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 from contextlib import suppress
 from typing import Any
@@ -25,6 +26,7 @@ def turn_dump_on(pypto: Any, journal: Journal) -> None:
         return
     journal.note("dumping")
     keep_dumps_whole(journal)
+    os.register_at_fork(after_in_child=forget_compiled_kernels)
 
     # A kernel's decorator also sets its options through this. Many spell out the default, which would end all
     # dumping. Any other mode is needed by the test that asks for it.
