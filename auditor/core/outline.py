@@ -57,7 +57,7 @@ def tensors_text(tensors: Tensors) -> str:
 def missing_text(order: MissingOrder) -> str:
     first, then = order["first"], order["then"]
     if first != then:
-        subject = f"loop {then} does not wait for loop {first}"
+        subject = f"{'a later round of ' * (then < first)}loop {then} does not wait for loop {first}"
     elif order["same_iteration"]:
         subject = f"two tasks of one iteration of loop {first} do not wait for each other"
     else:

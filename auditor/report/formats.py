@@ -1,13 +1,10 @@
 """A stored run in the format asked for. Each format's libraries are loaded only for it."""
 
-import contextlib
 import posixpath
-from collections.abc import Iterator
 
 from auditor.errors import AuditorError
 from auditor.io.storage import resolve, storage_error, url_of
 from auditor.triage.diff import Diff
-from auditor.triage.results import Results
 from auditor.triage.store import Store
 
 
@@ -22,18 +19,10 @@ def render_report(store: Store, format: str, run: str | None = None) -> str:
 
         return sarif_report(Diff.if_comparable(store.before(run), results))
     if format == "html":
-        from auditor.report.html.page import TREND_RUNS, html_report
+        from auditor.report.html.page import html_report
 
-        history = [own for own in store.runs if own <= results.manifest["run"]][-TREND_RUNS:]
-        return html_report(Diff.if_comparable(store.before(run), results), list(_readable(store, history)))
+        return html_report(Diff.if_comparable(store.before(run), results), store.folder.url())
     raise AuditorError(f"there is no report format {format!r}; give html, junit or sarif")
-
-
-def _readable(store: Store, runs: list[str]) -> Iterator[Results]:
-    """One damaged old run leaves a gap in the trend, and does not cost the report."""
-    for run in runs:
-        with contextlib.suppress(AuditorError):
-            yield store.run(run)
 
 
 def write_report(text: str, url: str) -> None:

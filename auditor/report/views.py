@@ -48,7 +48,7 @@ def check(
         from auditor.report.formats import write_report
         from auditor.report.html.page import check_page
 
-        write_report(check_page(results), str(html))
+        write_report(check_page(results, SourceRoot(source_root)), str(html))
 
     def document() -> dict[str, Any]:
         return {

@@ -1,38 +1,87 @@
-"""A run as one HTML file that needs no network."""
+"""A run or a check as one HTML file that needs no network."""
 
 import base64
 import hashlib
-from collections.abc import Sequence
+import re
+import shlex
 from importlib import resources
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
-from auditor.core.evidence import Evidence
 from auditor.core.wording import count, printable
-from auditor.report.html.pictures import pictures_of
-from auditor.report.html.trend import trend_chart
+from auditor.report.html.causes import told_causes
+from auditor.report.html.gaps import gaps
+from auditor.report.source_files import SourceRoot
 from auditor.report.summary import overview
 from auditor.report.terminal import findings
-from auditor.report.terminal.diffs import STATE_MEANINGS
-from auditor.triage.causes import with_parsed_evidence
 from auditor.triage.diff import Diff
 from auditor.triage.results import Results
 
-MOST_CAUSES = 200
-MOST_BYTES = 4_500_000
-TREND_RUNS = 60
+MOST_CAUSES, MOST_DRAWN, MOST_NAMES, MOST_TRACES = 1500, 200, 10_000, 1000
+MOST_BYTES = 4_900_000
 _LONGEST_TEXT = 2000
 
 
-def check_page(results: Results) -> str:
+def check_page(results: Results, root: SourceRoot | None = None) -> str:
     """The page of a check, which has no store and so no past."""
-    return html_report(Diff(None, results), [])
+    sources = results.manifest["sources"]
+    return html_report(Diff(None, results), sources[0] if len(sources) == 1 else "SOURCE", root)
 
 
-def html_report(diff: Diff, history: Sequence[Results]) -> str:
-    """`history` has the runs of the trend. The lists are halved until the page fits, and it says what they lack."""
+def html_report(story: Diff, where: str, root: SourceRoot | None = None) -> str:
+    """`where` goes into the page's commands. The lists are halved until the page fits, and it says what they lack."""
+    template, root = _environment().get_template("report.html"), root or SourceRoot()
+    context = _frame(story, shlex.quote(where))
+    limits = MOST_CAUSES, MOST_DRAWN, MOST_NAMES, MOST_TRACES
+    while True:
+        causes, drawn, names, traces = limits
+        unchecked, inapplicable = gaps(story.current, traces)
+        page = template.render(
+            context,
+            causes=told_causes(story, root, causes, drawn, names),
+            unchecked=unchecked,
+            inapplicable=inapplicable,
+            most=traces,
+        )
+        if len(page.encode()) <= MOST_BYTES or not any(limits):
+            return page
+        limits = causes // 2, drawn // 2, names // 2, traces // 2
+
+
+def _frame(story: Diff, where: str) -> dict[str, Any]:
+    """All but the long lists."""
+    script, style = (
+        resources.files("auditor.report.html").joinpath("templates", name).read_text("utf-8")
+        for name in ("report.js", "report.css")
+    )
+    summary, has_past = overview(story.current, 0), story.current.run is not None
+    return {
+        "headline": count(story.totals["new_errors"], "new error"),
+        "summary": summary,
+        "manifest": story.current.manifest,
+        "where": where,
+        "commands": {
+            "causes": f"auditor {'diff' if has_past else 'check'} {where} --top 0",
+            "unchecked": f"auditor {'summary' if has_past else 'check'} {where} --top 0",
+        },
+        "has_past": has_past,
+        "counts": story.totals["counts"],
+        "meanings": dict.fromkeys(story.totals["counts"], ""),
+        "cause_count": len(story.ranked),
+        "missing": [],
+        "missing_count": 0,
+        "trend": None,
+        "coverage": list(findings.coverage_notes(summary)),
+        "suppressions": list(findings.suppression_notes(summary)),
+        "style": Markup(style),
+        "script": Markup(script),
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
+
+
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("auditor.report.html"),
         autoescape=True,
@@ -41,38 +90,13 @@ def html_report(diff: Diff, history: Sequence[Results]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"counted": count, "grouped": "{:,}".format, "state_name": findings.state_name}
-    script, style = (
-        resources.files("auditor.report.html").joinpath("templates", name).read_text("utf-8")
-        for name in ("report.js", "report.css")
-    )
-    summary = overview(diff.current, MOST_CAUSES)
-    causes = list(map(_told, with_parsed_evidence(diff.with_examples(diff.ranked[:MOST_CAUSES]))))
-    context = {
-        "summary": summary,
-        "manifest": diff.current.manifest,
-        "diff": diff.totals,
-        "cause_count": len(diff.ranked),
-        "meanings": STATE_MEANINGS,
-        "coverage": list(findings.coverage_notes(summary)),
-        "trend": trend_chart(history) if history else None,
-        "trend_runs": len(history),
-        "style": Markup(style),
-        "script": Markup(script),
-        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    environment.filters |= {
+        "counted": count,
+        "grouped": "{:,}".format,
+        "sentence": _sentence,
+        "with_code": _with_code,
     }
-    suppressions, most = list(findings.suppression_notes(summary)), MOST_CAUSES
-    while True:
-        lists = {"causes": causes[:most], "unchecked": summary["unchecked_traces"][:most]}
-        page = environment.get_template("report.html").render(context | lists, suppressions=suppressions, most=most)
-        if len(page.encode()) <= MOST_BYTES or not most:
-            return page
-        most //= 2
-
-
-def _told(cause: dict[str, Any]) -> dict[str, Any]:
-    evidence = Evidence.of(cause["evidence"])
-    return cause | {"sentences": evidence.sentences(), "is_near": evidence.is_near, "pictures": pictures_of(evidence)}
+    return environment
 
 
 def _as_text(value: object) -> object:
@@ -80,3 +104,14 @@ def _as_text(value: object) -> object:
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
     return printable(value[:_LONGEST_TEXT]) + "…" * (len(value) > _LONGEST_TEXT)
+
+
+def _sentence(clause: str) -> str:
+    """A name from the code, as in `set_x`, keeps its case."""
+    return re.sub(r"^[a-z](?=[a-z]*[ ,])", lambda letter: letter[0].upper(), clause) + "."
+
+
+def _with_code(text: str) -> Markup:
+    """Messages put code between backticks."""
+    parts = enumerate(re.split(r"`([^`]+)`", str(_as_text(text))))
+    return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in parts)

@@ -1,33 +1,32 @@
-"""The verdicts of the last runs as a bar chart, from their manifests alone."""
+"""The open faults of each night, as bars. The page lays them out, so their text keeps its size on any screen."""
 
-from collections.abc import Sequence
+from typing import Any
 
-from auditor.report.html.canvas import Canvas
-from auditor.store.reader import start_of
-from auditor.triage.results import Results
+import polars as pl
 
-# Clean traces are left out, since thousands of them would flatten the rest.
-_VERDICTS = "violations", "incomplete", "unreadable"
-_LEFT, _TOP, _WIDTH, _HEIGHT = 44, 24, 600, 100
-_LABELS = 8
+from auditor.core.findings import SEVERITIES
+from auditor.core.wording import count
+
+NIGHTS = 60
+# So many dates fit side by side on a phone.
+_LABELS = 5
 
 
-def trend_chart(runs: Sequence[Results]) -> Canvas:
-    canvas = Canvas("")
-    counts = [[int(run.manifest["totals"]["verdicts"][name]) for name in _VERDICTS] for run in runs]
-    starts = [start_of(run.manifest["run"]) for run in runs]
-    highest, step = max(*map(sum, counts), 1), _WIDTH / max(len(runs), _LABELS)
-    label = "%H:%M" if starts[0].date() == starts[-1].date() else "%d %b"
-    for number, name in enumerate(_VERDICTS):
-        canvas.rect(_LEFT + 110 * number, 2, 10, 10, f"key {name}")
-        canvas.text(_LEFT + 110 * number + 15, 11, name, 90, "start")
-    canvas.text(_LEFT - 6, _TOP + 8, f"{highest:,}", _LEFT, "end muted")
-    canvas.rect(_LEFT, _TOP + _HEIGHT, _WIDTH, 0.5, "other")
-    for number, (start, own) in enumerate(zip(starts, counts, strict=True)):
-        x, y = _LEFT + step * number, float(_TOP + _HEIGHT)
-        for name, traces in zip(_VERDICTS, own, strict=True):
-            y -= (height := _HEIGHT * traces / highest)
-            canvas.rect(x + step * 0.1, y, step * 0.8, height, f"bar {name}")
-        if not number % -(-len(runs) // _LABELS):
-            canvas.text(x + step / 2, _TOP + _HEIGHT + 15, start.strftime(label), 70, "middle muted")
-    return canvas
+def trend_of(open_per_night: pl.DataFrame) -> dict[str, Any] | None:
+    rows = open_per_night.tail(NIGHTS).to_dicts()
+    if not rows:
+        return None
+    severities = [severity for severity in SEVERITIES if any(row[severity] for row in rows)]
+    highest = max(1, *(sum(row[severity] for severity in severities) for row in rows))
+    step = -(-len(rows) // _LABELS)
+    nights = [
+        {
+            "title": f"{row['night']:%Y-%m-%d}: " + ", ".join(f"{row[own]:,} {own}" for own in SEVERITIES),
+            "shares": {own: round(100 * row[own] / highest, 1) for own in severities if row[own]},
+            # The last night has a label, unless that would stick out of the chart.
+            "label": None if (len(rows) - 1 - at - step // 3) % step else f"{row['night'].day} {row['night']:%b}",
+        }
+        for at, row in enumerate(rows)
+    ]
+    caption = f"Open faults, over {count(len(rows), 'night')}"
+    return {"caption": caption, "highest": highest, "severities": severities, "nights": nights}

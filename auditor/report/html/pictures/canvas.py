@@ -8,15 +8,20 @@ from auditor.core.wording import printable
 
 Point = tuple[float, float]
 
-NODE_WIDTH, NODE_HEIGHT = 150, 40
+NODE_WIDTH, NODE_HEIGHT = 146, 40
 _CHARACTER_WIDTH = 6.7
 
 
 @dataclass
 class Canvas:
-    """`style` names classes of the style sheet. Later shapes lie on top."""
+    """`style` names classes of the style sheet. Later shapes lie on top.
+
+    The `key` has a style and its meaning for each sort of shape. It and the `note` stand below, where they can wrap.
+    """
 
     caption: str
+    note: str | None = None
+    key: list[tuple[str, str]] = field(default_factory=list)
     shapes: list[dict[str, Any]] = field(default_factory=list)
     width: float = 0
     height: float = 0

@@ -1,0 +1,21 @@
+"""What a person at the browser sees."""
+
+WIDTHS = 390, 768, 1024, 1280
+
+
+def shown(page, attribute="state"):
+    return page.eval_on_selector_all(".cause:visible", "(all, key) => all.map(one => one.dataset[key])", attribute)
+
+
+def opened(page):
+    return page.eval_on_selector_all(".cause[open]:visible", "all => all.map(one => one.id)")
+
+
+def is_in_view(locator):
+    """In the window, with nothing on top of its upper edge."""
+    return locator.evaluate(
+        """element => {
+            const box = element.getBoundingClientRect();
+            return element.contains(document.elementFromPoint(box.left + box.width / 2, box.top + 3));
+        }"""
+    )

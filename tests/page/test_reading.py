@@ -1,0 +1,144 @@
+"""What the page says and draws, in a browser."""
+
+import json
+
+import pytest
+
+import auditor
+from auditor.core.evidence import Evidence
+from auditor.report.html import page as html
+from auditor.report.html.pictures import pictures_of
+from auditor.report.source_files import SourceRoot
+from auditor.triage.causes import with_parsed_evidence
+from tests.page.looking import WIDTHS, shown
+from tests.support import EXAMPLES, SNAPSHOTS
+
+pytestmark = pytest.mark.xdist_group("browser")
+
+
+@pytest.fixture(scope="module")
+def every_rule():
+    return auditor.check(SNAPSHOTS)
+
+
+def open_all(page):
+    page.eval_on_selector_all("details", "all => all.forEach(one => one.open = true)")
+    return page
+
+
+def test_the_page_has_totals_causes_and_gaps(visit, mixed, mixed_store):
+    page = visit(mixed)
+    verdicts = auditor.open_store(mixed_store).run().manifest["totals"]["verdicts"]
+    assert page.locator("#verdicts dd").all_inner_texts() == list(map(str, verdicts.values()))
+    assert page.locator(".cause:has(.picture)").count() == len(shown(page))
+    assert "dyn_stitch_edges.csv is empty" in page.inner_text("#unchecked")
+    assert "Suppression unused (tensor gone)" in page.inner_text("#suppressions")
+
+
+def test_names_stay_text(visit, mixed):
+    page = visit(mixed)
+    assert page.locator("img, i").count() == 0
+    assert page.locator("script").count() == 1
+    assert "=1+1<img src=x onerror=alert(1)></script>\\x1b[2J'&{{7*7}}" in page.inner_text("#list")
+
+
+def test_it_can_be_read_without_scripts(browser, mixed):
+    page = browser.new_page(offline=True, java_script_enabled=False)
+    page.set_content(mixed)
+    assert (page.locator(".picture").first.is_visible(), page.locator("#filters").is_visible()) == (True, False)
+    page.close()
+
+
+def test_a_cause_leads_with_what_is_wrong_and_what_to_change(visit, tmp_path):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src" / "kernels.py").write_text("".join(f"line <{number}>\n" for number in range(1, 80)))
+    results = auditor.check(EXAMPLES / "war_buffer")
+    page = visit(html.check_page(results, SourceRoot(tmp_path)))
+    text, evidence = page.inner_text(".cause"), with_parsed_evidence(results.violations)[0]["evidence"]
+    parts = evidence["problem"], evidence["remedy"][1:], "line <64>", "hiddenfunc"
+    assert sorted(parts, key=text.index) == list(parts)
+    marked = page.eval_on_selector_all(".marked", "all => all.map(one => [one.textContent, one.dataset.mark])")
+    assert marked == [["line <64>", "the write"], ["line <66>", "the read"]]
+
+
+def test_each_trace_on_which_a_rule_did_not_run_is_named_with_the_reason(visit, every_rule, mixed_store):
+    stored = auditor.open_store(mixed_store).run()
+    for results, text in ((every_rule, html.check_page(every_rule)), (stored, auditor.render_report(mixed_store))):
+        entries = open_all(visit(text)).locator("#unchecked .rows > li, .skipped").all_inner_texts()
+        rows = results.traces.join(results.scan("inputs").collect(), on=("trace", "kind")).drop_nulls("skipped")
+        skips = [(name, *skip) for name, own in rows["name", "skipped"].rows() for skip in json.loads(own).items()]
+        assert {skip["state"] for _, _, skip in skips} == {"blocked", "not applicable"}
+        for name, rule, skip in skips:
+            assert any(name in entry and rule in entry and skip["why"].replace("`", "") in entry for entry in entries)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_it_is_legible_at_any_width(visit, mixed, every_rule, width):
+    for text in (html.check_page(every_rule), mixed):
+        page = open_all(visit(text, width=width))
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        sizes = page.eval_on_selector_all(
+            ".picture text, .chart time, .key li",
+            "all => all.map(one => parseFloat(getComputedStyle(one).fontSize) * (one.getScreenCTM?.().a ?? 1))",
+        )
+        assert min(sizes) >= 10
+        assert page.eval_on_selector_all(".frame", "all => all.every(one => one.scrollWidth <= one.clientWidth)")
+    assert page.locator("#unchecked .reason").first.bounding_box()["width"] >= 340
+
+
+def test_a_deadlock_has_an_arrow_from_each_blocked_entry_to_what_it_awaits(visit, samples):
+    """One is within a queue, and the other between the two."""
+    results = auditor.check([SNAPSHOTS / "deadlock", samples / "superkernel" / "03-deadlock"])
+    page = open_all(visit(html.check_page(results)))
+    joined = page.eval_on_selector_all(
+        "[data-rule=deadlock] .picture .closing",
+        """arrows => arrows.map(arrow => [0, arrow.getTotalLength()].map(length => {
+            const {x, y} = arrow.getPointAtLength(length);
+            const touches = box => Math.abs(x - box.x - box.width / 2) <= box.width / 2 + 1
+                && y > box.y && y < box.y + box.height;
+            return [...arrow.parentNode.querySelectorAll("rect")].find(one => touches(one.getBBox())).classList[1];
+        }))""",
+    )
+    assert joined == [["blocked", "awaited"]] * 3
+    assert all(word in page.inner_text("[data-rule=deadlock] .key") for word in ("blocked", "awaited", "waits for"))
+
+
+def test_a_cycle_says_why_it_draws_fewer_ops_than_it_counts(visit, samples):
+    page = visit(html.check_page(auditor.check(samples / "graph" / "faulty" / "op-cycle", select=["op-cycle"])))
+    assert page.locator(".cause").first.locator(".picture .node").count() == 5
+    assert "with 5 of the 7 ops. Other cycles tie in the rest: VIEW 10011, ASSEMBLE 10012." in page.inner_text(".note")
+
+
+def test_backticks_become_code(visit, every_rule):
+    page = open_all(visit(html.check_page(every_rule)))
+    assert "`" not in page.inner_text("body")
+    assert "out[:] = result" in page.locator(".remedy code").all_inner_texts()
+
+
+def test_the_kernel_is_drawn_with_its_missing_order_in_red(visit):
+    page = visit(html.check_page(auditor.check(EXAMPLES / "war_buffer")))
+    figure = page.locator("figure").first
+    texts = ["loop 1", "kernels.py:64", "loop 2", "kernels.py:66", "x", "buf", "out"]
+    assert figure.locator(".picture text").all_text_contents() == texts
+    arrow = figure.locator(".picture .missing")
+    assert arrow.evaluate("arrow => getComputedStyle(arrow).stroke") == "rgb(198, 47, 62)"
+    assert arrow.evaluate("arrow => arrow.getPointAtLength(0).y > arrow.getPointAtLength(999).y")
+
+
+def test_a_page_that_would_be_too_large_says_what_it_left_out(flood_store, monkeypatch):
+    monkeypatch.setattr(html, "MOST_BYTES", 150_000)
+    page = auditor.render_report(flood_store)
+    assert len(page.encode()) <= 150_000
+    assert 'id="left-out"' in page
+    assert 'data-state="new"' in page.partition("<body>")[2]
+
+
+def test_each_finding_of_the_samples_has_a_picture(samples):
+    sources = samples / "runtime" / "constructed", samples / "graph" / "faulty", samples / "superkernel"
+    findings = with_parsed_evidence(auditor.check(sources).violations)
+    assert len({finding["rule"] for finding in findings}) > 20
+    for finding in findings:
+        pictures = pictures_of(Evidence.of(finding["evidence"]))
+        assert pictures, finding["rule"]
+        assert all(picture.shapes for picture in pictures), finding["rule"]
+        assert any(picture.caption == "The cycle" for picture in pictures) >= finding["rule"].endswith("cycle")
