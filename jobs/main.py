@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -48,25 +49,48 @@ def _options(
 
 def _exit_code() -> int:
     """Exit 1 means violations, so no failure may end with it."""
+    stops: list[int] = []
     try:
+        _heed_stops(stops)
+        api.tune_process()
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         app(prog_name="auditor")
     except SystemExit as ending:
-        if ending.code == _INTERRUPTED:
-            is_scan = sys.argv[1:2] == ["scan"]
-            api.log("Stopped. A scan goes on from its finished shards if you run it again." if is_scan else "Stopped.")
-        # typer ends with 1 if it cannot print its help.
-        return 2 if isinstance(ending.__context__, OSError) else int(ending.code or 0)
+        if ending.code != _INTERRUPTED:
+            # typer ends with 1 if it cannot print its help.
+            return 2 if isinstance(ending.__context__, OSError) else int(ending.code or 0)
     except BaseException as error:
-        api.log(api.failure_text(error))
-    return 2
+        if not stops:  # a library that is stopped while it loads raises an error of its own
+            api.log(api.failure_text(error))
+            return 2
+    is_scan = sys.argv[1:2] == ["scan"]
+    api.log("Stopped. A scan goes on from its finished shards if you run it again." if is_scan else "Stopped.")
+    return _INTERRUPTED
+
+
+def _heed_stops(stops: list[int]) -> None:
+    """A job scheduler stops a job with SIGTERM. Treated as Ctrl-C, it leaves the work ready to resume."""
+
+    def stop(number: int, _: object) -> None:
+        stops.append(number)
+        raise KeyboardInterrupt
+
+    def stop_again(lost: "sys.UnraisableHookArgs") -> None:
+        """Python prints and drops what is raised in a finalizer, and imports run many."""
+        if isinstance(lost.exc_value, KeyboardInterrupt):
+            threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGTERM)).start()
+        else:
+            sys.__unraisablehook__(lost)
+
+    sys.unraisablehook = stop_again
+    signal.signal(signal.SIGTERM, stop)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, stop)
 
 
 def main() -> None:
-    # A job scheduler stops a job with SIGTERM. Treated as Ctrl-C, it leaves the work ready to resume.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    api.tune_process()
     code = _exit_code()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     with contextlib.suppress(OSError, AttributeError):
         sys.stdout.flush()
     if "distributed" in sys.modules:  # its helper processes are tidied up by an ordinary exit
