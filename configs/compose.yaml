@@ -20,8 +20,8 @@ x-auditor: &auditor
 
 services:
   s3:
-    image: minio/minio:RELEASE.2025-01-20T14-49-07Z
-    entrypoint: [sh, -c, mkdir -p /data/dumps /data/audits && exec minio server /data]
+    image: pgsty/silo:RELEASE.2026-09-16T00-00-00Z  # the maintained fork of MinIO, whose own images were withdrawn
+    entrypoint: [sh, -c, mkdir -p /data/dumps /data/audits && exec silo server /data]
     environment:
       MINIO_ROOT_USER: ${AWS_ACCESS_KEY_ID:?}
       MINIO_ROOT_PASSWORD: ${AWS_SECRET_ACCESS_KEY:?}
@@ -30,7 +30,7 @@ services:
     ports: ["127.0.0.1:9000:9000"]
     volumes: [objects:/data]
 
-  # dask has no authentication, so its ports are not published.
+  # Without TLS dask lets anyone run code, so its ports are not published.
   scheduler:
     <<: *auditor
     entrypoint: [dask, scheduler, --no-dashboard]

@@ -51,6 +51,7 @@ class Minio:
             "HOME": str(self._folder),
             "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
             "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
+            "MINIO_DOMAIN": "localhost",
             **dict.fromkeys(("MINIO_UPDATE", "MINIO_CALLHOME_ENABLE", "MINIO_BROWSER"), "off"),
         }
         options = ["--address", f"127.0.0.1:{self._port}", "--certs-dir", self._folder / "certs", "--quiet"]
@@ -79,16 +80,24 @@ class Minio:
 class Cluster:
     """`dask scheduler` and `dask worker`, as an operator starts them."""
 
-    def __init__(self, folder, workers=2, env=None, worker_env=None):
+    def __init__(self, folder, workers=2, env=None, worker_env=None, protocol="tcp"):
         self.file = folder / "scheduler.json"
         common = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-        common += ["--scheduler-file", self.file]
+        common += ["--scheduler-file", self.file, "--protocol", protocol]
         env = os.environ | HOOKS | (env or {})
         self._processes = [self._dask(folder, env, "scheduler", "--port", "0", *common)]
         wait_for(lambda: self.file.exists() and self.file.read_text().rstrip().endswith("}"))
         self.address = json.loads(self.file.read_text())["address"]
         options = ["--nthreads", "1", "--local-directory", folder, *common]
-        self._processes += [self._dask(folder, env | (worker_env or {}), "worker", *options) for _ in range(workers)]
+        self._worker = folder, env | (worker_env or {}), "worker", *options
+        for _ in range(workers):
+            self.add_a_worker()
+
+    def add_a_worker(self):
+        self._processes.append(self._dask(*self._worker))
+
+    def kill_the_scheduler(self):
+        stop(self._processes[0])
 
     def kill_a_worker(self):
         """Its nanny starts another."""

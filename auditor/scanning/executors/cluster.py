@@ -1,4 +1,4 @@
-"""The dask pool: a local cluster, or one that exists already. No other module imports dask.
+"""The dask pool: a local cluster, or one that exists already.
 
 The scheduler and the workers import this module to run a step, so it leaves polars to the step itself.
 """
@@ -7,38 +7,32 @@ import contextlib
 import logging
 import os
 import pickle
-import sys
+import threading
 import time
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterator
-from importlib.machinery import ModuleSpec
 from typing import Any
 
-import dask.config
-from distributed import Client, Future, KilledWorker, LocalCluster, get_client, get_worker
+from distributed import Future, KilledWorker, get_client, get_worker
 from distributed.client import FutureCancelledError
+from distributed.comm.core import CommClosedError
 from distributed.system import MEMORY_LIMIT
 
 from auditor.errors import AuditorError
-from auditor.io.storage import redact
-from auditor.io.watchdog import LostWorkError, watched
+from auditor.io.addresses import redact
+from auditor.io.watchdog import LostHostError, LostWorkError, watched
+from auditor.scanning.executors.clients import connect, start
+from auditor.scanning.executors.hosting import Host, Hosted
 from auditor.scanning.tuning import tune_process
 from auditor.scanning.version import code_version
 
-_LOOPBACK = "127.0.0.1"
-_CONNECT_SECONDS = 30
+_RESTART_SECONDS = 30
 _POLL_SECONDS = 2
-_SETTLING_SECONDS = 3
 _WORKER_BYTES = 1536 << 20
 # Workers may still be joining when a scan starts, so keep work ready for more than are there.
 _LEAST_IN_FLIGHT = 64
-_LOCAL_CONFIG = {
-    # Otherwise a worker that dies twice in quick succession is never replaced.
-    "distributed.deploy.lost-worker-timeout": "1d",
-    "distributed.worker.profile.enabled": False,
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-}
+_SLOTS_TO_COME = 8
 
 
 def affordable_workers() -> int:
@@ -47,19 +41,33 @@ def affordable_workers() -> int:
 
 
 class ClusterPool:
-    slots: int
+    """Work is submitted without a wait for workers, since an adaptive cluster starts them only for work."""
 
     def __init__(self, workers: int, address: str | None, file: str | None, timeout: float, patience: float) -> None:
         self._timeout, self._patience = timeout, patience
         self._job = f"auditor-{uuid.uuid4().hex}"
+        self._is_given = bool(address or file)
+        self._threads: dict[str, int] = {}
+        self._hosts: Counter[str] = Counter()
+        self._lock = threading.Lock()
+        self._last_seen, self._last_asked = time.monotonic(), 0.0
         with contextlib.ExitStack() as stack:
-            self._client = stack.enter_context(_connect(address, file) if address or file else _start(workers, stack))
-            self._last_seen = time.monotonic()
-            threads = self._await_workers()
+            if self._is_given:
+                self._client = connect(address, file, patience)
+                stack.callback(self._disconnect)
+            else:
+                self._client = start(workers, stack)
+            self._look_at_workers()
             self._refuse_other_versions()
-            stack.callback(self._forget_attempts)
             self._stack = stack.pop_all()
-        self.in_flight = max(2 * threads, _LEAST_IN_FLIGHT if address or file else 0)
+
+    @property
+    def slots(self) -> int:
+        return sum(self._threads.values()) or _SLOTS_TO_COME
+
+    @property
+    def in_flight(self) -> int:
+        return max(2 * self.slots, _LEAST_IN_FLIGHT * self._is_given)
 
     def submit(
         self, function: Callable[..., Any], *arguments: Any, after: tuple[Any, ...] = (), watch: bool = True
@@ -67,49 +75,82 @@ class ClusterPool:
         # Pickled here, so that the scheduler neither walks the arguments nor opens their file systems.
         call, key = pickle.dumps((function, arguments)), f"{function.__name__}-{uuid.uuid4().hex}"
         attempt = [self._job, key] if watch else None
-        return self._client.submit(_run, code_version(), attempt, self._timeout, call, *after, key=key)
+        with self._naming_a_lost_scheduler():
+            return self._client.submit(_run, code_version(), attempt, self._timeout, call, *after, key=key)
 
     def result(self, handle: "Future[Any]") -> Any:
-        while True:
-            try:
-                value = handle.result(timeout=_POLL_SECONDS)
-            except TimeoutError:
-                self._live_threads()
-                continue
-            except KilledWorker as error:
-                raise LostWorkError from error
-            except FutureCancelledError as error:
-                raise AuditorError(f"the dask scheduler dropped the job: {redact(error)}") from error
-            if isinstance(value, LostWorkError) and value.args:
-                # A thread that hangs cannot be stopped, but its worker can be replaced.
-                with contextlib.suppress(Exception):
-                    self._client.restart_workers(list(value.args), timeout=_CONNECT_SECONDS)
-            if isinstance(value, Exception):
-                raise value
-            return value
+        value = self._wait(handle)
+        if isinstance(value, LostWorkError) and value.args:
+            # A thread that hangs cannot be stopped, but its worker can be replaced.
+            with contextlib.suppress(Exception):
+                self._client.restart_workers(list(value.args), timeout=_RESTART_SECONDS)
+        if isinstance(value, Exception):
+            raise value
+        return value
+
+    @contextlib.contextmanager
+    def host(self, factory: Callable[..., Callable[[], Any]], *arguments: Any) -> Iterator[Hosted]:
+        """As an actor, which lasts as long as its future, on the worker that has the fewest."""
+        key, recipe = f"host-{uuid.uuid4().hex}", pickle.dumps((factory, arguments))
+        with self._lock:
+            chosen = sorted(self._threads, key=self._hosts.__getitem__)[:1]
+            self._hosts.update(chosen)
+        try:
+            with self._naming_a_lost_scheduler():
+                place = {"workers": chosen, "allow_other_workers": True} if chosen else {}
+                actor = self._client.submit(Host, key, recipe, key=key, actor=True, priority=1, **place)
+                self._wait(actor)
+                addresses = self._client.who_has([actor])[key]
+            if not addresses:
+                raise LostWorkError
+            yield Hosted(key, addresses[0])
+        finally:
+            with self._lock:
+                self._hosts.subtract(chosen)
 
     def close(self) -> None:
         self._stack.close()
 
-    def _await_workers(self) -> int:
-        """A cluster that is just coming up gets time to fill, since shards are cut for the workers at hand."""
-        threads, quiet_until = self._live_threads(), 0.0
-        while not threads or time.monotonic() < quiet_until:
-            time.sleep(0.2)
-            if self._live_threads() > threads:
-                threads, quiet_until = self.slots, time.monotonic() + _SETTLING_SECONDS
-        return threads
+    def _wait(self, handle: "Future[Any]") -> Any:
+        while True:
+            with self._naming_a_lost_scheduler():
+                self._look_at_workers()
+                try:
+                    return handle.result(timeout=_POLL_SECONDS)
+                except TimeoutError:
+                    continue
+                except KilledWorker as error:
+                    self._refuse_other_versions()  # a worker that joined late may be unable to load a step at all
+                    raise LostWorkError from error
+                except FutureCancelledError as error:
+                    if error.reason == "scheduler-connection-lost":
+                        raise ConnectionError("the connection has closed") from error
+                    raise AuditorError(f"the dask scheduler dropped the job: {redact(error)}") from error
+                except Exception:
+                    self._refuse_other_versions()
+                    raise
 
-    def _live_threads(self) -> int:
-        try:
-            threads = sum(self._client.nthreads().values())
-        except OSError as error:
-            raise AuditorError(f"lost the dask scheduler: {redact(error)}") from error
-        if threads:
-            self.slots, self._last_seen = int(threads), time.monotonic()
+    def _look_at_workers(self) -> None:
+        if time.monotonic() - self._last_asked < _POLL_SECONDS:
+            return
+        self._last_asked = time.monotonic()
+        self._threads = self._client.nthreads()
+        if self._threads:
+            self._last_seen = time.monotonic()
         elif time.monotonic() - self._last_seen > max(self._patience, _POLL_SECONDS):
             raise AuditorError(f"the dask cluster has had no worker for {self._patience:g} seconds")
-        return int(threads)
+
+    @contextlib.contextmanager
+    def _naming_a_lost_scheduler(self) -> Iterator[None]:
+        """dask's client has many ways to fail once its scheduler is gone."""
+        try:
+            yield
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, ConnectionError | CommClosedError):
+                raise
+            raise AuditorError(
+                "lost the dask scheduler; run the scan again to go on from its finished shards"
+            ) from error
 
     def _refuse_other_versions(self) -> None:
         # A local function is sent as code, so it also runs where the auditor is old or missing.
@@ -131,52 +172,15 @@ class ClusterPool:
         for who, theirs in versions.items():
             _require_version(code_version(), theirs, who)
 
-    def _forget_attempts(self) -> None:
+    def _disconnect(self) -> None:
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True  # a client that is closed as it reconnects logs tracebacks
         with contextlib.suppress(Exception):
-            self._client.set_metadata([self._job], None)
-
-
-def _connect(address: str | None, file: str | None) -> Client:
-    try:
-        deadline = time.monotonic() + _CONNECT_SECONDS
-        while file and not os.path.exists(file):  # dask itself would wait for ever
-            if time.monotonic() > deadline:
-                raise FileNotFoundError("there is no such file")
-            time.sleep(0.2)
-        with dask.config.set({"scheduler-address": None}):
-            return Client(address, scheduler_file=file, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except Exception as error:
-        raise AuditorError(f"cannot reach the dask scheduler at {redact(address or file)}: {redact(error)}") from error
-
-
-def _start(workers: int, stack: contextlib.ExitStack) -> Client:
-    stack.enter_context(dask.config.set(_LOCAL_CONFIG))
-    stack.enter_context(_shielded_from_workers())
-    cluster = LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host=_LOOPBACK,
-        dashboard_address=f"{_LOOPBACK}:0",
-        worker_dashboard_address=f"{_LOOPBACK}:0",
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,
-    )
-    return Client(stack.enter_context(cluster), set_as_default=False)
-
-
-@contextlib.contextmanager
-def _shielded_from_workers() -> Iterator[None]:
-    """Each worker would run the caller's script again, and the nanny leaks its workers' variables into this process."""
-    main, environment = sys.modules["__main__"], dict(os.environ)
-    spec = getattr(main, "__spec__", None)
-    main.__spec__ = ModuleSpec("__main__", None)
-    try:
-        yield
-    finally:
-        main.__spec__ = spec
-        for name in os.environ.keys() - environment.keys():
-            del os.environ[name]
-        os.environ.update(environment)
+            if self._client.status == "running":
+                self._client.set_metadata([self._job], None)
+        with contextlib.suppress(Exception):
+            self._client.close(timeout=_POLL_SECONDS)
+        log.disabled = was_disabled
 
 
 def _require_version(ours: str, theirs: str, who: str) -> None:
@@ -203,6 +207,8 @@ def _run(version: str, attempt: list[str] | None, timeout: float, call: bytes, *
         tune_process()
         function, arguments = pickle.loads(call)
         return watched(lambda: function(*arguments, *inputs), timeout if attempt else None)
+    except LostHostError:
+        return LostHostError()
     except LostWorkError:
         return LostWorkError(worker.address)
     except AuditorError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol
 
 from auditor.io.watchdog import watched
@@ -10,8 +11,11 @@ from auditor.io.watchdog import watched
 class Pool(Protocol):
     """`slots` steps can run at once, and `in_flight` shards may be under way."""
 
-    slots: int
-    in_flight: int
+    @property
+    def slots(self) -> int: ...
+
+    @property
+    def in_flight(self) -> int: ...
 
     def submit(
         self, function: Callable[..., Any], *arguments: Any, after: tuple[Any, ...] = (), watch: bool = True
@@ -20,6 +24,9 @@ class Pool(Protocol):
 
     def result(self, handle: Any) -> Any:
         """Wait for a step. Raises `LostWorkError` if it hung or its worker died."""
+
+    def host(self, factory: Callable[..., Callable[[], Any]], *arguments: Any) -> AbstractContextManager[Any]:
+        """Keep what `factory` makes on one worker, and give a function that calls it from any step."""
 
     def close(self) -> None: ...
 
@@ -44,6 +51,9 @@ class ThreadPool:
 
     def result(self, handle: Future[Any]) -> Any:
         return handle.result()
+
+    def host(self, factory: Callable[..., Callable[[], Any]], *arguments: Any) -> AbstractContextManager[Any]:
+        return nullcontext(factory(*arguments))
 
     def close(self) -> None:
         self._executor.shutdown(wait=False, cancel_futures=True)
