@@ -38,13 +38,15 @@ def url_of(fs: Any, path: str) -> str:
     """A file's whole address. Two files that may differ never share one, and a name can be appended to it."""
     if is_local(fs):
         return path
+    if around := getattr(fs, "around", None):
+        return f"{around}!/{path}"
     return _address(fs.protocol if isinstance(fs.protocol, str) else fs.protocol[0], fs.storage_options, path)
 
 
 def _address(protocol: str, options: Mapping[str, Any], path: str) -> str:
     if protocol == "file":
         return path
-    if isinstance(outer := options.get("fo"), str):  # a chain, such as tar://dumps::s3://bucket/night.tar
+    if isinstance(outer := options.get("fo"), str):  # a chain of fsspec's own
         around = _address(options.get("target_protocol") or "file", options.get("target_options") or {}, outer)
         return around if "cache" in protocol else f"{around}!/{path.lstrip('/')}"
     if protocol in ("http", "https"):

@@ -1,7 +1,9 @@
 """S3 and the stores that speak its protocol, such as Huawei OBS, Alibaba OSS and MinIO."""
 
 import asyncio
+import base64
 import contextlib
+import hashlib
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -38,8 +40,11 @@ class S3(S3FileSystem):  # type: ignore[misc]
 
     async def get_s3(self, bucket: str | None = None) -> Any:
         client = await super().get_s3(bucket)
+        client.meta.events.register("before-sign.s3.DeleteObjects", _add_md5, unique_id=f"{__name__}.md5")
         if self._wants_host or (urlsplit(client.meta.endpoint_url).hostname or "").endswith(_HOSTED_DOMAINS):
-            client.meta.events.register("before-endpoint-resolution.s3", _put_bucket_in_host, unique_id=__name__)
+            client.meta.events.register(
+                "before-endpoint-resolution.s3", _put_bucket_in_host, unique_id=f"{__name__}.host"
+            )
         return client
 
     async def _call_s3(self, method: str, *lists: Any, **options: Any) -> Any:
@@ -75,7 +80,7 @@ class S3(S3FileSystem):  # type: ignore[misc]
     async def _remove_some(self, paths: Sequence[str]) -> None:
         bucket = paths[0].partition("/")[0]
         keys = [path.partition("/")[2] for path in paths]
-        # OBS and OSS want a checksum on this request that botocore no longer sends. They get single ones.
+        # What the store will not delete in bulk is tried singly, which also gives the cause.
         with contextlib.suppress(OSError):
             listed = {"Objects": [{"Key": key} for key in keys], "Quiet": True}
             answer = await self._call_s3("delete_objects", Bucket=bucket, Delete=listed)
@@ -85,3 +90,11 @@ class S3(S3FileSystem):  # type: ignore[misc]
 
 def _put_bucket_in_host(builtins: dict[str, Any], **_: Any) -> None:
     builtins["AWS::S3::ForcePathStyle"] = False
+
+
+def _add_md5(request: Any, **_: Any) -> None:
+    """OBS and OSS know no other checksum on a bulk delete, and botocore no longer sends this one."""
+    if "Content-MD5" not in request.headers:
+        request.headers["Content-MD5"] = base64.b64encode(
+            hashlib.md5(request.body, usedforsecurity=False).digest()
+        ).decode()

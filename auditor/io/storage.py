@@ -22,6 +22,7 @@ _ATTEMPTS = 7
 _FIRST_PAUSE_SECONDS = 0.05
 # A cache saves nothing where each byte is read once, and a stale one would hide a new dump.
 _CACHES = re.compile(r"^(?:(?:simplecache|filecache|blockcache|cached)(?:://)?::)+")
+_CHAIN = re.compile(r"(tar|zip)(?:://(.*?))??::(.+)", re.DOTALL)
 # botocore's and aiohttp's own errors are matched by name, so that local scans need not import them.
 _REFUSAL_NAMES = re.compile(r"Credential|Profile|Config|Validation|Certificate|SSLError|Authentication|error_perm")
 _HINTS = {
@@ -37,7 +38,11 @@ def resolve(url: str) -> tuple[Any, str]:
     url = _CACHES.sub("", url)
     try:
         _refuse_unusable_login(url)
-        if url.startswith(("s3://", "s3a://")) and "::" not in url.partition("://")[2].partition("/")[0]:
+        if chain := _CHAIN.fullmatch(url):
+            from auditor.io.chains import open_chain
+
+            fs, path = open_chain(*chain.groups(""))
+        elif url.startswith(("s3://", "s3a://")):
             from auditor.io.s3 import open_s3
 
             fs, path = open_s3(url)
@@ -48,7 +53,9 @@ def resolve(url: str) -> tuple[Any, str]:
         else:
             # Listings are otherwise cached for good, and another scan may write beside this one.
             options = {"use_listings_cache": False} if "://" in url else {}
-            fs, path = _persist(lambda: fsspec.core.url_to_fs(url, **options), lambda error: _status(error) >= 500)
+            fs, path = fsspec.core.url_to_fs(url, **options)
+    except AuditorError:
+        raise
     except Exception as error:  # an unknown protocol, a missing package, a refused login
         raise AuditorError(f"cannot open {redact(url)}: {redact(error)}") from None
     return fs, path.rstrip("/") or path
@@ -70,13 +77,13 @@ def read_range(fs: Any, path: str, start: int, stop: int) -> bytes:
         with open(path, "rb", buffering=4096) as file:
             file.seek(start)
             return file.read(stop - start)
-    return _persist(lambda: fs.cat_file(path, start=start, end=stop), lambda error: _is_worth_repeating(fs, error))
+    return _persist(fs, lambda: fs.cat_file(path, start=start, end=stop))
 
 
 def ask(fs: Any, action: str, request: Callable[[], Result]) -> Result:
     """Make one request, again if it fails in passing. `action` completes "cannot ..." in the error."""
     try:
-        return _persist(request, lambda error: _is_worth_repeating(fs, error))
+        return _persist(fs, request)
     except (FileNotFoundError, AuditorError):
         raise
     except Exception as error:  # each file system has errors of its own
@@ -88,19 +95,15 @@ def pauses() -> Iterator[float]:
     return (_FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(0.5, 1.5) for attempt in range(_ATTEMPTS - 1))
 
 
-def _persist(request: Callable[[], Result], is_worth_repeating: Callable[[Exception], bool]) -> Result:
+def _persist(fs: Any, request: Callable[[], Result]) -> Result:
     for pause in pauses():
         try:
             return request()
         except Exception as error:
-            if not is_worth_repeating(error):
+            if is_local(fs) or getattr(fs, "repeats_requests", False) or is_refusal(error):
                 raise
         time.sleep(pause)
     return request()
-
-
-def _is_worth_repeating(fs: Any, error: Exception) -> bool:
-    return not (is_local(fs) or getattr(fs, "repeats_requests", False) or is_refusal(error))
 
 
 def error_code(error: BaseException) -> str:
@@ -122,6 +125,8 @@ def _status(error: BaseException) -> int:
 
 def is_refusal(error: Exception) -> bool:
     """Whether asking again would get the same answer."""
+    if isinstance(error, AuditorError):  # from the file that an archive is read through
+        return not isinstance(error, OutageError)
     if (status := _status(error)) >= 300:
         is_busy = status in (408, 429) or error_code(error) in ("RequestTimeout", "OperationAborted", "IncompleteBody")
         return status == 501 or (status < 500 and not is_busy)

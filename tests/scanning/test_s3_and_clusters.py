@@ -10,7 +10,6 @@ import pytest
 import s3fs
 
 import auditor
-from auditor.io.storage import redact
 from auditor.scanning import run
 from tests.runtime.helpers import copy_of
 from tests.scanning.servers import Cluster, wait_for
@@ -132,9 +131,3 @@ def test_refusals_exit_2_with_the_cause(bucket, corpus, tmp_path, side, env, oth
     assert done.returncode == 2
     assert cause in done.stderr.splitlines()[-1].replace("no-such-bucket", "").lower()
     assert "wrong-secret" not in done.stderr + done.stdout
-
-
-def test_passwords_and_signatures_are_left_out_of_messages():
-    text = "cannot read https://ann:p@ss@127.0.0.1/a.zip?X-Amz-Signature=abc&b=1 now"
-    assert redact(text) == "cannot read https://127.0.0.1/a.zip now"
-    assert redact("s3://key:sec/ret@dumps/a") == "s3://dumps/a"

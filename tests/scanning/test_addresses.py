@@ -1,0 +1,130 @@
+"""An address tells any two places apart, and holds no secret."""
+
+import contextlib
+import io
+import logging
+import tarfile
+from types import SimpleNamespace
+from urllib.parse import quote
+
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import auditor
+from auditor import api
+from auditor.io.addresses import redact, url_of
+from tests.scanning.web import file_answer, serving
+from tests.support import EXAMPLES
+
+# Each part of a secret is marked, since a library can quote just one of them.
+SECRETS = st.lists(st.sampled_from(["", *"@:/?#&=%+ '\"[]\\é", "::", "://", "%2F"]), min_size=1, max_size=3).map(
+    lambda joints: "".join(f"qzq{joint}" for joint in joints) + "qzq"
+)
+PLACES = [
+    "http://ann:{secret}@{host}/{name}",
+    "http://{encoded}@{host}/{name}",
+    "http://ann:{encoded}@{host}/{name}?v=1",
+    "http://{host}/{name}?X-Amz-Signature={secret}&X-Amz-Date=1",
+    "http://{host}/{name}?{encoded}",
+    "http://{host}/{name}#{encoded}",
+    "s3://qzq:{secret}@dumps/{name}",
+    "s3://{encoded}@dumps/{name}",
+    "s3://KEY:123/{secret}@dumps/{name}",
+    "unknown://ann:{secret}@{host}/{name}",
+]
+CHAINS = ["{}", "simplecache::{}", "tar://war_buffer::{}", "tar://war_buffer::simplecache::{}", "zip://a::{}"]
+
+
+def tar_of(example, inner):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        tar.add(EXAMPLES / example, inner)
+    return packed.getvalue()
+
+
+@pytest.fixture(scope="module")
+def host():
+    data = tar_of("war_buffer", "war_buffer")
+
+    def answer(request):
+        name = request.path.partition("?")[0]
+        return file_answer(request, data) if name == "/a.tar" else (403 if name == "/denied.tar" else 404, {}, b"")
+
+    with serving(answer) as url:
+        yield url.removeprefix("http://")
+
+
+@settings(max_examples=120, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(SECRETS, st.sampled_from(PLACES), st.sampled_from(CHAINS), st.sampled_from(["a.tar", "denied.tar", "no.tar"]))
+def test_no_secret_reaches_a_store_a_log_or_a_message(
+    host, tmp_path_factory, capfd, caplog, secret, place, chain, name
+):
+    url = chain.format(place.format(secret=secret, encoded=quote(secret, safe=""), host=host, name=name))
+    store, said = tmp_path_factory.mktemp("store"), []
+    caplog.set_level(logging.INFO)
+    for command in (
+        lambda: auditor.scan(url, store, progress=True, outage_timeout=0),
+        lambda: auditor.explain(url, tasks=[0]),
+        lambda: auditor.plan(url),
+        lambda: auditor.open_store(url).run(),
+        lambda: api.write_report("", url),
+    ):
+        try:
+            said.append(str(command()))
+        except Exception as error:
+            said.append(api.failure_text(error))
+    for path in store.rglob("*.*"):
+        said.append(str(pl.read_parquet(path).rows()) if path.suffix == ".parquet" else path.read_text())
+    assert [text for text in (*said, *capfd.readouterr(), caplog.text) if "qzq" in text] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        (
+            "cannot read https://ann:p@ss@127.0.0.1/a.zip?X-Amz-Signature=abc&b=1 now",
+            "cannot read https://127.0.0.1/a.zip now",
+        ),
+        ("s3://key:sec/ret@dumps/a", "s3://dumps/a"),
+        ("tar://dumps::ftp://ann:pw@host/a.tar", "tar://dumps::ftp://host/a.tar"),
+        ("s3://dumps/night-?/job@2", "s3://dumps/night-?/job@2"),
+        ("http://127.0.0.1:80/job@2/a.tar", "http://127.0.0.1:80/job@2/a.tar"),
+    ],
+)
+def test_what_is_no_secret_stays(text, shown):
+    assert redact(text) == shown
+
+
+def test_the_same_path_in_two_places_is_two_traces(tmp_path):
+    tars = {"1": tar_of("producer_consumer", "dumps/case"), "2": tar_of("war_buffer", "dumps/case")}
+    for name, data in tars.items():
+        (tmp_path / f"{name}.tar").write_bytes(data)
+    with contextlib.ExitStack() as stack:
+        hosts = [
+            stack.enter_context(serving(lambda request, data=data: file_answer(request, data)))
+            for data in tars.values()
+        ]
+        chooser = stack.enter_context(serving(lambda request: file_answer(request, tars[request.path[-1]])))
+        for sources in (
+            [f"tar://dumps::{tmp_path}/{name}.tar" for name in tars],
+            [f"{host}/a.tar" for host in hosts],
+            [f"tar://dumps::{host}/a.tar" for host in hosts],
+            [f"{chooser}/night.tar?id={name}" for name in tars],
+        ):
+            traces = auditor.check(sources).traces
+            assert (sorted(traces["verdict"]), traces["trace"].n_unique()) == (["clean", "violations"], 2)
+
+
+def test_host_port_user_and_account_are_part_of_an_address():
+    options = [
+        {"host": "one"},
+        {"host": "two"},
+        {"host": "one", "port": 2121},
+        {"host": "one", "username": "ann", "password": "qzq"},
+        {"host": "one", "username": "bob"},
+        {"account_name": "three", "account_key": "qzq"},
+    ]
+    urls = {url_of(SimpleNamespace(protocol="ftp", storage_options=each), "/dumps") for each in options}
+    assert (len(urls), "ftp://one:2121/dumps" in urls, "qzq" in str(urls)) == (len(options), True, False)
