@@ -104,7 +104,7 @@ def diff(
 
 
 def explain(where: Location, fingerprint: str | None = None, **question: Any) -> dict[str, Any]:
-    """What `auditor explain --json` prints. Keywords: tasks, slice, seq, launch, indirect, run and top."""
+    """What `auditor explain --json` prints. Keywords: tasks, slice, picture, seq, launch, indirect, run and top."""
     from auditor.triage.explain.questions import answer
 
     return answer(os.fspath(where), fingerprint, audit=check, **question)

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 from auditor.core.kind import Trace
 from auditor.core.order import Order, Record
+from auditor.core.outline import Outline
 from auditor.core.slices import Slice
+from auditor.errors import AuditorError
 
 
 @dataclass
@@ -25,3 +27,7 @@ class Inspector(ABC):
     @abstractmethod
     def accesses(self, wanted: Slice) -> Iterator[Record]:
         """In an order in which they can run. Raises AuditorError if there is no such tensor."""
+
+    def outline(self, most: int | None) -> Outline:
+        """The kernel with all that its rules find, in at most so many loops and tensors."""
+        raise AuditorError(f"{self.trace.url}: a {self.trace.kind} trace does not tell a kernel's loops")

@@ -3,11 +3,14 @@
 import posixpath
 from typing import TypedDict
 
-from auditor.core.wording import count, few
+from auditor.core.wording import count
 
 
 class Loop(TypedDict):
-    """`number` counts the kernel's loops from 1. `reads` and `writes` are places in the outline's `tensors`."""
+    """`number` counts the kernel's loops from 1. `reads` and `writes` are places in the outline's `tensors`.
+
+    `name` is the one that the author gave, and often empty.
+    """
 
     number: int
     name: str
@@ -44,14 +47,18 @@ class Outline(TypedDict):
     more_tensors: int
 
 
-def loop_detail(loop: Loop) -> str:
-    """Authors know a loop by its lines. Its name is mostly generated."""
-    return posixpath.basename(loop["source"]) if loop["source"] else loop["name"]
+def loop_title(loop: Loop) -> str:
+    return f"loop {loop['number']}" + f": {loop['name']}" * bool(loop["name"])
 
 
-def tensors_text(tensors: Tensors) -> str:
-    more = tensors["count"] - len(tensors["names"])
-    return ", ".join(tensors["names"]) + (f" and {more:,} more" if more else "")
+def loop_lines(loop: Loop) -> str:
+    return posixpath.basename(loop["source"] or "")
+
+
+def tensors_text(*groups: Tensors) -> str:
+    names = [name for tensors in groups for name in tensors["names"]]
+    more = sum(tensors["count"] for tensors in groups) - len(names)
+    return ", ".join(names) + (f" and {more:,} more" if more else "")
 
 
 def missing_text(order: MissingOrder) -> str:
@@ -68,4 +75,4 @@ def missing_text(order: MissingOrder) -> str:
 def left_out_text(outline: Outline) -> str | None:
     lacks = (outline["more_loops"], "more loop"), (outline["more_tensors"], "more tensor")
     counts = [count(number, noun) for number, noun in lacks if number]
-    return f"Not drawn: {few(counts, 2, ' and ')}." if counts else None
+    return f"Not drawn: {' and '.join(counts)}." if counts else None

@@ -8,7 +8,7 @@ from msgspec import UNSET
 
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Figure, Group, Ops, Queues, Tasks
-from auditor.core.outline import Outline, left_out_text, loop_detail, missing_text, tensors_text
+from auditor.core.outline import Outline, left_out_text, loop_lines, loop_title, missing_text, tensors_text
 from auditor.core.wording import printable
 from auditor.report.terminal.figures import entry_text, queue_rows
 
@@ -22,6 +22,7 @@ def dot_lines(answer: dict[str, Any]) -> Iterator[str]:
     yield "digraph auditor {"
     yield "  node [shape=box];"
     yield from (f"  {line};" for line in body)
+    yield from (f"  // INCOMPLETE: {printable(gap)}." for gap in answer.get("gaps", ()))
     yield "}"
 
 
@@ -44,7 +45,7 @@ def _outline(outline: Outline) -> Iterator[str]:
         yield _node(f"tensor {place}", tensors_text(tensors), shape="ellipse", **_RED if tensors["at_fault"] else {})
     for loop in outline["loops"]:
         name = f"loop {loop['number']}"
-        yield _node(name, name, loop_detail(loop), style="bold" if loop["at_fault"] else "solid")
+        yield _node(name, loop_title(loop), loop_lines(loop), style="bold" if loop["at_fault"] else "solid")
         yield from (_edge(f"tensor {place}", name) for place in loop["reads"])
         yield from (_edge(name, f"tensor {place}") for place in loop["writes"])
     for order in outline["missing"]:

@@ -104,10 +104,15 @@ def diff(compared: "Diff", top: int | None) -> View:
     )
 
 
-def explanation(answer: dict[str, Any]) -> View:
+def explanation(answer: dict[str, Any], as_dot: bool, source_root: Path | None) -> View:
+    from auditor.report.dot import dot_lines
+    from auditor.report.source_files import SourceRoot
     from auditor.report.terminal.explanations import explanation_lines
 
-    return View(lambda: answer, lambda: explanation_lines(answer), answer.get("exit_code", 0))
+    def lines() -> Iterable[str]:
+        return dot_lines(answer) if as_dot else explanation_lines(answer, SourceRoot(source_root))
+
+    return View(lambda: answer, lines, answer.get("exit_code", 0))
 
 
 def rows(frame: "pl.DataFrame", top: int, as_csv: bool) -> View:

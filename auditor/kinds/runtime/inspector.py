@@ -10,12 +10,15 @@ from auditor.algorithms.arrays import Bools, offsets
 from auditor.algorithms.geometry import shared_nibbles
 from auditor.core.inspector import Inspector
 from auditor.core.order import GraphOrder, Order, Record
+from auditor.core.outline import Outline
 from auditor.core.slices import Slice, in_order
 from auditor.core.wording import few
 from auditor.errors import AuditorError
+from auditor.kinds.runtime.evidence.outline import Outliner
 from auditor.kinds.runtime.evidence.witness import access_evidence, sites_of, task_evidence
 from auditor.kinds.runtime.formats.lists import Lists
-from auditor.kinds.runtime.formats.tables import MEMORY
+from auditor.kinds.runtime.formats.tables import MEMORY, STATIC
+from auditor.kinds.runtime.kind import KIND
 from auditor.kinds.runtime.load.damage import set_damage_aside
 from auditor.kinds.runtime.load.pieces import split
 from auditor.kinds.runtime.load.reader import read_batch
@@ -69,6 +72,16 @@ class RuntimeInspector(Inspector):
             raise AuditorError(
                 f"{self.trace.url}: no task there touches {wanted.tensor!r}; they touch {names or 'none'}"
             )
+
+    def outline(self, most: int | None) -> Outline:
+        rules = [rule.name for rule in KIND.rules]
+        partials = [KIND.examine(piece, rules) for piece in KIND.split(self.trace)]
+        outcome, dump = KIND.conclude(partials, rules), partials[0].dumps[0]
+        if not dump.roots:
+            raise AuditorError(f"{self.trace.url}: names no loops, since {STATIC.file} is missing or empty")
+        self._note_gaps(outcome.gaps)
+        chosen = (one for one in outcome.findings if self.seq in (None, one.seq) and self.launch in (None, one.launch))
+        return Outliner(dump).whole((one.evidence.figure for one in chosen), most)
 
     def _batches(self) -> Iterator[tuple[Batch, list[int]]]:
         """Only the pieces with a chosen sequence are read. Each comes with those sequences."""

@@ -6,24 +6,28 @@ from typing import Any
 from auditor.core.evidence import Evidence
 from auditor.core.tasks import box_text
 from auditor.core.wording import more_lines, printable
-from auditor.report.terminal.figures import figure_lines, record_line
+from auditor.report.source_files import SourceRoot
+from auditor.report.terminal.figures import figure_lines, outline_lines, record_line
 from auditor.report.terminal.findings import cause_lines
 
 Record = dict[str, Any]
 
 
-def explanation_lines(answer: Record) -> Iterator[str]:
+def explanation_lines(answer: Record, root: SourceRoot) -> Iterator[str]:
     if "fingerprint" in answer:
-        yield from _cause(answer)
+        yield from _cause(answer, root)
         return
     yield record_line("trace", {key: answer.get(key) for key in ("kind", "launch", "seq", "function", "trace")})
-    yield from (_accesses if "accesses" in answer else _between if "paths" in answer else _around)(answer)
+    if "outline" in answer:
+        yield from outline_lines(answer["outline"])
+    else:
+        yield from (_accesses if "accesses" in answer else _between if "paths" in answer else _around)(answer)
     yield from (f"INCOMPLETE: {printable(gap)}" for gap in answer["gaps"])
 
 
-def _cause(cause: Record) -> Iterator[str]:
+def _cause(cause: Record, root: SourceRoot) -> Iterator[str]:
     evidence = Evidence.of(cause["evidence"])
-    yield from cause_lines(cause)
+    yield from cause_lines(cause, root)
     yield from (f"  {printable(sentence)}" for sentence in evidence.background())
     yield from (f"  {line}" for line in figure_lines(evidence.figure))
     yield ""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 import typer
 
 from auditor.core.figures import Figure, Ops, QueueRow, Queues, QueueWindow, Tasks
-from auditor.core.outline import Outline, left_out_text, loop_detail, missing_text, tensors_text
+from auditor.core.outline import Outline, left_out_text, loop_lines, loop_title, missing_text, tensors_text
 from auditor.core.wording import printable, table_lines
 
 _UNSAID = ("access", "offset", "shape", "base", "end", "root", "location")
@@ -31,13 +31,13 @@ def outline_lines(outline: Outline) -> Iterator[str]:
     """A row for each loop, between what it reads and what it writes."""
 
     def named(places: list[int]) -> str:
-        return printable(", ".join(tensors_text(outline["tensors"][place]) for place in places))
+        return printable(tensors_text(*(outline["tensors"][place] for place in places)))
 
     rows = [
         [
             "!" * loop["at_fault"],
             f"{named(loop['reads'])} -->" if loop["reads"] else "",
-            printable(f"[loop {loop['number']}: {loop_detail(loop)}]"),
+            printable(f"[{', '.join(filter(None, (loop_title(loop), loop_lines(loop))))}]"),
             f"--> {named(loop['writes'])}" if loop["writes"] else "",
         ]
         for loop in outline["loops"]
@@ -45,8 +45,7 @@ def outline_lines(outline: Outline) -> Iterator[str]:
     yield "The kernel's loops, with what they read and write:"
     yield from (f"  {line}" for line in table_lines(rows, gap=" ", right=[1]))
     for order in outline["missing"]:
-        arrow = f"[loop {order['first']}] - - > [loop {order['then']}]"
-        yield typer.style(f"  Missing order {arrow}: {printable(missing_text(order))}.", fg="red")
+        yield typer.style(f"  Missing order: {printable(missing_text(order))}.", fg="red")
     if left_out := left_out_text(outline):
         yield f"  {left_out}"
 

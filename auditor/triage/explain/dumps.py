@@ -38,6 +38,11 @@ def explain_slice(source: str, text: str, seq: int | None, launch: int | None, t
         )
 
 
+def explain_kernel(source: str, seq: int | None, launch: int | None, top: int | None) -> Record:
+    with _inspecting(source, seq, launch) as inspector:
+        return _answer(inspector, {"outline": inspector.outline(top)})
+
+
 @contextmanager
 def _inspecting(source: str, seq: int | None, launch: int | None) -> Iterator[Inspector]:
     trace = _one_trace(source)

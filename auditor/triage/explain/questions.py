@@ -20,22 +20,25 @@ def answer(
     audit: Callable[[str], Results],
     tasks: Sequence[int] = (),
     slice: str | None = None,
+    picture: bool = False,
     seq: int | None = None,
     launch: int | None = None,
     indirect: bool = False,
     run: str | None = None,
     top: int | None = None,
 ) -> dict[str, Any]:
-    """Explain a fingerprint in a store or in dumps, or one task, two tasks or a slice in one dump."""
+    """Explain a fingerprint in a store or in dumps, or one task, two tasks, a slice or the kernel of one dump."""
     top = top or None
-    if sum((fingerprint is not None, bool(tasks), slice is not None)) != 1:
-        raise AuditorError("give one of these: a fingerprint, one or two tasks (--task), or a slice (--slice)")
+    if sum((fingerprint is not None, bool(tasks), slice is not None, picture and fingerprint is None)) != 1:
+        raise AuditorError("give one of these: a fingerprint, one or two tasks (--task), --slice, or --picture")
     if fingerprint is not None:
         if run or _is_store(where):
             return explain_stored(Store(where), fingerprint, run, top)
         return _explain_audited(where, audit, fingerprint, top)
-    from auditor.triage.explain.dumps import explain_slice, explain_tasks
+    from auditor.triage.explain.dumps import explain_kernel, explain_slice, explain_tasks
 
+    if picture:
+        return explain_kernel(where, seq, launch, top)
     if slice is not None:
         return explain_slice(where, slice, seq, launch, top)
     return explain_tasks(where, tasks, seq, launch, indirect)

@@ -1,11 +1,12 @@
 """The outline of a kernel, from what was compiled. It is kept with each finding, so that it outlasts the dump."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from auditor.core.figures import Tasks
+from auditor.core.figures import Figure, Tasks
 from auditor.core.findings import Fault
 from auditor.core.outline import Loop, MissingOrder, Outline, Tensors
 from auditor.core.rule import Gap
@@ -70,13 +71,14 @@ class Outliner:
             self._drawn[mark] = self._outline([mark], MOST_LOOPS, MOST_TENSORS)
         return self._drawn[mark] if mark else None
 
-    def whole(self, figures: Iterable[Tasks], most: int | None) -> Outline:
+    def whole(self, figures: Iterable[Figure], most: int | None) -> Outline:
         return self._outline(list(dict.fromkeys(filter(None, map(self._mark, figures)))), most, most)
 
-    def _mark(self, figure: Tasks) -> _Mark | None:
+    def _mark(self, figure: Figure) -> _Mark | None:
         """A task without a function is of a root that was not compiled for this kernel."""
-        tasks = figure.tasks
-        if not tasks or not all(task["function"] and task["root"] in self._loops for task in tasks):
+        if not isinstance(figure, Tasks) or not (tasks := figure.tasks):
+            return None
+        if not all(task["function"] and task["root"] in self._loops for task in tasks):
             return None
         touches = (
             _Touch(self._loops[task["root"]], task["root"], _tensor_of(task), task.get("access") != "read")
@@ -117,7 +119,7 @@ class Outliner:
             loops=[
                 Loop(
                     number=loop + 1,
-                    name=without_counter(self._bodies[loop].name)[:_LONGEST_NAME],
+                    name=_given_name(self._bodies[loop].name),
                     source=self._lines(
                         [one.root for one in touches if one.loop == loop] or self._bodies[loop].roots[:1]
                     ),
@@ -179,6 +181,11 @@ def add_outlines(dump: Dump, yielded: Iterable[Fault | Gap]) -> None:
         for figure in figures:
             if isinstance(figure, Tasks) and (outline := outliner.around(figure)):
                 figure.outline = outline
+
+
+def _given_name(loop: str) -> str:
+    """The newer front end puts the kernel's name before a loop's, and the older one `TENSOR_`."""
+    return re.sub(r"^(?:.*?_loop_idx_?|TENSOR_(?:default_loop$)?)", "", without_counter(loop))[:_LONGEST_NAME]
 
 
 def _tensor_of(task: Task) -> _Tensor | None:

@@ -1,6 +1,6 @@
 """A kernel's loops in one column and its tensors in another, with the missing order in red beside the loops."""
 
-from auditor.core.outline import Outline, left_out_text, loop_detail, missing_text, tensors_text
+from auditor.core.outline import Outline, left_out_text, loop_lines, loop_title, missing_text, tensors_text
 from auditor.report.html.pictures.canvas import NODE_HEIGHT, NODE_WIDTH, Canvas
 
 _MARGIN, _GAP = 34, 70
@@ -27,7 +27,7 @@ def kernel_picture(outline: Outline) -> Canvas:
         canvas.arrow(*((at_loop, at_tensor) if writes else (at_tensor, at_loop)), style)
     for loop in loops:
         centre = _MARGIN + NODE_WIDTH / 2, loop_rows[loop["number"]]
-        canvas.node(centre, f"loop {loop['number']}", loop_detail(loop), "involved" if loop["at_fault"] else "other")
+        canvas.node(centre, loop_title(loop), loop_lines(loop), "involved" if loop["at_fault"] else "other")
     for y, own in zip(tensor_rows, tensors, strict=True):
         style = "fault" if own["at_fault"] else "other"
         canvas.rect(right, y - _TENSOR_HEIGHT / 2, _TENSOR_WIDTH, _TENSOR_HEIGHT, f"pill {style}")
