@@ -31,18 +31,27 @@ def helper(function: Function) -> Function:
 class Routine(Generic[Result]):
     """Decorates a function of arrays and integers. Call it with an estimate of its inner-loop `steps`."""
 
-    def __init__(self, function: Callable[..., Result]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Result], takes_items_only: bool = False) -> None:
+        self._function, self._takes_items_only = function, takes_items_only
         self._compiled: Callable[..., Result] | None = None
+
+    @staticmethod
+    def on_items(function: Callable[..., Result]) -> "Routine[Result]":
+        """For a function that only gets and sets single items, which plain Python does faster in a memoryview."""
+        return Routine(function, takes_items_only=True)
 
     def __call__(self, *arguments: Any, steps: int) -> Result:
         global _steps_taken
         _steps_taken += steps
         if _steps_taken <= INTERPRETED_STEPS:
-            return self._function(*arguments)
+            return self._function(*(map(_viewed, arguments) if self._takes_items_only else arguments))
         with _lock:
             self._compiled = self._compiled or _compile(self._function)
         return self._compiled(*map(_plain, arguments))
+
+
+def _viewed(argument: Any) -> Any:
+    return argument.data if isinstance(argument, np.ndarray) else argument
 
 
 def _plain(argument: Any) -> Any:
@@ -56,7 +65,7 @@ def _compile(function: Callable[..., Result]) -> Callable[..., Result]:
     from numba.extending import register_jitable
 
     while _unregistered_helpers:
-        register_jitable(_nrt=False)(_unregistered_helpers.pop())
+        register_jitable(_nrt=False, forceinline=True)(_unregistered_helpers.pop())
     try:
         return numba.njit(function, nogil=True, cache=True)
     except RuntimeError:  # no writable cache folder

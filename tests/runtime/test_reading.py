@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import auditor
-from auditor.kinds.runtime.load import pieces
+from auditor.kinds.runtime.load import chunks, pieces
 from auditor.scanning import shards
 from tests.runtime.builder import HEADERS, Builder, path_of
 from tests.runtime.helpers import copy_of, edit, replace_in, verdict
@@ -53,8 +53,8 @@ def in_pieces(monkeypatch):
     monkeypatch.setattr(shards, "LARGE_TRACE_BYTES", 0)
     monkeypatch.setattr("auditor.scanning.audit.BATCH_BYTES", 0)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 1)
-    monkeypatch.setattr(pieces, "CHUNK_BYTES", 700)
-    monkeypatch.setattr(pieces, "_ROWS_PER_MARK", 5)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 700)
+    monkeypatch.setattr(pieces, "HELD_BYTES", 3000)
 
 
 @pytest.mark.parametrize("is_large", [False, True])
@@ -121,7 +121,7 @@ MEMORY = "mem_rawtensor_access.csv"
         ("dyn_topo.txt", "0,65536,", "0,x,", "line 3: taskId is 'x', not a whole number"),
         ("dyn_topo.txt", "0,65536,", "0,131072,", "line 4: task 131072 is repeated or out of order"),
         ("dyn_topo.txt", ",262144\n", ",26x\n", "line 2: successors is '26x', not a whole number"),
-        ("dyn_topo.txt", ",262144\n", ",-5\n", "line 2: a successor is a number out of range"),
+        ("dyn_topo.txt", ",262144\n", ",-5\n", "line 2: successors is '-5', a number out of range"),
         ("dyn_topo.txt", "0,-1,0\n", "0\n", "line 4: has 9 fields, where the header has 11"),
         (
             "dyn_topo.txt",
@@ -130,7 +130,7 @@ MEMORY = "mem_rawtensor_access.csv"
             "line 2: rootHash is '1.35609E+19', a number that a spread",
         ),
         ("dyn_topo.txt", "13560855684900015861", "9" * 30, f"line 2: rootHash is '{'9' * 30}', a number out of range"),
-        ("dyn_topo.txt", "0,65536,", "-1,65536,", "line 3: seqNo is -1, a number out of range"),
+        ("dyn_topo.txt", "0,65536,", "-1,65536,", "line 3: seqNo is '-1', a number out of range"),
         ("dyn_topo.txt", "rootHash", "hash", "line 1: the header lacks the column rootHash"),
         ("static_topo.csv", "[2]", "[2;x]", "line 2: incastSlots is '[2;x]', not a list"),
         ("static_topo.csv", "\n1,", "\n0,", "line 3: op 0 of root 0 is declared twice"),

@@ -4,8 +4,7 @@ import codecs
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-
-import numpy as np
+from typing import NamedTuple
 
 from auditor.errors import UnreadableError
 from auditor.kinds.runtime.formats.tables import Table
@@ -14,8 +13,7 @@ _SEPARATORS = ",;\t|"
 _TITLE_LINES = 20
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     """`fields` has the table's spelling for each known column, up to the tail if there is one."""
 
     separator: str
@@ -24,17 +22,12 @@ class Header:
 
 @dataclass(slots=True)
 class Excerpt:
-    """`count` whole lines of one file. `line` and `row` number the first, counting from the file's start.
-
-    Rows count from 0 and leave out the header and blank lines. `dump_index` says whose file it is.
-    """
+    """Whole lines of one file. `line` numbers the first, and `dump_index` says whose file it is."""
 
     dump_index: int
     header: Header
     body: bytes | memoryview
-    count: int
     line: int
-    row: int = 0
 
 
 def find_header(table: Table, data: bytes) -> tuple[Header, int, int] | None:
@@ -55,13 +48,6 @@ def find_header(table: Table, data: bytes) -> tuple[Header, int, int] | None:
         start = end + 1
     hint = "; the file is UTF-16, so save it as UTF-8" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else ""
     raise UnreadableError(f"{table.file} line 1: no header with the columns {', '.join(table.columns)}{hint}")
-
-
-def count_lines(data: bytes, start: int, end: int) -> int:
-    # NumPy is several times as fast, but slower to start.
-    if end - start < 16384:
-        return data.count(10, start, end)
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8)[start:end] == 10))
 
 
 def whole_lines_end(data: bytes) -> tuple[int, bool]:

@@ -1,8 +1,7 @@
 """The files of a runtime dump, and the columns that are read from each."""
 
 from dataclasses import dataclass
-
-import polars as pl
+from typing import Literal
 
 DUMP_FOLDER = "dep_verify_dump"
 OVERVIEW = "mem_overview.txt"
@@ -15,13 +14,14 @@ KEY_BITS = 36
 
 @dataclass(frozen=True)
 class Column:
-    """`name` is ours. An Int64 must lie within `low` and `high`."""
+    """`name` is ours. A number must lie within `low` and `high`, and a word be one of `words`."""
 
     name: str
-    dtype: pl.DataType
+    form: Literal["number", "unsigned", "word", "list", "slot list", "text"]
     low: int = 0
     high: int = (1 << 32) - 1
     default: int | str | None = None  # where the header or the field is missing
+    words: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Table:
 
 
 def _number(name: str, low: int = 0, high: int = (1 << 32) - 1, default: int | None = None) -> Column:
-    return Column(name, pl.Int64(), low, high, default)
+    return Column(name, "number", low, high, default)
 
 
 def _short(name: str) -> Column:
@@ -46,14 +46,15 @@ def _short(name: str) -> Column:
 
 
 def _unsigned(name: str) -> Column:
-    return Column(name, pl.UInt64())
+    return Column(name, "unsigned")
 
 
 def _text(name: str, default: str | None = None) -> Column:
-    return Column(name, pl.String(), default=default)
+    return Column(name, "text", default=default)
 
 
-_ACCESS_TYPE = Column("access", pl.Enum(["R", "W"]))
+_ACCESS_TYPE = Column("access", "word", words=("R", "W"))
+TAIL = _number("tail")
 
 TOPO = Table(
     "dyn_topo.txt",
@@ -77,8 +78,8 @@ STATIC = Table(
         "rootHash": _unsigned("root_hash"),
         "rawName": _text("name", default=""),
         "opIdx": _short("op"),
-        "incastSlots": _text("incasts"),
-        "outcastSlots": _text("outcasts"),
+        "incastSlots": Column("incasts", "slot list"),
+        "outcastSlots": Column("outcasts", "slot list"),
     },
     tail="staticSuccessors",
 )
@@ -116,7 +117,7 @@ SLOT_ACCESSES = Table(
         "opIdx": _short("op"),
         "taskId": _number("task"),
         "accessType": _ACCESS_TYPE,
-        "cellIdxList": _text("cells"),
+        "cellIdxList": Column("cells", "list"),
         "allConcrete": _number("concrete", high=1),
     },
 )
@@ -131,10 +132,10 @@ MEMORY = Table(
         "accessType": _ACCESS_TYPE,
         "base": _unsigned("base"),
         "end": _unsigned("end"),
-        "offset": _text("offset"),
-        "shape": _text("shape"),
-        "rawShape": _text("extent"),
-        "location": Column("location", pl.Enum(["INCAST", "OUTCAST", "LOCAL"])),
+        "offset": Column("offset", "list"),
+        "shape": Column("shape", "list"),
+        "rawShape": Column("extent", "list"),
+        "location": Column("location", "word", words=("INCAST", "OUTCAST", "LOCAL")),
         "allConcrete": _number("concrete", high=1),
         "rawMagic": _number("magic", low=-1),
     },

@@ -1,36 +1,41 @@
 """The rows of `dyn_topo.txt`, in the same terms for all of its versions."""
 
 import numpy as np
-import polars as pl
 
-from auditor.algorithms.arrays import Ints, changes
-from auditor.kinds.runtime.formats.rows import refuse
-from auditor.kinds.runtime.formats.tables import KEY_BITS, OP_BITS, TOPO
+from auditor.algorithms.arrays import Ints, changes, offsets
+from auditor.kinds.runtime.formats.rows import Rows
+from auditor.kinds.runtime.formats.tables import KEY_BITS, OP_BITS
 
-_SHIFT, _OLD_SHIFT = 16, 20
+SHIFT, OLD_SHIFT = 16, 20
 
 
-def decode_tasks(rows: pl.DataFrame) -> pl.DataFrame:
+def id_shifts(rows: Rows) -> dict[int, int]:
+    """How far a task id shifts its instance, for each dump whose rows tell. Until they do, it makes no difference.
+
+    Instances are numbered without gaps, so in the older layouts the first id of the second instance tells.
+    """
+    task, is_current = rows["task"], rows["static_count"] >= 0
+    telling = np.flatnonzero(is_current | (task >= 1 << SHIFT))
+    first = telling[changes(rows["dump_index"][telling])]
+    shifts = np.where(is_current[first] | (task[first] < 1 << OLD_SHIFT), SHIFT, OLD_SHIFT)
+    return dict(zip(rows["dump_index"][first].tolist(), shifts.tolist(), strict=True))
+
+
+def decode_tasks(rows: Rows, shifts: dict[int, int]) -> Rows:
     """Add `shift`, `instance`, `op` and `stitch_count`, and fill in `static_count` for older layouts."""
-    task, count, has_tail = pl.col("task"), pl.col("static_count"), "tail" in rows.columns
-    size = pl.col("tail").list.len().cast(pl.Int64) if has_tail else pl.lit(0, pl.Int64)
-    shift = pl.lit(_SHIFT, pl.Int64)
-    is_old = (rows["static_count"] < 0).any()
-    if is_old:
-        # Instances are numbered without gaps, so with the newer shift some id has one of these bits.
-        is_new = (count >= 0) | (task & ((1 << _OLD_SHIFT) - (1 << _SHIFT)) > 0)
-        shift = pl.when(is_new.any().over("dump_index")).then(shift).otherwise(_OLD_SHIFT)
-    step = pl.when(pl.col("shift") == _SHIFT).then(1 << _SHIFT).otherwise(1 << _OLD_SHIFT)
-    rows = rows.with_columns(shift=shift).with_columns(instance=task // step, op=task % step)
-    if is_old and has_tail:
-        own = (pl.col("tail") // step - pl.col("instance")).list.count_matches(0)
-        count = pl.when(count >= 0).then(count).otherwise(own)
-    rows = rows.with_columns(static_count=pl.min_horizontal(count, size).clip(0))
-
-    dump_index, seq, ids = (rows[name].to_numpy() for name in ("dump_index", "seq", "task"))
-    is_misplaced = ~changes(dump_index, seq) & (ids <= np.roll(ids, 1)) & (ids > 0)
-    refuse(TOPO, rows, is_misplaced, "task {task} is repeated or out of order; the file was sorted or edited")
-    return rows.with_columns(stitch_count=size - pl.col("static_count"))
+    assert rows.tails
+    task, count, size = rows["task"], rows["static_count"], rows.tails.lengths
+    shift = np.full(len(rows), SHIFT)
+    if old := [dump_index for dump_index, own in shifts.items() if own == OLD_SHIFT]:
+        shift[np.isin(rows["dump_index"], old)] = OLD_SHIFT
+    instance = task >> shift
+    if (count < 0).any():
+        is_own = rows.tails.values >> np.repeat(shift, size) == np.repeat(instance, size)
+        count = np.where(count < 0, np.diff(offsets(is_own)[rows.tails.starts]), count)
+    count = np.minimum(count, size)
+    return rows.with_columns(
+        shift=shift, instance=instance, op=task - (instance << shift), static_count=count, stitch_count=size - count
+    )
 
 
 def task_key(sequence: Ints, instance: Ints, op: Ints | int) -> Ints:

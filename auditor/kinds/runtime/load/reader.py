@@ -1,4 +1,4 @@
-"""From the files of many dumps to one `Batch`. Each kind of file is parsed in a single call for all."""
+"""From the files of many dumps to one `Batch`. Each table is parsed in a single call for all."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,12 @@ import numpy as np
 import polars as pl
 
 from auditor import limits
-from auditor.algorithms.arrays import Ints, changes, find, index_in_stretch, marks, unroll
-from auditor.kinds.runtime.formats.headers import Excerpt, count_lines, whole_lines_end
-from auditor.kinds.runtime.formats.lists import SLOT_LIST, Lists, encode_lists, slots_in
-from auditor.kinds.runtime.formats.rows import read_rows, refuse
+from auditor.algorithms.arrays import Ints, find, index_in_stretch, unroll
+from auditor.kinds.runtime.formats.headers import Excerpt, whole_lines_end
+from auditor.kinds.runtime.formats.parser import read_rows
+from auditor.kinds.runtime.formats.rows import Rows
 from auditor.kinds.runtime.formats.tables import (
     CELL_TABLE,
-    COMPILE_TIME,
     MEMORY,
     RUN_TIME,
     SLOT_ACCESSES,
@@ -23,190 +22,159 @@ from auditor.kinds.runtime.formats.tables import (
     WORKSPACE,
     Table,
 )
-from auditor.kinds.runtime.formats.topo import decode_tasks, task_key
-from auditor.kinds.runtime.load.pieces import Piece
+from auditor.kinds.runtime.formats.topo import OLD_SHIFT, SHIFT, decode_tasks, id_shifts, task_key
+from auditor.kinds.runtime.load.compiled import op_keys, read_compiled
+from auditor.kinds.runtime.load.pieces import Piece, rows_of
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.model.dump import Condition, Dump, Root, open_rows
-from auditor.kinds.runtime.model.survey import SEQUENCED, Stretch, Survey, find_stretches, survey
+from auditor.kinds.runtime.model.dump import Condition, Dump, open_rows
+from auditor.kinds.runtime.model.stretches import SEQUENCED, Stretch, StretchFinder
+from auditor.kinds.runtime.model.survey import Survey, survey
 
-_ROW_BITS = 40
 _SHARED_MEMORY = 1 << 58
 _SEQUENCE_COLUMNS = {
     **dict.fromkeys(("dump_index", "launch", "seq", "epoch"), pl.Int64()),
     **dict.fromkeys(("is_last", "shares_slot_rows"), pl.Boolean()),
 }
+_PLACE = "dump_index", "sequence", "node"
 
 
 def read_batch(pieces: Sequence[Piece]) -> Batch:
     """Either whole dumps, or one piece of a dump."""
-    dumps = [piece.dump for piece in pieces]
-    files = {table: _read_file(table, pieces) for table in (*RUN_TIME, *COMPILE_TIME)}
-    files[TOPO] = decode_tasks(files[TOPO])
-    ops = _read_compiled(dumps, files[STATIC], files[CELL_TABLE], files[SLOT_NAMES])
-    surveys = [pieces[0].survey] if pieces[0].survey else _survey_all(len(pieces), files)
+    dumps, own_survey = [piece.dump for piece in pieces], pieces[0].survey
+    files = {table: pieces[0].read(table) if own_survey else _read_whole(table, dumps) for table in RUN_TIME}
+    files[TOPO] = decode_tasks(files[TOPO], pieces[0].shifts if own_survey else id_shifts(files[TOPO]))
+    surveys = [own_survey] if own_survey else _survey_all(len(dumps), files)
+    ops, declared = read_compiled(dumps, *(_read_whole(table, dumps) for table in (STATIC, CELL_TABLE, SLOT_NAMES)))
     sequences = [
         (dump_index, entry.launch, entry.seq, entry.epoch, entry.is_last, entry.shares_slot_rows)
         for dump_index, plan in enumerate(surveys)
         for entry in plan.sequences
     ]
-    for table in RUN_TIME:
-        files[table] = _with_sequence(table, files[table], surveys)
+    for table, rows in files.items():
+        skipped = rows_of(own_survey.sequences, table).start if own_survey else 0
+        if table is STITCHES:
+            rows = rows.with_columns(row=skipped + index_in_stretch(rows["dump_index"]))
+        files[table] = _with_sequence(rows, surveys, skipped)
 
-    tasks = files.pop(TOPO).rechunk()
-    keys = _keys(tasks)
-    edges = _edges(tasks, keys)
-    declared = find(_op_keys(ops), _op_keys(tasks))
-    for table in (STITCHES, SLOT_ACCESSES, MEMORY):
-        rows = files[table]
-        is_wrong = pl.all_horizontal(
-            pl.col("task") != pl.col("instance") * (1 << shift) + pl.col("op") for shift in (16, 20)
-        )
-        refuse(table, rows, is_wrong, "task id {task} is not that of instance {instance}, op {op}")
-        files[table] = rows.with_columns(node=find(keys, _keys(rows)))
-    slot_accesses, cell_lists = encode_lists(SLOT_ACCESSES, files.pop(SLOT_ACCESSES), ("cellIdxList",))
-    accesses, vectors = _read_accesses(files.pop(MEMORY))
+    tasks = files[TOPO]
+    keys = task_key(tasks["sequence"], tasks["instance"], tasks["op"])
+    stitches, slot_accesses, accesses = (_with_node(files[table], keys) for table in (STITCHES, SLOT_ACCESSES, MEMORY))
     return Batch(
         dumps=dumps,
         surveys=surveys,
-        is_piece=pieces[0].survey is not None,
+        is_piece=own_survey is not None,
         sequences=pl.DataFrame(sequences, _SEQUENCE_COLUMNS, orient="row"),
-        tasks=tasks.drop("line", "row", "seq", "tail", "stitch_count").with_columns(declared=declared),
-        edges=edges,
-        ops=ops,
-        stitches=files[STITCHES],
-        slot_accesses=slot_accesses.select(
-            "dump_index", "sequence", "node", "instance", "slot", "cells", "concrete", write=pl.col("access") == "W"
+        tasks=tasks.frame(
+            *(name for name in tasks.columns if name not in ("line", "seq", "stitch_count")),
+            declared=find(declared, op_keys(tasks)),
         ),
-        cell_lists=cell_lists,
-        accesses=accesses,
-        vectors=vectors,
-        workspace=files[WORKSPACE].select("sequence", "instance", "root"),
+        edges=_edges(tasks, keys),
+        ops=ops,
+        stitches=stitches.frame(*stitches.columns),
+        slot_accesses=slot_accesses.frame(
+            *_PLACE, "instance", "slot", "cells", "concrete", write=slot_accesses["access"] == 1
+        ),
+        cell_lists=slot_accesses.pool,
+        accesses=_accesses(accesses),
+        vectors=accesses.pool,
+        workspace=files[WORKSPACE].frame("sequence", "instance", "root"),
     )
 
 
-def _read_file(table: Table, pieces: Sequence[Piece]) -> pl.DataFrame:
+def _read_whole(table: Table, dumps: Sequence[Dump]) -> Rows:
     excerpts = []
-    for dump_index, piece in enumerate(pieces):
-        file = piece.dump.trace.files.get(table.file)
+    for dump_index, dump in enumerate(dumps):
+        file = dump.trace.files.get(table.file)
         if file is None:
-            continue
-        if piece.survey and table in RUN_TIME:
-            if span := piece.spans.get(table):
-                data = file.read(span.start, span.stop)
-                excerpts.append(Excerpt(dump_index, span.header, data, span.count, span.line, span.row))
             continue
         limits.STATIC_BYTES.check(file.size, table.file)
         data = file.read()
-        if opened := open_rows(piece.dump, table, data):
+        if opened := open_rows(dump, table, data):
             header, start, line = opened
             end, is_torn = whole_lines_end(data)
             if is_torn:
-                piece.dump.conditions[table.file] = Condition.TORN
-            excerpts.append(
-                Excerpt(dump_index, header, memoryview(data)[start:end], count_lines(data, start, end), line)
-            )
-    return read_rows(table, excerpts)
+                dump.conditions[table.file] = Condition.TORN
+            excerpts.append(Excerpt(dump_index, header, memoryview(data)[start:end], line))
+    rows, last_lines = read_rows(table, excerpts)
+    for index in np.flatnonzero(last_lines > limits.BLANK_LINES.most):
+        own_rows = np.count_nonzero(rows["dump_index"] == excerpts[index].dump_index)
+        limits.BLANK_LINES.check(last_lines[index] - own_rows, table.file)
+    return rows
 
 
-def _read_compiled(dumps: list[Dump], static: pl.DataFrame, cells: pl.DataFrame, slots: pl.DataFrame) -> pl.DataFrame:
-    """Tell each dump its roots and slots, and return the ops of all, ordered by `_op_keys`."""
-    static = static.sort("dump_index", "root", "op", maintain_order=True)
-    refuse(STATIC, static, ~changes(_op_keys(static)), "op {op} of root {root} is declared twice")
-    roots = static.unique(("dump_index", "root", "name", "incasts", "outcasts"), keep="first", maintain_order=True)
-    for title, name in (("incastSlots", "incasts"), ("outcastSlots", "outcasts")):
-        is_bad = ~pl.col(name).str.contains(SLOT_LIST)
-        refuse(STATIC, roots, is_bad, f"{title} is {{{name}!r:.60}}, not a list such as [1;2/3]")
-    for dump_index, dump in enumerate(dumps):
-        dump.index, dump.slot_rows = dump_index, slots
-    for dump_index, key, name, incasts, outcasts, root_hash in roots[
-        "dump_index", "root", "name", "incasts", "outcasts", "root_hash"
-    ].iter_rows():
-        root = Root(name, slots_in(incasts), slots_in(outcasts), root_hash)
-        if known := dumps[dump_index].roots.get(key):
-            root = Root(known.name, known.reads | root.reads, known.writes | root.writes, known.hash)
-        dumps[dump_index].roots[key] = root
-    policies = cells.select("dump_index", "slot", pl.col("policy").str.strip_chars().str.to_lowercase()).unique()
-    for dump_index, slot, policy in policies.sort("policy").iter_rows():  # so that `partial` wins
-        dumps[dump_index].policies[slot] = policy
-    return static.select("dump_index", "root", "op", "root_hash", "tail")
-
-
-def _survey_all(count: int, files: dict[Table, pl.DataFrame]) -> list[Survey]:
+def _survey_all(count: int, files: dict[Table, Rows]) -> list[Survey]:
     stretches: list[dict[Table, list[Stretch]]] = [{} for _ in range(count)]
     for table in SEQUENCED:
-        for dump_index, stretch in find_stretches(table, files[table]):
-            stretches[dump_index].setdefault(table, []).append(stretch)
-    logged = np.bincount(files[STITCHES]["dump_index"].to_numpy(), minlength=count).tolist()
+        finder = StretchFinder(table)
+        finder.add(files[table])
+        for stretch in finder.stretches():
+            stretches[stretch.dump_index].setdefault(table, []).append(stretch)
+    logged = np.bincount(files[STITCHES]["dump_index"], minlength=count).tolist()
     return list(map(survey, stretches, logged))
 
 
-def _with_sequence(table: Table, rows: pl.DataFrame, surveys: list[Survey]) -> pl.DataFrame:
-    """Add `sequence`, and drop the rows that have none."""
+def _with_sequence(rows: Rows, surveys: list[Survey], skipped: int) -> Rows:
+    """Add `sequence`, and drop the rows that have none. The first `skipped` rows of the file are not here."""
     entries = ((dump_index, entry) for dump_index, plan in enumerate(surveys) for entry in plan.sequences)
     ranges = [
-        (index, dump_index, *entry.rows[table])
+        (index, dump_index, *entry.rows[rows.table])
         for index, (dump_index, entry) in enumerate(entries)
-        if table in entry.rows
+        if rows.table in entry.rows
     ]
     index, dump_index, start, stop = np.array(ranges, np.int64).reshape(-1, 4).T
-    first = np.searchsorted(
-        rows["dump_index"].to_numpy() << _ROW_BITS | rows["row"].to_numpy(), dump_index << _ROW_BITS | start
-    )
     counts = stop - start
     if counts.sum() < len(rows):
-        is_unbroken = len(first) and first[-1] + counts[-1] - first[0] == counts.sum()
         owner, offset = unroll(counts)
-        rows = rows.slice(first[0], len(owner)) if is_unbroken else rows[first[owner] + offset]
+        rows = rows.take((np.searchsorted(rows["dump_index"], dump_index) + start - skipped)[owner] + offset)
     return rows.with_columns(sequence=np.repeat(index, counts))
 
 
-def _keys(rows: pl.DataFrame) -> Ints:
-    return task_key(*(rows[name].to_numpy() for name in ("sequence", "instance", "op")))
+def _with_node(rows: Rows, keys: Ints) -> Rows:
+    instance, op = rows["instance"], rows["op"]
+    if (is_wrong := rows["task"] != instance << SHIFT | op).any():
+        is_wrong &= rows["task"] != instance << OLD_SHIFT | op
+        rows.refuse(is_wrong, "task id {task} is not that of instance {instance}, op {op}")
+    return rows.with_columns(node=find(keys, task_key(rows["sequence"], instance, op)))
 
 
-def _op_keys(rows: pl.DataFrame) -> Ints:
-    return task_key(*(rows[name].to_numpy() for name in ("dump_index", "root", "op")))
-
-
-def _edges(tasks: pl.DataFrame, keys: Ints) -> pl.DataFrame:
-    counts = tasks["tail"].list.len().cast(pl.Int64).to_numpy()
-    node, index = unroll(counts)
-    successor = tasks["tail"].explode().drop_nulls().to_numpy()
-    is_outside = (successor < 0) | (successor >= 1 << 32)
-    refuse(TOPO, tasks, marks(len(tasks), node[is_outside]), "a successor is a number out of range")
-    shift = tasks["shift"].to_numpy()[node]
-    wanted = task_key(tasks["sequence"].to_numpy()[node], successor >> shift, successor & (1 << shift) - 1)
-    is_static = index < tasks["static_count"].to_numpy()[node]
+def _edges(tasks: Rows, keys: Ints) -> pl.DataFrame:
+    assert tasks.tails
+    node, index = unroll(tasks.tails.lengths)
+    successor, shift = tasks.tails.values, tasks["shift"][node]
+    wanted = task_key(tasks["sequence"][node], successor >> shift, successor & (1 << shift) - 1)
+    is_static = index < tasks["static_count"][node]
     return pl.DataFrame({"node": node, "successor": successor, "target": find(keys, wanted), "is_static": is_static})
 
 
-def _read_accesses(rows: pl.DataFrame) -> tuple[pl.DataFrame, Lists]:
-    rows, vectors = encode_lists(MEMORY, rows, ("offset", "shape", "rawShape"))
-    offset, shape, extent = (rows[name].to_numpy() for name in ("offset", "shape", "extent"))
-    rank = vectors.lengths
-    refuse(
-        MEMORY,
-        rows,
-        (rank[offset] != rank[shape]) | (rank[shape] != rank[extent]),
-        "offset, shape and rawShape differ in length",
+def _accesses(rows: Rows) -> pl.DataFrame:
+    _check_boxes(rows)
+    group = rows["node"] * 2 + rows["access"]
+    if (group[1:] < group[:-1]).any():
+        rows, group = rows.take(np.argsort(group, kind="stable")), np.sort(group)
+    vectors = rows.pool
+    is_empty = (vectors.having(vectors.values <= 0) | (vectors.lengths == 0))[rows["shape"]] | (
+        rows["base"] == rows["end"]
     )
-    refuse(MEMORY, rows, rank[shape] > limits.TENSOR_RANK.most, str(limits.TENSOR_RANK))
-    refuse(MEMORY, rows, pl.col("end") < pl.col("base"), "end lies before base")
+    kept = *_PLACE, "instance", "root", "base", "end", "offset", "shape", "extent", "location", "magic", "concrete"
+    return rows.frame(*kept, write=rows["access"] == 1, is_empty=is_empty, ordinal=index_in_stretch(group))
 
-    # A tile wholly past the end of its tensor touches nothing, and its offset can be anything.
-    is_empty = (
-        vectors.having(vectors.values <= 0)[shape] | (rank[shape] == 0) | (rows["base"] == rows["end"]).to_numpy()
+
+def _check_boxes(rows: Rows) -> None:
+    vectors, offset, shape, extent = rows.pool, rows["offset"], rows["shape"], rows["extent"]
+    base, end, most = rows["base"].view(np.uint64), rows["end"].view(np.uint64), limits.TENSOR_SIZE.most
+    ranks = np.minimum(vectors.lengths, limits.TENSOR_RANK.most + 1).astype(np.int8)
+    rank = ranks.take(shape)
+    rows.refuse(
+        (ranks.take(offset) != rank) | (ranks.take(extent) != rank), "offset, shape and rawShape differ in length"
     )
-    is_used = ~is_empty & (rows["concrete"] == 1).to_numpy() & (rows["base"].to_numpy() & _SHARED_MEMORY == 0)
-    matrix = vectors.matrix(min(int(rank.max(initial=1)), limits.TENSOR_RANK.most)).astype(np.float64)
-    volume, farthest = np.maximum(matrix, 1).prod(axis=1), np.abs(matrix).max(axis=1, initial=0)
-    size = np.maximum(volume[extent], (rows["end"] - rows["base"]).to_numpy())
-    is_huge = np.maximum(size, farthest[offset]) > limits.TENSOR_SIZE.most
-    refuse(MEMORY, rows, is_used & is_huge, str(limits.TENSOR_SIZE))
+    rows.refuse(rank > limits.TENSOR_RANK.most, str(limits.TENSOR_RANK))
+    rows.refuse(end < base, "end lies before base")
 
-    kept = "dump_index", "sequence", "node", "instance", "root", "base", "end", "offset", "shape", "extent"
-    rows = rows.select(*kept, "location", "magic", "concrete", write=pl.col("access") == "W", is_empty=is_empty)
-    group = rows["node"].to_numpy() * 2 + rows["write"].to_numpy()
-    if (np.diff(group) < 0).any():
-        rows, group = rows[np.argsort(group, kind="stable")], np.sort(group)
-    return rows.with_columns(ordinal=index_in_stretch(group)).rechunk(), vectors
+    matrix = vectors.matrix(int(ranks.max(initial=1))).astype(np.float64)
+    is_vast, is_far = np.maximum(matrix, 1).prod(axis=1) > most, np.abs(matrix).max(axis=1, initial=0) > most
+    is_huge = end - base > most
+    if is_vast.any() or is_far.any() or is_huge.any():
+        # A tile wholly past the end of its tensor touches nothing, and its offset can be anything.
+        is_empty = vectors.having(vectors.values <= 0)[shape] | (rank == 0) | (base == end)
+        is_used = ~is_empty & (rows["concrete"] == 1) & (base & _SHARED_MEMORY == 0)
+        rows.refuse(is_used & (is_huge | is_vast[extent] | is_far[offset]), str(limits.TENSOR_SIZE))

@@ -7,60 +7,11 @@ So each file is boiled down to stretches of rows, and the stretches are matched 
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-import polars as pl
-
-from auditor.algorithms.arrays import changes
 from auditor.kinds.runtime.formats.tables import MEMORY, OP_BITS, SLOT_ACCESSES, STITCHES, TOPO, WORKSPACE, Table
-
-_KEY = pl.col("instance") * (1 << OP_BITS) + pl.col("op")
-_WRITES = pl.col("access").to_physical().cast(pl.Int64)
-
-
-@dataclass(frozen=True)
-class _Order:
-    """`rank` never falls within a sequence, and rises if `is_strict`. `mark` tells rows of a task apart."""
-
-    columns: tuple[str, ...]
-    key: pl.Expr
-    rank: pl.Expr
-    mark: pl.Expr
-    is_strict: bool = False
-
-
-_ORDERS = {
-    TOPO: _Order(("task", "root", "static_count", "tail"), _KEY, _KEY, pl.col("root"), is_strict=True),
-    WORKSPACE: _Order(("instance",), pl.col("instance") * (1 << OP_BITS), pl.col("instance"), pl.col("seq"), True),
-    MEMORY: _Order(("instance", "op", "access"), _KEY, _KEY * 2 + _WRITES, _WRITES),
-    SLOT_ACCESSES: _Order(
-        ("instance", "op", "access", "slot"), _KEY, pl.col("instance") * 2 + _WRITES, pl.col("slot") * 2 + _WRITES
-    ),
-}
-SEQUENCED = tuple(_ORDERS)
-
-
-def columns_for_stretches(table: Table) -> tuple[str, ...]:
-    return ("seq", *_ORDERS[table].columns) if table in _ORDERS else ("slot",)
-
-
-@dataclass(slots=True)
-class Stretch:
-    """Consecutive rows with one `seqNo`. `head` of them rank as the first does, and `repeats` look just like it."""
-
-    seq: int
-    start: int
-    rows: int
-    head: int
-    repeats: int
-    stitches: int
-    first_key: int
-    top_key: int
-    first_rank: int
-    last_rank: int
-    mark: int
+from auditor.kinds.runtime.model.stretches import Stretch
 
 
 @dataclass(slots=True)
@@ -90,29 +41,8 @@ class Survey:
     surplus: list[Table] = field(default_factory=list)
 
 
-def find_stretches(table: Table, rows: pl.DataFrame) -> Iterable[tuple[int, Stretch]]:
-    """Each stretch with its dump index. A stretch ends wherever a new sequence might begin."""
-    if rows.is_empty():
-        return ()
-    order = _ORDERS[table]
-    chosen = rows.select("dump_index", "seq", "row", key=order.key, rank=order.rank, mark=order.mark)
-    dump_index, seq, row, key, rank, mark = (column.to_numpy() for column in chosen)
-    is_first = changes(dump_index, seq)
-    is_first[1:] |= rank[1:] - order.is_strict < rank[:-1]
-    first = np.flatnonzero(is_first)
-    end, own_first = np.append(first[1:], len(rows)), first[np.cumsum(is_first) - 1]
-    stitches = np.add.reduceat(rows["stitch_count"].to_numpy(), first) if table is TOPO else 0 * first
-    head = repeats = 0 * first
-    if table is SLOT_ACCESSES:
-        head = np.add.reduceat(rank == rank[own_first], first, dtype=np.int64)
-        repeats = np.add.reduceat((key == key[own_first]) & (mark == mark[own_first]), first, dtype=np.int64) - 1
-    columns = [seq[first], row[first], end - first, head, repeats, stitches]
-    columns += key[first], np.maximum.reduceat(key, first), rank[first], rank[end - 1], mark[first]
-    return zip(dump_index[first].tolist(), map(Stretch, *(column.tolist() for column in columns)), strict=True)
-
-
 def survey(stretches: Mapping[Table, list[Stretch]], stitches_logged: int) -> Survey:
-    topo = _join(TOPO, stretches.get(TOPO, []), expect_restarts=True)
+    topo = stretches.get(TOPO, [])
     sequences = _number(topo)
     listed, stitches = sum(stretch.stitches for stretch in topo), 0
     for sequence, stretch in zip(sequences, topo, strict=True):
@@ -132,28 +62,24 @@ def survey(stretches: Mapping[Table, list[Stretch]], stitches_logged: int) -> Su
     for index, stretch in enumerate(topo):
         places.setdefault(stretch.seq, []).append(index)
     for table in (WORKSPACE, MEMORY, SLOT_ACCESSES):
-        expect_restarts = len(places) < len(topo) or bool(result.surplus)
-        if not _match(table, _join(table, stretches.get(table, []), expect_restarts), topo, sequences, places):
+        own, expect_restarts = stretches.get(table, []), len(places) < len(topo) or bool(result.surplus)
+        if not _match(table, own if expect_restarts else _join(own), topo, sequences, places):
             result.surplus.append(table)
     return result
 
 
-def _join(table: Table, stretches: list[Stretch], expect_restarts: bool) -> list[Stretch]:
-    """Mend stretches that were split by the end of a chunk, or by a row that is merely out of order."""
-    is_strict = _ORDERS[table].is_strict
+def _join(stretches: list[Stretch]) -> list[Stretch]:
+    """Mend stretches that were split by a row that is merely out of order, and does not echo the first."""
     joined = stretches[:1]
     for stretch in stretches[1:]:
         last = joined[-1]
-        falls = stretch.first_rank - is_strict < last.last_rank
-        echoes = (stretch.first_key, stretch.mark) == (last.first_key, last.mark)
-        if stretch.seq != last.seq or (falls and (expect_restarts or echoes)):
+        if stretch.seq != last.seq or (stretch.first_key, stretch.mark) == (last.first_key, last.mark):
             joined.append(stretch)
             continue
         last.rows += stretch.rows
         last.head += stretch.head if stretch.first_rank == last.first_rank else 0
-        last.repeats += stretch.repeats + echoes
-        last.stitches += stretch.stitches
-        last.top_key, last.last_rank = max(last.top_key, stretch.top_key), stretch.last_rank
+        last.repeats += stretch.repeats
+        last.top_key = max(last.top_key, stretch.top_key)
     return joined
 
 
