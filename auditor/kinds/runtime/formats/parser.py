@@ -22,7 +22,7 @@ _FORMS = {
     "text": routines.TEXT,
 }
 _OWN_COLUMNS = routines.TAIL_END + 1
-_BYTES_PER_STEP = 6
+_BYTES_PER_STEP = 4
 
 
 def read_rows(table: Table, excerpts: Sequence[Excerpt]) -> tuple[Rows, Ints]:

@@ -20,12 +20,15 @@ _LF, _CR, _QUOTE, _COMMA, _MINUS, _SLASH, _ZERO, _SEMICOLON, _A, _Z, _OPEN, _CLO
 _FAULT = -1
 _SAFE = 10**17
 _LOW_31, _LOW_32 = (1 << 31) - 1, (1 << 32) - 1
-LONGEST_WORD = 7
+# This mask changes no index. It shows the compiler that none counts from the end, which saves a quarter of the time.
+_INDEX = _LOW_32
+_LONGEST_WORD = 7
 
 
 @helper
 def _unsigned(data: bytes, at: int) -> tuple[int, int]:
     """Where the digits end, and their value as the bits of a signed number."""
+    at &= _INDEX
     value = data[at] - _ZERO
     if not 0 <= value <= 9:
         return _FAULT, 0
@@ -48,16 +51,20 @@ def _unsigned(data: bytes, at: int) -> tuple[int, int]:
 
 @helper
 def _number(data: bytes, at: int, low: int, high: int) -> tuple[int, int]:
-    is_negative = data[at] == _MINUS
-    at, size = _unsigned(data, at + is_negative)
-    value = -size if is_negative and size > 0 else size
-    return at if size >= 0 and low <= value <= high else _FAULT, value
+    """The same for a number within bounds that lie around 0."""
+    at &= _INDEX
+    if data[at] == _MINUS:
+        at, size = _unsigned(data, at + 1)
+        return at if 0 <= size <= -low else _FAULT, -(size & _LOW_32)
+    at, value = _unsigned(data, at)
+    return at if 0 <= value <= high else _FAULT, value
 
 
 @helper
 def _word(data: bytes, at: int, words: Ints, first: int, last: int) -> tuple[int, int]:
     """Which of `words[first:last + 1]` stands here. Each has its capital letters packed into one number."""
-    word, stop = 0, at + LONGEST_WORD
+    at &= _INDEX
+    word, stop = 0, at + _LONGEST_WORD
     while _A <= data[at] <= _Z and at < stop:
         word = word << 8 | data[at]
         at += 1
@@ -70,19 +77,23 @@ def _word(data: bytes, at: int, words: Ints, first: int, last: int) -> tuple[int
 @helper
 def _list(data: bytes, at: int, values: Ints, end: int, has_slashes: bool) -> tuple[int, int]:
     """Put the items into `values` from `end` on. Returns where the list ends, and where they do."""
+    at, end = at & _INDEX, end & _INDEX
     if data[at] != _OPEN:
         return _FAULT, end
     if data[at + 1] == _CLOSE:
         return at + 2, end
     while True:
-        is_negative = data[at + 1] == _MINUS
-        at, item = _unsigned(data, at + 1 + is_negative)
-        if at < 0 or (is_negative and item < 0):
-            return _FAULT, end
-        if is_negative:
+        if data[at + 1] == _MINUS:
+            at, item = _unsigned(data, at + 2)
+            if item < 0:
+                return _FAULT, end
             item = -item
-        elif item >= 1 << 62:  # the writer prints a negative constant as an unsigned number of 63 bits
-            item = item - (1 << 62) - (1 << 62)
+        else:
+            at, item = _unsigned(data, at + 1)
+            if item >= 1 << 62:  # the writer prints a negative constant as an unsigned number of 63 bits
+                item = item - (1 << 62) - (1 << 62)
+        if at < 0:
+            return _FAULT, end
         values[end] = item
         end += 1
         if data[at] != _SEMICOLON and not (has_slashes and data[at] == _SLASH):
@@ -112,11 +123,12 @@ def _text(data: bytes, at: int, values: Ints, end: int) -> tuple[int, int]:
 @helper
 def _pooled(starts: Ints, values: Ints, slots: Ints, count: int, end: int) -> int:
     """The code of the candidate that lies after the pool's `count` entries, up to `end`. If new, it is kept."""
-    start = starts[count]
-    slot = end - start
-    for at in range(start, end):
+    start = starts[count] & _INDEX
+    slot, at = end - start, start
+    while at < end:
         slot = (slot + (values[at] & _LOW_31) + (values[at] >> 31 & _LOW_31)) * 0x2C1B3C6D
         slot = (slot ^ slot >> 29) & _LOW_31
+        at += 1
     while True:
         slot &= len(slots) - 1
         code = slots[slot] - 1
@@ -150,6 +162,7 @@ def parse(
             if data[at] != _LF:
                 line_start, step, form = at, first, plans[first, 0]
                 while True:
+                    step, row = step & _INDEX, row & _INDEX
                     if form == NUMBER:
                         at, value = _number(data, at, plans[step, 2], plans[step, 3])
                     elif form == UNSIGNED:
@@ -163,7 +176,7 @@ def parse(
                             at, end = _text(data, at, values, starts[count])
                         value = 0 if at < 0 or form == UNUSED else _pooled(starts, values, slots, count, end)
                         count += at >= 0 and form != UNUSED and value == count
-                    out[plans[step, 1], row] = value
+                    out[plans[step, 1] & _INDEX, row] = value
                     form = plans[step + 1, 0]
                     if at < 0 or form >= TAIL or data[at] != _COMMA:
                         break
