@@ -29,6 +29,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     ignore: tuple[str, ...] = ()
     fail_on: Literal["error", "warning", "advice", "new", "never"] = "error"
     case_pattern: str | None = None
+    exclude: tuple[str, ...] = ()
     since: str | None = None
     full: bool = False
     workers: Annotated[int, msgspec.Meta(ge=1)] | None = None
@@ -119,6 +120,8 @@ def _plain(key: str, value: Any) -> Any:
     if key in ("select", "ignore") and isinstance(value, str | list | tuple | set):
         names = ",".join(map(str, [value] if isinstance(value, str) else value)).split(",")
         return [name.strip() for name in names if name.strip()]
+    if key == "exclude" and isinstance(value, str | os.PathLike):
+        return [os.fspath(value)]
     if isinstance(value, date):
         return value.isoformat()
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from auditor import api
-from auditor.jobs.options import AsJson, Config, FailOn, Ignore, Select, SourceRoot, Top, show
+from auditor.jobs.options import AsJson, Config, Exclude, FailOn, Ignore, Select, SourceRoot, Top, show
 
 
 def check(
@@ -24,6 +24,7 @@ def check(
     config: Config = None,
     select: Select = None,
     ignore: Ignore = None,
+    exclude: Exclude = None,
     fail_on: FailOn = None,
     top: Top = 50,
     as_json: AsJson = False,
@@ -38,5 +39,7 @@ def check(
         sources = list(map(str, dumps))
     if not sources:
         raise api.AuditorError("give the dumps to check, or --latest for the newest run in output/")
-    results = api.check(sources, config=config, select=select or None, ignore=ignore or None, fail_on=fail_on)
+    results = api.check(
+        sources, config=config, select=select or None, ignore=ignore or None, exclude=exclude or None, fail_on=fail_on
+    )
     show(api.views.check(results, top, source_root, report=report, html=html), as_json)

@@ -28,6 +28,10 @@ Select = Annotated[
 Ignore = Annotated[
     list[str] | None, typer.Option(metavar="RULES", help="Leave out these rules. Repeat it or use commas.")
 ]
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GLOB", help="Leave out the traces, folders and archives with this name or path. Repeat it."),
+]
 FailOn = Annotated[
     str | None,
     typer.Option(

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from auditor import api
-from auditor.jobs.options import AsJson, Config, FailOn, Ignore, Select, SourceRoot, Sources, Top, show
+from auditor.jobs.options import AsJson, Config, Exclude, FailOn, Ignore, Select, SourceRoot, Sources, Top, show
 
 
 def scan(
@@ -21,6 +21,7 @@ def scan(
     config: Config = None,
     select: Select = None,
     ignore: Ignore = None,
+    exclude: Exclude = None,
     since: Annotated[
         str | None,
         typer.Option(metavar="WHEN", help="Leave out older files: an age (36h, 7d), or a date or time in UTC."),
@@ -45,6 +46,7 @@ def scan(
         scheduler_file=scheduler_file,
         select=select or None,
         ignore=ignore or None,
+        exclude=exclude or None,
         since=since,
         full=full or None,
         fail_on=fail_on,

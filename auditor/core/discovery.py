@@ -1,7 +1,7 @@
-"""From sources to the traces and archives in them."""
+"""From listings to the traces and archives in them."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -9,8 +9,12 @@ from auditor import limits
 from auditor.core.kind import Kind, Trace, Tree
 from auditor.errors import UnavailableError, UnreadableError
 from auditor.io.archives import is_archive, read_archive
-from auditor.io.files import File
-from auditor.io.listing import Listing, list_source
+from auditor.io.files import File, StoredFile
+from auditor.io.frontier import Frontier, list_some
+from auditor.io.listing import Haul, Source, join, open_sources
+from auditor.io.selection import EVERYTHING, Selection
+
+_ENTRIES_AT_A_TIME = 100_000
 
 
 @dataclass(slots=True, eq=False)
@@ -41,29 +45,63 @@ def identity(item: Item) -> Identity:
 
 
 class Finder:
-    def __init__(self, kinds: Sequence[Kind]) -> None:
-        self._kinds = kinds
-        self._wants = lru_cache(maxsize=256)(self._is_wanted)  # a corpus repeats a dozen names
+    def __init__(self, kinds: Sequence[Kind], selection: Selection = EVERYTHING) -> None:
+        self._kinds, self.selection = kinds, selection
+        # A corpus repeats a dozen names.
+        self.wants = lru_cache(maxsize=256)(self._is_wanted)
+        self.stands_alone = lru_cache(maxsize=256)(is_archive)
+        self.is_part = lru_cache(maxsize=256)(lambda name: any(kind.is_part(name) for kind in kinds))
 
-    def discover(self, sources: Iterable[str]) -> list[Item]:
-        """Everything in the sources, once each and ordered by URL. Archives are not opened yet."""
-        items: dict[Identity, Item] = {}
-        for source in sources:
-            listing = list_source(source, self._wants)
-            url = listing.url.rstrip("/") + "/"
-            found: list[Item] = [item for item in self._recognise(listing.tree, url, "") if _is_chosen(item, listing)]
-            found += [Obstacle(url + path, path, UnavailableError(why)) for path, why in listing.failures.items()]
-            for item in found:
-                if listing.is_one_file and isinstance(item, Archive):
-                    item.name = ""
-                if isinstance(item, Trace):
-                    item.sees_all_around = listing.chosen is None
-                items.setdefault(identity(item), item)
-        return sorted(items.values(), key=lambda item: item.url)
+    def items_of(self, haul: Haul) -> list[Item]:
+        """What the source names of all that was listed, and is not excluded. Archives are not opened yet."""
+        source, listing = haul.source, haul.listing
+        traces = list(self._traces(listing.tree, source.url, ""))
+        if source.pattern.text:
+            paths = ((join(folder, name), file) for folder, own in listing.tree.items() for name, file in own.items())
+            chosen = {file for path, file in paths if source.pattern.covers(path)}
+            traces = [one for one in traces if source.pattern.covers(one.path) or chosen & {*one.files.values()}]
+            for trace in traces:
+                trace.sees_all_around = False
+        items: list[Item] = [*traces]
+        items += (
+            Archive(source.url + path, "" if source.only_file else path, file)
+            for path, file in listing.alone.items()
+            if source.pattern.covers(path)
+        )
+        items += (
+            Obstacle(_without_separator(source.url + path), path, UnavailableError(why))
+            for path, why in listing.failures.items()
+        )
+        return [item for item in items if not self.is_excluded(item)] if self.selection.exclude else items
+
+    def is_excluded(self, item: Item) -> bool:
+        return self.selection.excludes(item.name, item.url)
+
+    def is_also_in(self, source: Source, item: Item) -> bool:
+        """Whether a listing of that source finds the item too."""
+        if not f"{item.url}/".startswith(source.url):
+            return False
+        path = item.url[len(source.url) :]
+        if source.only_file or isinstance(item, Archive):
+            is_named = isinstance(item, Archive) and source.pattern.covers(path)
+        elif isinstance(item, Trace):
+            stored = (file.path for file in item.files.values() if isinstance(file, StoredFile))
+            is_named = any(map(source.pattern.covers, [path, *(one[len(source.root) :].lstrip("/") for one in stored)]))
+        else:
+            is_named = source.pattern.leads_to(path)
+        is_folder = isinstance(item, Trace) and posixpath.basename(path) not in item.files
+        is_reached = is_named and source.reaches(path if is_folder else posixpath.dirname(path), self)
+        return is_reached and not self.selection.excludes(path, item.url)
 
     def traces_in(self, source: str) -> Iterator[Trace | Obstacle]:
-        """Everything in one source, with its archives opened."""
-        for item in self.discover([source]):
+        """Everything in one source, ordered by URL and with its archives opened."""
+        frontier, items = Frontier(open_sources([source], self, self.selection)), list[Item]()
+        while frontier.has_regions:
+            regions = frontier.take()
+            hauls, left = list_some(regions, self, _ENTRIES_AT_A_TIME)
+            items += (item for haul in hauls for item in self.items_of(haul))
+            frontier.put(regions, left, hauls)
+        for item in sorted(items, key=lambda item: item.url):
             yield from self.unpack(item) if isinstance(item, Archive) else [item]
 
     def unpack(self, archive: Archive, depth: int = 1) -> Iterator[Trace | Obstacle]:
@@ -74,8 +112,8 @@ class Finder:
         except UnreadableError as error:
             yield Obstacle(archive.url, archive.name, error)
             return
-        contents = read_archive(archive.file, file_name, self._wants)
-        for item in self._recognise(contents.tree, archive.url + "!/", _as_prefix(archive.name, "!/")):
+        contents = read_archive(archive.file, file_name, self.wants)
+        for item in self.recognise(contents.tree, archive.url + "!/", _as_prefix(archive.name, "!/")):
             if isinstance(item, Archive):
                 yield from self.unpack(item, depth + 1)
                 continue
@@ -87,26 +125,23 @@ class Finder:
         if contents.failure:
             yield Obstacle(archive.url, archive.name or file_name, contents.failure)
 
+    def recognise(self, tree: Tree, url: str, prefix: str) -> Iterator[Trace | Archive]:
+        """What an archive holds, and is not excluded."""
+        paths = ((join(folder, name), name, file) for folder, files in tree.items() for name, file in files.items())
+        archives = [Archive(url + path, prefix + path, file) for path, name, file in paths if self.stands_alone(name)]
+        found: list[Trace | Archive] = [*self._traces(tree, url, prefix), *archives]
+        return (item for item in found if not self.is_excluded(item))
+
     def _is_wanted(self, file_name: str) -> bool:
         return any(kind.wants(file_name) for kind in self._kinds) or is_archive(file_name)
 
-    def _recognise(self, tree: Tree, url: str, prefix: str) -> Iterator[Trace | Archive]:
+    def _traces(self, tree: Tree, url: str, prefix: str) -> Iterator[Trace]:
         for kind in self._kinds:
             for trace in kind.recognise(tree):
                 trace.url = url + trace.path if trace.path else _without_separator(url)
                 name = prefix + trace.path if trace.path else _without_separator(prefix)
                 trace.name = name or posixpath.basename(trace.url)
                 yield trace
-        for folder, files in tree.items():
-            for name, file in files.items():
-                if is_archive(name):
-                    path = posixpath.join(folder, name)
-                    yield Archive(url + path, prefix + path, file)
-
-
-def _is_chosen(item: Trace | Archive, listing: Listing) -> bool:
-    own = item.files.values() if isinstance(item, Trace) else [item.file]
-    return listing.chosen is None or not listing.chosen.isdisjoint(own)
 
 
 def _as_prefix(path: str, separator: str) -> str:

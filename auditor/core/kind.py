@@ -59,9 +59,13 @@ class Kind(ABC):
     def wants(self, file_name: str) -> bool:
         """Whether a file of this name can belong to a trace."""
 
+    def is_part(self, folder_name: str) -> bool:
+        """Whether a folder of this name, with all below it, is needed to recognise what its parent holds."""
+        return False
+
     @abstractmethod
     def recognise(self, tree: Tree) -> Iterator[Trace]:
-        """Find the traces by the names of files and folders alone."""
+        """Find the traces by names alone. Of a folder's neighbours the tree is only sure to have its parts."""
 
     @abstractmethod
     def audit(self, traces: Sequence[Trace], rules: Collection[str]) -> list[Outcome]:

@@ -1,189 +1,228 @@
-"""One source as a tree of files."""
+"""Sources, and what a stretch of one holds. `walk` and `buckets` do the listing, and `frontier` shares it out."""
 
 import glob
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from datetime import datetime
-from fnmatch import fnmatchcase
-from typing import Any
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
-from fsspec.utils import glob_translate
-
-from auditor.errors import AuditorError, UnreadableError
+from auditor.errors import AuditorError, StorageError
+from auditor.io.addresses import is_local, redact, url_of
 from auditor.io.archives import is_archive
-from auditor.io.files import BrokenFile, File, StoredFile
-from auditor.io.storage import is_local, redact, resolve, storage_error, url_of
+from auditor.io.files import File
+from auditor.io.selection import Pattern, Selection
+from auditor.io.storage import ask, resolve, retry_through_outage
+from auditor.io.watchdog import awaiting_storage
 
+Result = TypeVar("Result")
+Value = TypeVar("Value")
 Info = dict[str, Any]
 
-
-class _Pattern:
-    """The part of a source below its folder: a glob, a file's name, or nothing."""
-
-    def __init__(self, text: str) -> None:
-        self._steps = text.split("/") if text else []
-        self._regex = re.compile(glob_translate(text)) if text else None
-        # What every path that is needed begins with.
-        has_neighbours = len(self._steps) == 1 and "." in text and not is_archive(text)
-        self.start = "" if has_neighbours else re.split(r"[*?\[/]", text)[0]
-
-    def covers(self, path: str) -> bool:
-        """Whether the path, or a folder above it, matches."""
-        while self._regex and path and not self._regex.match(path):
-            path = posixpath.dirname(path)
-        return bool(path) or not self._regex
-
-    def leads_to(self, folder: str) -> bool:
-        """Whether the folder can hold a match."""
-        for name, step in zip(folder.split("/"), self._steps, strict=False):
-            if "**" in step:
-                return True
-            if not fnmatchcase(name, step):
-                return False
-        return True
-
-    def needs(self, folder: str) -> bool:
-        """A dump's file that matches also needs the folders beside it."""
-        is_beside = folder.count("/") + 1 >= len(self._steps) > 0 and not is_archive(self._steps[-1])
-        above = "/".join(folder.split("/")[: len(self._steps) - 1])
-        return self.leads_to(folder) or (is_beside and (not above or self.leads_to(above)))
+# Folders or pages that one process asks an object store for at once.
+AT_ONCE = 32
+# What one process wrote is looked at as a whole.
+_OUTPUT_FOLDER = re.compile(r"output_\d{8}_\d{6}_\d.*")
+_MAC_METADATA = "__MACOSX"
 
 
-@dataclass
-class Listing:
-    """The files under the folder `url`, and the folders in it that could not be listed, with the cause.
+class Interest(Protocol):
+    """What a listing is for."""
 
-    Where the source is a glob or one file, `chosen` has the files that it names, and the rest are their neighbours.
+    def wants(self, file_name: str) -> bool: ...
+
+    def stands_alone(self, file_name: str) -> bool:
+        """Whether a wanted file needs none of its neighbours."""
+
+    def is_part(self, folder_name: str) -> bool:
+        """Whether a folder of this name must be seen together with its parent."""
+
+
+@dataclass(eq=False)
+class Source:
+    """The folder `root`, as far as `pattern` covers it. Paths below are from that folder.
+
+    `only_file` describes a source that is one file, if its neighbours are not needed. `earlier` are the sources
+    before it that may hold some of the same traces.
     """
 
+    number: int
+    given: str
+    fs: Any
+    root: str
     url: str
-    is_one_file: bool = False
-    chosen: set[File] | None = None
-    tree: dict[str, dict[str, File]] = field(default_factory=dict)
-    failures: dict[str, str] = field(default_factory=dict)
+    pattern: Pattern
+    selection: Selection
+    patience: float = 0
+    only_file: Info | None = None
+    earlier: Sequence["Source"] = ()
 
+    def full(self, path: str) -> str:
+        return f"{self.root.rstrip('/')}/{path}" if path and self.root else path or self.root
 
-def list_source(source: str, wants: Callable[[str], bool]) -> Listing:
-    fs, path = resolve(source)
-    try:
-        listing = _list(fs, path, wants)
-    except FileNotFoundError:
-        listing = None
-    except Exception as error:  # each file system has errors of its own
-        raise storage_error(fs, f"list {redact(source)}", error) from error
-    if listing is None:
-        raise AuditorError(f"{redact(source)}: no such file, folder or bucket")
-    return listing
+    def needs(self, folder: str, interest: Interest) -> bool:
+        """Whether to enter a folder whose parent was entered."""
+        name = folder.rpartition("/")[2]
+        if name == _MAC_METADATA:
+            return False
+        if interest.is_part(name):  # a dump is never left with half its files
+            return self.pattern.leads_to(folder) or self.pattern.is_beside(folder)
+        if self.pattern.text and not (self.pattern.leads_to(folder) or self._is_inside_part(folder, interest)):
+            return False
+        return not (self.selection.is_too_old(folder) or self.selection.excludes(folder, self.url + folder))
 
+    def _is_inside_part(self, folder: str, interest: Interest) -> bool:
+        return self.pattern.is_beside(folder) and any(map(interest.is_part, folder.split("/")))
 
-def _list(fs: Any, path: str, wants: Callable[[str], bool]) -> Listing | None:
-    info, root = _info(fs, path), path
-    is_one_file = info is not None and not _is_folder(fs, info)
-    if info is None and not glob.has_magic(path):  # a literal name wins over a glob
-        return None
-    if is_one_file:
-        root = posixpath.dirname(path)
-    while info is None and glob.has_magic(root) and not fs.isdir(root):
-        root = posixpath.dirname(root)
-    rest = path.removeprefix(root).lstrip("/")
-    pattern = _Pattern(glob.escape(rest) if is_one_file else rest)
+    def unit_of(self, folder: str, interest: Interest) -> str:
+        """The outermost folder together with which this one must be seen."""
+        if self.is_whole(""):
+            return ""
+        names = folder.split("/")
+        for depth, name in enumerate(names):
+            if interest.is_part(name):
+                return "/".join(names[:depth])
+            if _OUTPUT_FOLDER.match(name):
+                return "/".join(names[: depth + 1])
+        return folder
 
-    listing = Listing(url_of(fs, root), is_one_file, set() if rest else None)
-    is_alone = is_one_file and (is_archive(rest) or not wants(rest))
-    entries: Iterable[Any] = [info] if is_alone else _walk(fs, root, pattern, listing.failures)
-    has_match = not rest
-    for entry in entries:
-        relative = entry["name"].removeprefix(root).lstrip("/")
-        folder, _, name = relative.rpartition("/")
-        files = listing.tree.setdefault(folder, {})
-        is_chosen = bool(rest) and pattern.covers(relative.rstrip("/"))
-        has_match |= is_chosen
-        if name and wants(name):
-            files[name] = _file(fs, name, entry)
-            if is_chosen and listing.chosen is not None:
-                listing.chosen.add(files[name])
-    return listing if has_match or listing.failures else None
-
-
-def _info(fs: Any, path: str) -> Info | None:
-    try:
-        return fs.info(path)
-    except FileNotFoundError:
-        return None
-
-
-def _is_folder(fs: Any, info: Info) -> bool:
-    return info["type"] == "directory" or (bool(info.get("islink")) and bool(fs.isdir(info["name"])))
-
-
-def _may_be_lost_folder(fs: Any, info: Info) -> bool:
-    is_link = bool(info.get("islink")) and is_local(fs)
-    return is_link and not posixpath.splitext(info["name"])[1] and not os.path.exists(info["name"])
-
-
-def _walk(fs: Any, root: str, pattern: _Pattern, failures: dict[str, str]) -> Iterator[Info]:
-    """fsspec's own `walk` and `glob` take a folder that cannot be listed for an empty one."""
-    if fs.async_impl:  # an object store lists a whole prefix at once
-        narrowed = {"prefix": pattern.start} if "s3" in fs.protocol and pattern.start else {}
-        yield from fs.find(root, detail=True, **narrowed).values()
-        return
-    folders, links = [root], _Links(root, pattern)
-    while folders:
-        folder = folders.pop()
-        try:
-            entries = fs.ls(folder, detail=True)
-        except (PermissionError, FileNotFoundError) as error:
-            if folder == root:
-                raise
-            if pattern.leads_to(relative := folder.removeprefix(root).strip("/")):
-                failures[relative] = f"cannot be listed: {redact(error)}"
-            continue
-        for info in sorted(entries, key=lambda info: info["name"]):
-            path = info["name"].rstrip("/")
-            if not _is_folder(fs, info):
-                relative = path.removeprefix(root).lstrip("/")
-                if _may_be_lost_folder(fs, info) and pattern.leads_to(relative):
-                    failures[relative] = "is a link that leads nowhere, so any dumps behind it are missing"
-                yield info
-            elif (
-                path != folder
-                and pattern.needs(path.removeprefix(root).lstrip("/"))
-                and (not info.get("islink") or (is_local(fs) and links.is_new_ground(path)))
-            ):
-                folders.append(path)
-                yield {"name": path + "/", "type": "directory"}
-
-
-class _Links:
-    """Links to folders are followed, except into or around what is scanned anyway."""
-
-    def __init__(self, root: str, pattern: _Pattern) -> None:
-        self._root, self._pattern = os.path.realpath(root) + "/", pattern
-        self._followed: set[str] = set()
+    def is_whole(self, folder: str) -> bool:
+        return bool(_OUTPUT_FOLDER.match((folder or self.root).rpartition("/")[2]))
 
     def is_new_ground(self, link: str) -> bool:
-        target = os.path.realpath(link).rstrip("/") + "/"
-        is_scanned = target.startswith(self._root) and self._pattern.covers(target.removeprefix(self._root)[:-1])
-        is_above = self._root.startswith(target) or (os.path.realpath(os.path.dirname(link)) + "/").startswith(target)
-        if is_scanned or is_above or target in self._followed:
-            return False
-        self._followed.add(target)
+        """Links to folders are followed, except into or around what is scanned anyway."""
+        root, target = (os.path.realpath(path).rstrip("/") + "/" for path in (self.root, self.full(link)))
+        is_scanned = target.startswith(root) and self.pattern.covers(target.removeprefix(root)[:-1])
+        own_folder = os.path.realpath(os.path.dirname(self.full(link))) + "/"
+        return not (is_scanned or root.startswith(target) or own_folder.startswith(target))
+
+    def reaches(self, folder: str, interest: Interest) -> bool:
+        """Whether a listing gets as far as this folder."""
+        while folder:
+            is_link = is_local(self.fs) and os.path.islink(self.full(folder))
+            if not self.needs(folder, interest) or (is_link and not self.is_new_ground(folder)):
+                return False
+            folder = posixpath.dirname(folder)
         return True
 
+    def attempt(self, folder: str, request: Callable[[], Result], probe: Callable[[], object]) -> Result | str:
+        """The answer, or why this folder has none. While the `probe` fails too, storage is to blame instead."""
+        action = f"list {(self.url + folder).rstrip('/')}"
 
-def _file(fs: Any, name: str, info: Info) -> File:
-    if info.get("islink"):  # a listing describes the link, and not what it leads to
-        target = _info(fs, os.path.realpath(info["name"])) if is_local(fs) else None
-        if target is None:
-            return BrokenFile(1, 0, UnreadableError(f"{name}: is a link that cannot be followed"))
-        info = target | {"name": info["name"]}
-    stamp = info.get("mtime") or info.get("LastModified") or info.get("updated") or info.get("created") or 0
-    stamp = datetime.fromisoformat(stamp) if isinstance(stamp, str) else stamp
-    modified = stamp.timestamp() if isinstance(stamp, datetime) else float(stamp)
-    if info["type"] == "other":  # reading a pipe or a device could block for ever
-        return BrokenFile(1, modified, UnreadableError(f"{name}: is not a plain file"))
-    version = info.get("ETag") or info.get("etag") or (repr(modified) if modified else "")
-    return StoredFile(info["size"], modified, fs, info["name"], version)
+        def attempt() -> Result | str:
+            for _ in range(2):  # an outage may have ended between the request and the probe
+                try:
+                    return ask(self.fs, action, request)
+                except (StorageError, FileNotFoundError) as error:
+                    cause = redact(error.__cause__ or error)
+                try:
+                    ask(self.fs, action, probe)
+                except FileNotFoundError:
+                    raise missing(self.given) from None
+            return f"cannot be listed: {cause}"
+
+        return retry_through_outage(self.patience, attempt)
+
+
+@dataclass(eq=False)
+class Listing:
+    """Some of a source. Each folder in `tree` comes with all that belongs to it.
+
+    `alone` has the files that need no neighbours, and `failures` the folders that could not be listed, with the cause.
+    """
+
+    tree: dict[str, dict[str, File]] = field(default_factory=dict)
+    alone: dict[str, File] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def take(self, other: "Listing") -> None:
+        for folder, files in other.tree.items():
+            self.tree.setdefault(folder, {}).update(files)
+        self.alone |= other.alone
+        self.failures |= other.failures
+
+
+@dataclass(eq=False)
+class Haul:
+    """What one step found in one source. `too_old` counts the dated folders that it did not enter.
+
+    Only the frontier can settle `loose`, whose folders other steps may see more of, and `links` to folders, of
+    which several may lead to one place.
+    """
+
+    source: Source
+    listing: Listing = field(default_factory=Listing)
+    loose: Listing = field(default_factory=Listing)
+    links: list[str] = field(default_factory=list)
+    too_old: int = 0
+    entries: int = 0
+
+    def enters(self, folder: str, interest: Interest) -> bool:
+        if self.source.needs(folder, interest):
+            return True
+        self.too_old += self.source.selection.is_too_old(folder)
+        return False
+
+
+@dataclass(eq=False)
+class Region:
+    """Some of a source that is still to be listed. `share` is a guess at how much of the whole job it is."""
+
+    source: Source
+    share: float
+
+
+def open_sources(given: Sequence[str], interest: Interest, selection: Selection) -> list[Source]:
+    sources = [_open_source(number, one, interest, selection) for number, one in enumerate(given)]
+    at: dict[str, list[Source]] = {}
+    places = [f"{url_of(one.fs, one.only_file['name'])}/" if one.only_file else one.url for one in sources]
+    for source, place in zip(sources, places, strict=True):
+        at.setdefault(place, []).append(source)
+    for source, place in zip(sources, places, strict=True):
+        for slash in re.finditer("/", place):
+            for around in at.get(place[: slash.end()], ()):
+                first, second = sorted((around, source), key=lambda one: one.number)
+                if first is not second and first not in second.earlier:
+                    second.earlier = [*second.earlier, first]
+    return sources
+
+
+def _open_source(number: int, given: str, interest: Interest, selection: Selection) -> Source:
+    fs, path = resolve(given)
+
+    def look(request: Callable[[], Result]) -> Result | None:
+        try:
+            return ask(fs, f"list {redact(given)}", request)
+        except FileNotFoundError:
+            return None
+
+    info, root = look(lambda: fs.info(path)), path
+    if info is None and not glob.has_magic(path):  # a literal name wins over a glob
+        raise missing(redact(given))
+    is_one_file = info is not None and info["type"] != "directory" and not (is_local(fs) and os.path.isdir(path))
+    if is_one_file:
+        root = posixpath.dirname(path)
+    while info is None and glob.has_magic(root) and not look(partial(fs.isdir, root)):
+        root = posixpath.dirname(root)
+    rest = path.removeprefix(root).lstrip("/")
+    pattern = Pattern(glob.escape(rest) if is_one_file else rest)
+    source = Source(number, redact(given), fs, root, url_of(fs, root).rstrip("/") + "/", pattern, selection)
+    if info and is_one_file and (is_archive(rest) or not interest.wants(rest)):
+        source.only_file = info | {"name": path}
+    return source
+
+
+def missing(given: str) -> AuditorError:
+    return AuditorError(f"{given}: no such file, folder or bucket")
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder and name else folder or name
+
+
+def side_by_side(request: Callable[[Value], Result], values: Sequence[Value]) -> list[Result]:
+    with awaiting_storage(), ThreadPoolExecutor(AT_ONCE) as threads:
+        return list(threads.map(request, values))

@@ -6,6 +6,7 @@ from importlib import import_module
 from auditor.core.discovery import Finder
 from auditor.core.kind import Kind
 from auditor.core.rule import Rule, by_name
+from auditor.io.selection import EVERYTHING, Selection
 
 KINDS: dict[str, Kind] = {}
 RULES: dict[str, Rule] = {}
@@ -24,10 +25,10 @@ def lasting_name_of(kind: str | None) -> Callable[[str], str]:
     return KINDS[kind].lasting_name if kind in KINDS else str
 
 
-def finder_for(rules: Collection[str]) -> Finder:
+def finder_for(rules: Collection[str], selection: Selection = EVERYTHING) -> Finder:
     """Finds the kinds for which one of these rules is enabled."""
     enabled = [kind for kind in KINDS.values() if any(rule.name in rules for rule in kind.rules)]
-    return Finder([kind.narrowed_to(rules) for kind in enabled])
+    return Finder([kind.narrowed_to(rules) for kind in enabled], selection)
 
 
 register("auditor.kinds.runtime")

@@ -12,11 +12,11 @@ from auditor.core.discovery import Archive, Finder, Identity, Item, Obstacle, fi
 from auditor.core.findings import Outcome
 from auditor.core.kind import DivisibleKind, Trace
 from auditor.errors import AuditorError, UnavailableError, UnreadableError
-from auditor.io.files import fetch
+from auditor.io.files import fetch, take_unavailable
 from auditor.io.storage import redact
 from auditor.io.watchdog import awaiting_storage, beat
 from auditor.kinds.registry import KINDS, finder_for
-from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, cost, is_large
+from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, is_large
 
 Result = TypeVar("Result")
 
@@ -28,7 +28,10 @@ _REMOTE_BATCH_TRACES = 200  # so that even a small shard fetches one batch while
 
 @dataclass(slots=True)
 class Audited:
-    """A trace or an obstacle, without its files. `item` is the index in the shard of what it came from."""
+    """A trace or an obstacle, without its files. `item` is the index in the shard of what it came from.
+
+    It `lacked_a_file` if a passing fault kept one from it, even one that the audit could do without.
+    """
 
     item: int
     url: str
@@ -38,11 +41,12 @@ class Audited:
     modified: float | None
     outcome: Outcome = field(default_factory=Outcome)
     seconds: float = 0
+    lacked_a_file: bool = False
 
     @classmethod
     def of(cls, index: int, item: Item) -> "Audited":
         kind, size = (item.kind, item.size) if isinstance(item, Trace) else (None, 0)
-        modified = max((file.modified for file in files_of(item).values()), default=None)
+        modified = max([file.modified for file in files_of(item).values()], default=None)
         return cls(index, item.url, item.name or item.url.rpartition("/")[2], kind, size, modified)
 
 
@@ -53,7 +57,7 @@ def audit_shard(
     announce: Callable[[Audited], None] | None = None,
 ) -> Iterator[Audited]:
     """With `announce`, traces are audited one at a time, and each trace and archive is named beforehand."""
-    found = _unpack(shard, finder_for(rules), skip, announce)
+    found = _unpack(shard, finder_for(rules, shard.selection), skip, announce)
     if announce:
         for index, item in found:
             announce(Audited.of(index, item))
@@ -95,18 +99,7 @@ def _unpack(
         else:
             if announce:
                 announce(Audited.of(index, item))
-            members: Iterable[Trace | Obstacle] = finder.unpack(item)
-            if shard.shares > 1:
-                members = _share(list(members), shard)
-            yield from ((index, member) for member in members if identity(member) not in skip)
-
-
-def _share(members: list[Trace | Obstacle], shard: Shard) -> Iterator[Trace | Obstacle]:
-    total, before = sum(map(cost, members)) or 1, 0.0
-    for member in members:
-        if min(int((before + cost(member) / 2) / total * shard.shares), shard.shares - 1) == shard.share:
-            yield member
-        before += cost(member)
+            yield from ((index, member) for member in finder.unpack(item) if identity(member) not in skip)
 
 
 def _is_remote(item: Item) -> bool:
@@ -165,6 +158,9 @@ def _audit_batch(batch: Sequence[_Found], rules: Collection[str]) -> Iterator[Au
             return
         outcomes = [Outcome(failure=outcomes)]
     results = [Audited.of(*found) for found in batch]
+    if unavailable := take_unavailable():
+        for result, (_, item) in zip(results, batch, strict=True):
+            result.lacked_a_file = not unavailable.isdisjoint(files_of(item).values())
     rate = (time.perf_counter() - started) / sum(result.size + 1 for result in results)
     for result, outcome in zip(results, outcomes, strict=True):
         result.outcome, result.seconds = outcome, rate * (result.size + 1)

@@ -1,57 +1,165 @@
-"""Seeing shards through a pool, whatever happens to storage and workers on the way."""
+"""Seeing a job through a pool, whatever happens to storage and workers on the way.
+
+Listing and auditing go on side by side. This process hands out regions and shards, and never sees a small trace.
+"""
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+import heapq
+import itertools
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from auditor.core.kind import Trace
 from auditor.errors import AuditorError, UnreadableError
+from auditor.io.frontier import Frontier
+from auditor.io.listing import Source
 from auditor.io.storage import retry_through_outage
 from auditor.io.watchdog import LostWorkError
 from auditor.scanning import steps
 from auditor.scanning.executors.pool import Pool
-from auditor.scanning.shards import Shard, is_large
+from auditor.scanning.progress import Progress, Tally
+from auditor.scanning.shards import Ticket
 from auditor.scanning.steps import Job, Receipt
+from auditor.scanning.survey import Memory, Order, Survey, survey
 
 _STEPS_PER_SLOT = 4
-_ISOLATED_ATTEMPTS = 3
+_ATTEMPTS = 3
+# A step lists as many entries as all before it, within these bounds.
+_STEP_ENTRIES = 20_000, 100_000
+# Listing runs ahead of auditing until the shards that wait take this much memory.
+_WAITING_BYTES = 48 << 20
 
 
-def run_shards(pool: Pool, job: Job, shards: Sequence[Shard]) -> Iterator[tuple[Shard, Receipt]]:
-    """Yields as shards finish. Each shard in flight has a thread here, which only waits."""
-    escorts = ThreadPoolExecutor(pool.in_flight)
+class Driver:
+    """`receipts` has all results so far, and `found` the sources that are known to hold a trace."""
+
+    def __init__(self, job: Job, memory: Memory | None, sources: Sequence[Source], progress: Progress) -> None:
+        self._job, self._memory, self._progress = job, memory, progress
+        self._frontier = Frontier(sources)
+        self._waiting: list[tuple[float, int, Ticket]] = []  # the costliest first, so that none is left for the end
+        self._waiting_bytes, self._entries, self._numbers = 0, 0, itertools.count()
+        self.tally = Tally()
+        self.receipts: list[Receipt] = []
+        self.found: set[int] = set()
+
+    @property
+    def has_work(self) -> bool:
+        return self._frontier.has_regions or bool(self._waiting)
+
+    def list_here(self, workers: int, is_enough: Callable[[Tally], bool]) -> None:
+        """List in this process, to learn how large the job is."""
+        while self._frontier.has_regions and not is_enough(self.tally) and self._waiting_bytes < _WAITING_BYTES:
+            order = self._order(workers, takers=1)
+            self._surveyed(order, survey(self._job, self._memory, order))
+
+    def run(self, pool: Pool) -> None:
+        """Each step in flight has a thread here, which only waits."""
+        self._progress.count(self.tally)
+        running: dict[Future[Any], Callable[[Any], None]] = {}
+        with _escorts() as escorts:
+            while self.has_work or running:
+                while len(running) < pool.in_flight and (step := self._next_step(pool)):
+                    running[escorts.submit(retry_through_outage, self._job.settings.outage_timeout, step[0])] = step[1]
+                for done in wait(running, return_when=FIRST_COMPLETED).done:
+                    running.pop(done)(done.result())
+
+    def _next_step(self, pool: Pool) -> tuple[Callable[[], Any], Callable[[Any], None]] | None:
+        """What to run, and what takes its result."""
+        slots = max(1, pool.slots)
+        takers = (-(-slots // 2) if self._waiting else slots) - self._frontier.taken
+        if self._frontier.has_regions and takers > 0 and self._waiting_bytes < _WAITING_BYTES:
+            order = self._order(slots, takers)
+            return partial(_insist, pool, survey, self._job, self._memory, order), partial(self._surveyed, order)
+        if not self._waiting:
+            return None
+        *_, ticket = heapq.heappop(self._waiting)
+        self._waiting_bytes -= ticket.held_bytes
+        return partial(_run_shard, pool, self._job, ticket), partial(self._audited, ticket.cost)
+
+    def _order(self, workers: int, takers: int) -> Order:
+        entries = min(max(self._entries, _STEP_ENTRIES[0]), _STEP_ENTRIES[1])
+        return Order(self._frontier.take(takers), entries, self.tally.cost, workers, uuid.uuid4().hex)
+
+    def _surveyed(self, order: Order, result: Survey) -> None:
+        self._frontier.put(order.regions, result.left, result.hauls)
+        self._entries += sum(haul.entries for haul in result.hauls)
+        self.found |= result.found
+        tally = self.tally
+        tally.listed = 1 if self._frontier.is_finished else min(self._frontier.done, 0.99)
+        tally.listing_seconds += result.seconds
+        for ticket in result.tickets:
+            heapq.heappush(self._waiting, (-ticket.cost, next(self._numbers), ticket))
+            self._waiting_bytes += ticket.held_bytes
+            tally.items += ticket.count
+            tally.cost += ticket.cost
+            tally.overhead += ticket.overhead
+        for receipt in result.reused:
+            self._keep(receipt)
+            tally.reused += receipt.traces
+        self._progress.count(tally)
+
+    def _audited(self, cost: float, receipts: Iterable[Receipt]) -> None:
+        self.tally.cost_done += cost
+        for receipt in receipts:
+            self._keep(receipt)
+            self.tally.audited += receipt.traces
+            self.tally.failed += receipt.failed
+        self._progress.count(self.tally)
+
+    def _keep(self, receipt: Receipt) -> None:
+        self.receipts.append(receipt)
+        self.found |= receipt.sources
+
+
+def run_each(pool: Pool, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> Iterator[Any]:
+    """The results in order, with few of them held at a time."""
+    with _escorts() as escorts:
+        coming = (escorts.submit(_insist, pool, function, *arguments) for arguments in calls)
+        ahead = list(itertools.islice(coming, pool.in_flight))
+        while ahead:
+            yield ahead.pop(0).result()
+            ahead += itertools.islice(coming, 1)
+
+
+@contextlib.contextmanager
+def _escorts() -> Iterator[ThreadPoolExecutor]:
+    escorts = ThreadPoolExecutor(1 << 12)  # started as needed, since a cluster can grow
     try:
-        patience = job.settings.outage_timeout
-        pending = {
-            escorts.submit(retry_through_outage, patience, partial(_run_shard, pool, job, shard)): shard
-            for shard in shards
-        }
-        for done in as_completed(pending):
-            yield pending[done], done.result()
+        yield escorts
     finally:
         escorts.shutdown(wait=False, cancel_futures=True)
 
 
-def _run_shard(pool: Pool, job: Job, shard: Shard) -> Receipt:
-    with contextlib.suppress(LostWorkError):
-        first = shard.items[0]
-        if isinstance(first, Trace) and is_large(first):
-            return _spread(pool, job, shard, first)
-        return pool.result(pool.submit(steps.audit_whole, job, shard))
-    for _ in range(_ISOLATED_ATTEMPTS):
+def _insist(pool: Pool, function: Callable[..., Any], *arguments: Any) -> Any:
+    """A step that reads no dump. If its worker dies, a neighbour is more likely to blame."""
+    for _ in range(2 * _ATTEMPTS):
         with contextlib.suppress(LostWorkError):
-            return pool.result(pool.submit(steps.audit_suspect, job, shard, watch=False))
-    raise AuditorError(f"workers keep dying, even while {shard.items[0].url} is audited in a process of its own")
+            return pool.result(pool.submit(function, *arguments))
+    raise AuditorError("workers keep dying or hanging while they list the sources or merge the results")
 
 
-def _spread(pool: Pool, job: Job, shard: Shard, trace: Trace) -> Receipt:
+def _run_shard(pool: Pool, job: Job, ticket: Ticket) -> list[Receipt]:
+    with contextlib.suppress(LostWorkError):
+        if ticket.is_large and isinstance(first := ticket.open().items[0], Trace):
+            return [_spread(pool, job, ticket, first)]
+        return [pool.result(pool.submit(steps.audit_whole, job, ticket))]
+    for _ in range(_ATTEMPTS):
+        with contextlib.suppress(LostWorkError):
+            return [pool.result(pool.submit(steps.audit_suspect, job, ticket, watch=False))]
+    raise AuditorError(f"workers keep dying, even while {ticket.url} is audited in a process of its own")
+
+
+def _spread(pool: Pool, job: Job, ticket: Ticket, trace: Trace) -> Receipt:
     split = pool.submit(steps.split_trace, trace)
-    pieces = pool.result(split).values
-    handles = [split]
+    first = pool.result(split)
+    pieces, handles = first.values, [split]
     if not isinstance(pieces, UnreadableError):
         size = -(-len(pieces) // (_STEPS_PER_SLOT * pool.slots))
         handles = [
             pool.submit(steps.examine, job, trace.kind, pieces[at : at + size]) for at in range(0, len(pieces), size)
         ]
-    return pool.result(pool.submit(steps.conclude, job, shard, after=tuple(handles)))
+    return pool.result(pool.submit(steps.conclude, job, ticket, replace(first, values=[]), after=tuple(handles)))

@@ -1,14 +1,44 @@
 """What a scan tells while it runs."""
 
+from dataclasses import dataclass
+
+
+@dataclass
+class Tally:
+    """`listed` is a guess at the share of the sources that is listed, and 1 once all is.
+
+    `items` are the traces and archives found that have to be audited. `cost` is the seconds that they may take on
+    one core, of which `overhead` does not depend on their size. `failed` counts audited traces that are not clean.
+    """
+
+    listed: float = 0
+    listing_seconds: float = 0
+    items: int = 0
+    cost: float = 0
+    overhead: float = 0
+    cost_done: float = 0
+    reused: int = 0
+    audited: int = 0
+    failed: int = 0
+
+    @property
+    def traces(self) -> int:
+        return self.audited + self.reused
+
+    @property
+    def done(self) -> float:
+        """A guess at the share of all listing and auditing that is done."""
+        return self.listed * (self.listing_seconds + self.cost_done) / (self.listing_seconds + self.cost or 1)
+
 
 class Progress:
     """Ignores it all. The commands pass a subclass that shows it."""
 
     def stage(self, text: str) -> None:
-        """A step without a measure has begun."""
+        """A stage has begun."""
 
-    def begin(self, text: str, total: float) -> None:
-        """The audit has begun. `total` is its estimated cost."""
+    def count(self, tally: Tally) -> None:
+        """Listing or auditing has got this far."""
 
-    def advance(self, cost: float, traces: int, failed: int) -> None:
-        """A shard is done. `failed` counts its traces that are not clean."""
+    def advance(self, share: float) -> None:
+        """So much of another stage is done."""

@@ -2,134 +2,177 @@
 
 import math
 import os
+import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import polars as pl
 
 import auditor
-from auditor.core.discovery import Item, files_of
 from auditor.core.findings import FINGERPRINT_VERSION
-from auditor.errors import AuditorError
-from auditor.io.storage import redact, retry_through_outage
+from auditor.core.wording import few, log
+from auditor.errors import AuditorError, OutageError
+from auditor.io.addresses import redact
+from auditor.io.listing import Source, open_sources
+from auditor.io.selection import Selection
+from auditor.io.storage import retry_through_outage
 from auditor.kinds.registry import KINDS, finder_for
-from auditor.scanning.driver import run_shards
+from auditor.scanning.driver import Driver, run_each
 from auditor.scanning.executors.pool import Pool, ThreadPool
-from auditor.scanning.progress import Progress
-from auditor.scanning.shards import cost, cut_shards, overhead, stamps
-from auditor.scanning.steps import Job, Receipt
+from auditor.scanning.progress import Progress, Tally
+from auditor.scanning.stamps import Stamper
+from auditor.scanning.steps import Job
+from auditor.scanning.survey import Memory
 from auditor.scanning.version import code_version
 from auditor.settings import Settings
 from auditor.store.folder import Folder
-from auditor.store.schema import Tables
+from auditor.store.merge import cut_ranges, in_order, merge_range
+from auditor.store.parts import Chunk
+from auditor.store.reuse import finished_to_search, unfinished_to_search
+from auditor.store.schema import SCHEMAS, Tables
+from auditor.store.writer import RunWriter
 from auditor.triage.judgement import judge
 from auditor.triage.results import Results
 from auditor.triage.store import stored_results
 
+Result = TypeVar("Result")
+
 # Below this estimated time in one process, starting a cluster takes longer than it saves.
-CLUSTER_SECONDS = 4
-# Threads gain little beyond this number, and each holds a batch in memory.
-_MOST_THREADS = 3
-# Storage that has not answered yet is more likely misconfigured than down.
-_FIRST_CONTACT_SECONDS = 30
+CLUSTER_SECONDS = 5.0
+# The first shards are cut before the size of an existing cluster is known.
+_LIKELY_WORKERS = 32
 
 
-def check_sources(sources: Sequence[str], settings: Settings, progress: Progress) -> Results:
-    started = time.time()
-    items = _discover(sources, settings, progress)
-    with closing(_threads(settings, items)) as pool:
-        receipts = _audit(pool, Job(settings), items, [None] * len(items), progress)
-        parts = [receipt.part for receipt in receipts if isinstance(receipt.part, Tables)]
-    tables = {
-        name: pl.concat(getattr(part, name) for part in parts).sort("trace", "kind", maintain_order=True)
-        for name in Tables._fields
-    }
-    if tables["traces"].is_empty():
-        raise _no_traces(sources, settings)
-    return judge(
-        {name: rows.lazy() for name, rows in tables.items()}, _record(sources, settings, started), settings.suppress
-    )
+def check_sources(given: Sequence[str], settings: Settings, progress: Progress) -> Results:
+    started, sources = time.time(), _open(given, settings)
+    driver = Driver(Job(settings), None, sources, progress)
+    driver.list_here(_threads_for(settings), _is_large)
+    with closing(_threads(settings, driver.tally)) as pool:
+        driver.run(pool)
+    _require_traces(driver, sources, settings)
+    frames = {table: [SCHEMAS[table].to_frame()] for table in Tables._fields}
+    for receipt in driver.receipts:
+        for table, rows in receipt.rows:
+            frames[table].append(rows)
+    tables = {table: in_order(pl.concat(own)).lazy() for table, own in frames.items()}
+    return judge(tables, _record(given, settings, started), settings.suppress)
 
 
-def scan_sources(sources: Sequence[str], out: str, settings: Settings, progress: Progress) -> Results:
-    from auditor.store.writer import RunWriter
-
-    started = time.time()
-    store = Folder.at(out, settings.outage_timeout)
-    Folder(store.fs, store.root, min(_FIRST_CONTACT_SECONDS, store.patience)).names("runs")
-    items = _discover(sources, settings, progress)
-    item_stamps = stamps(items, settings)
-    with RunWriter(store) as run:
-        done = run.reuse(filter(None, item_stamps), from_finished=not settings.full)
-        pending = [index for index, stamp in enumerate(item_stamps) if stamp not in done]
-        audited = 0
-        if pending:
-            items, item_stamps = [items[at] for at in pending], [item_stamps[at] for at in pending]
-            with closing(_pool(settings, items, is_second_try=bool(run.unfinished), progress=progress)) as pool:
-                for receipt in _audit(pool, Job(settings, store, run.work), items, item_stamps, progress):
-                    assert isinstance(receipt.part, str)
-                    run.add(receipt.part)
-                    audited += receipt.traces
-        progress.stage("Merging the results")
-        record = _record(sources, settings, started) | {"code_version": code_version(), "audited": audited}
-        results = judge(run.merged(), {"run": run.run, **record}, settings.suppress, store)
-        run.finish(results.scan, results.manifest)
-    if not results.manifest["totals"]["traces"]:
-        raise _no_traces(sources, settings)
-    return stored_results(store, run.run)
-
-
-def _discover(sources: Sequence[str], settings: Settings, progress: Progress) -> list[Item]:
-    progress.stage("Listing the sources")
-    patience = min(_FIRST_CONTACT_SECONDS, settings.outage_timeout)
-    items = retry_through_outage(patience, partial(finder_for(settings.rules).discover, sources))
-    if (earliest := settings.earliest()) is not None:
-        # A file of unknown age counts as new.
-        ages = [[file.modified or earliest for file in files_of(item).values()] for item in items]
-        items = [item for item, own in zip(items, ages, strict=True) if max(own, default=earliest) >= earliest]
-    if not items:
-        raise _no_traces(sources, settings)
-    return items
+def scan_sources(given: Sequence[str], out: str, settings: Settings, progress: Progress) -> Results:
+    started, store = time.time(), Folder.at(out, settings.outage_timeout)
+    _first_contact(settings, partial(Folder(store.fs, store.root, patience=0).names, "runs"))
+    progress.stage("Listing")
+    sources, stamper = _open(given, settings), Stamper.of(settings)
+    with RunWriter(store) as run, tempfile.TemporaryDirectory(prefix="auditor-") as scratch:
+        earlier = [] if settings.full else finished_to_search(store, run.earlier, stamper.key)
+        earlier += unfinished_to_search(store, run.unfinished)
+        driver = Driver(Job(settings, store, run.work), Memory(stamper, earlier), sources, progress)
+        with closing(_pool(settings, driver, bool(run.unfinished), progress)) as pool:
+            if driver.has_work:
+                progress.stage("Auditing")
+                driver.run(pool)
+            chunks = [chunk for receipt in driver.receipts for chunk in receipt.chunks]
+            if not driver.tally.traces:  # then there is nothing to resume
+                store.remove_files(sorted({chunk.path for chunk in chunks}))
+            _require_traces(driver, sources, settings)
+            tables = _merged(pool, store, chunks, Path(scratch), progress)
+        progress.stage("Writing the run")
+        facts = {"code_version": code_version(), "reuse_key": stamper.key, "audited": driver.tally.audited}
+        results = judge(
+            tables, {"run": run.run, **_record(given, settings, started), **facts}, settings.suppress, store
+        )
+        run.publish(results.scan, results.manifest)
+        return stored_results(store, run.run)
 
 
-def _pool(settings: Settings, items: Sequence[Item], is_second_try: bool, progress: Progress) -> Pool:
+def _open(given: Sequence[str], settings: Settings) -> list[Source]:
+    selection = Selection(settings.exclude, settings.earliest())
+    sources = _first_contact(settings, partial(open_sources, given, finder_for(settings.rules), selection))
+    for source in sources:
+        source.patience = settings.outage_timeout
+    return sources
+
+
+def _first_contact(settings: Settings, request: Callable[[], Result]) -> Result:
+    """Storage that has not answered yet may be misconfigured rather than down, so the wait is not a silent one."""
+    try:
+        return request()
+    except OutageError as error:
+        if not settings.outage_timeout:
+            raise
+        log(f"Trying again for {settings.outage_timeout:g} seconds: {error}")
+    return retry_through_outage(settings.outage_timeout, request)
+
+
+def _pool(settings: Settings, driver: Driver, is_second_try: bool, progress: Progress) -> Pool:
     """After a scan that did not finish, even a small job gets workers, in case a trace killed it."""
     address = settings.scheduler or (None if settings.scheduler_file else os.environ.get("DASK_SCHEDULER_ADDRESS"))
-    is_given = address or settings.scheduler_file
-    if not is_given and not is_second_try and _seconds_in_process(items) < CLUSTER_SECONDS:
-        return _threads(settings, items)
+    is_given = bool(address or settings.scheduler_file)
+    if is_given:
+        driver.list_here(_LIKELY_WORKERS, lambda tally: tally.listing_seconds > 0)
+    else:
+        driver.list_here(_threads_for(settings), _is_large)
+    tally = driver.tally
+    if not driver.has_work or not (is_given or is_second_try or tally.listed < 1 or _is_large(tally)):
+        return _threads(settings, tally)
     progress.stage("Connecting to the cluster" if is_given else "Starting a local cluster")
     from auditor.scanning.executors.cluster import ClusterPool, affordable_workers
 
-    worthwhile = max(2, math.ceil(sum(map(cost, items))))  # a worker takes about a second to start
+    # A worker takes about a second to start.
+    worthwhile = max(2, math.ceil(tally.cost)) if tally.listed == 1 else _cores()
     workers = settings.workers or min(_cores(), worthwhile, affordable_workers())
     return ClusterPool(workers, address, settings.scheduler_file, settings.trace_timeout, settings.outage_timeout)
 
 
-def _seconds_in_process(items: Sequence[Item]) -> float:
-    serial = sum(map(overhead, items))
-    return serial + (sum(map(cost, items)) - serial) / _MOST_THREADS
+def _is_large(tally: Tally) -> bool:
+    """Whether one process would take long. A guess from a small start does not count."""
+    seconds = tally.listing_seconds + tally.overhead + (tally.cost - tally.overhead) / 3
+    return seconds >= CLUSTER_SECONDS * max(tally.listed, 0.2)
 
 
-def _threads(settings: Settings, items: Sequence[Item]) -> ThreadPool:
-    """Tiny traces are mostly interpreter work, for which threads only fight. A thread often waits for polars."""
-    cores = settings.workers or _cores()
-    is_serial = cores == 1 or 2 * sum(map(overhead, items)) > sum(map(cost, items))
-    return ThreadPool(1 if is_serial else _MOST_THREADS, settings.trace_timeout)
+def _threads_for(settings: Settings) -> int:
+    """A thread often waits for polars, so by default there is one more than there are cores."""
+    return settings.workers or _cores() + (_cores() > 1)
 
 
-def _audit(
-    pool: Pool, job: Job, items: Sequence[Item], item_stamps: Sequence[str | None], progress: Progress
-) -> Iterator[Receipt]:
-    shards = cut_shards(items, item_stamps, pool.slots)
-    progress.begin(f"Auditing in {len(shards):,} shard(s)", sum(shard.cost for shard in shards))
-    for shard, receipt in run_shards(pool, job, shards):
-        progress.advance(shard.cost, receipt.traces, receipt.failed)
-        yield receipt
+def _threads(settings: Settings, tally: Tally) -> ThreadPool:
+    """Tiny traces are mostly interpreter work, for which threads only fight."""
+    is_serial = 2 * tally.overhead > tally.cost
+    return ThreadPool(min(2, _threads_for(settings)) if is_serial else _threads_for(settings), settings.trace_timeout)
+
+
+def _merged(
+    pool: Pool, store: Folder, chunks: list[Chunk], scratch: Path, progress: Progress
+) -> dict[str, pl.LazyFrame]:
+    """Each table in order, from the files that the workers' ranges leave in `scratch`."""
+    progress.stage("Merging")
+    ranges = [one for table in Tables._fields for one in cut_ranges(table, chunks)]
+    files: dict[str, list[str]] = {table: [] for table in Tables._fields}
+    local = Folder.at(str(scratch))
+    for number, data in enumerate(run_each(pool, merge_range, [(store, one) for one in ranges])):
+        try:
+            (scratch / str(number)).write_bytes(data)
+        except OSError as error:
+            raise AuditorError(f"cannot write to {scratch}: {redact(error)}; set TMPDIR to another folder") from error
+        files[ranges[number].table].append(str(number))
+        progress.advance((number + 1) / len(ranges))
+    return {table: local.scan(paths, SCHEMAS[table]) for table, paths in files.items()}
+
+
+def _require_traces(driver: Driver, sources: Sequence[Source], settings: Settings) -> None:
+    """A source without any is more likely a wrong path or a broken upload than a clean night."""
+    if empty := [source for source in sources if source.number not in driver.found]:
+        is_glob = empty[0].pattern.text and not empty[0].only_file
+        why = ": no such file, or none that holds a dump" if is_glob else ""
+        raise AuditorError(f"no trace found in {few([source.given for source in empty], 5)}{why}")
+    if not driver.tally.traces:
+        names = few([source.given for source in sources], 5) if sources else "an empty list of sources"
+        raise AuditorError(f"no trace found in {names}" + (f" since {settings.since}" if settings.since else ""))
 
 
 def _cores() -> int:
@@ -148,8 +191,3 @@ def _record(sources: Sequence[str], settings: Settings, started: float) -> dict[
             kind.name: [rule.name for rule in kind.rules if rule.name in settings.rules] for kind in KINDS.values()
         },
     }
-
-
-def _no_traces(sources: Sequence[str], settings: Settings) -> AuditorError:
-    since = f" since {settings.since}" if settings.since else ""
-    return AuditorError(f"no trace found in {', '.join(map(redact, sources)) or 'an empty list of sources'}{since}")

@@ -1,102 +1,108 @@
-"""Cutting a corpus into shards of about equal cost."""
+"""Cutting traces into shards of about equal cost."""
 
-import hashlib
-import json
-import math
+import pickle
 import uuid
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
-from auditor.core.discovery import Archive, Item, files_of
+from auditor.core.discovery import Archive, Item
 from auditor.core.kind import DivisibleKind, Trace
-from auditor.io.files import StoredFile
+from auditor.io.selection import EVERYTHING, Selection
 from auditor.kinds.registry import KINDS
-from auditor.scanning.version import code_version
-from auditor.settings import Settings
 
 # A trace above this size is audited piece by piece, if its kind can.
 LARGE_TRACE_BYTES = 40 << 20
-# An archive above this size is shared among workers, each of which reads its index again.
-LARGE_ARCHIVE_BYTES = 32 << 20
 
 # Costs are estimated seconds on one core.
+SECONDS_PER_TRACE = 0.0003
 _SECONDS_PER_BYTE = 1 / 80e6
-_SECONDS_PER_TRACE = 0.0005
 _SECONDS_PER_REQUEST = 0.001
 _USUAL_COMPRESSION = 15
-_SHARD_SECONDS = 0.1, 2.0
+_SHARD_SECONDS = 0.3, 60.0
 _SHARDS_PER_WORKER = 4
+_HELD_BYTES_PER_TRACE = 4000
 
 
 @dataclass(eq=False)
 class Shard:
-    """Each item has its stamp. A shard with `shares` above 1 is that part of one archive."""
+    """Each item has its stamp and the number of its source."""
 
     items: list[Item] = field(default_factory=list)
     stamps: list[str | None] = field(default_factory=list)
-    cost: float = 0
-    share: int = 0
-    shares: int = 1
+    sources: list[int] = field(default_factory=list)
+    selection: Selection = EVERYTHING
     # Names its results, so that a shard which is run twice leaves them once.
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+@dataclass(eq=False)
+class Ticket:
+    """A shard on its way from the step that listed it to the one that audits it.
+
+    It is packed once it leaves a process, and the scan's own process passes it on unopened, unless it `is_large`:
+    one item that several workers share.
+    """
+
+    content: Shard | bytes
+    url: str
+    count: int = 0
+    cost: float = 0
+    overhead: float = 0
+    is_large: bool = False
+
+    @property
+    def held_bytes(self) -> int:
+        return len(self.content) if isinstance(self.content, bytes) else _HELD_BYTES_PER_TRACE * self.count
+
+    def open(self) -> Shard:
+        return pickle.loads(zlib.decompress(self.content)) if isinstance(self.content, bytes) else self.content
+
+    def __getstate__(self) -> dict[str, Any]:
+        if isinstance(self.content, bytes):
+            return self.__dict__
+        return self.__dict__ | {"content": zlib.compress(pickle.dumps(self.content), 1)}
 
 
 def is_large(item: Item) -> bool:
     return isinstance(item, Trace) and item.size > LARGE_TRACE_BYTES and isinstance(KINDS[item.kind], DivisibleKind)
 
 
-def overhead(item: Item) -> float:
+def _overhead(item: Item) -> float:
     """The part of the cost that does not depend on size."""
     if not isinstance(item, Trace):
-        return 10 * _SECONDS_PER_TRACE
+        return 10 * SECONDS_PER_TRACE
     first = next(iter(item.files.values()), None)
     is_remote = first is not None and first.is_remote
-    return _SECONDS_PER_TRACE + is_remote * len(item.files) * _SECONDS_PER_REQUEST
+    return SECONDS_PER_TRACE + is_remote * len(item.files) * _SECONDS_PER_REQUEST
 
 
-def cost(item: Item) -> float:
-    size = item.size if isinstance(item, Trace) else 0
+def _bytes(item: Item) -> int:
     if isinstance(item, Archive):
-        size = item.file.size * (1 if item.url.lower().endswith(".tar") else _USUAL_COMPRESSION)
-    return overhead(item) + size * _SECONDS_PER_BYTE
+        return item.file.size * (1 if item.url.lower().endswith(".tar") else _USUAL_COMPRESSION)
+    return item.size if isinstance(item, Trace) else 0
 
 
-def stamps(items: Sequence[Item], settings: Settings) -> list[str | None]:
-    """For each item, a digest of all that its rows depend on. None if a change could go unseen."""
-    common = json.dumps([code_version(), settings.rules, settings.case_pattern])
-
-    def stamp(item: Item) -> str | None:
-        files = files_of(item)
-        versions = [
-            f"{name} {file.size} {file.version}"
-            for name, file in sorted(files.items())
-            if isinstance(file, StoredFile) and file.version
-        ]
-        if not files or len(versions) < len(files):
-            return None
-        text = "\0".join((common, item.url, item.name, *versions))
-        return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
-
-    return [stamp(item) for item in items]
-
-
-def cut_shards(items: Sequence[Item], item_stamps: Sequence[str | None], workers: int) -> list[Shard]:
-    """Neighbours stay together, and the costliest shards come first so that none is left for the end."""
-    costs = [cost(item) for item in items]
-    target = min(max(sum(costs) / (workers * _SHARDS_PER_WORKER), _SHARD_SECONDS[0]), _SHARD_SECONDS[1])
-    shards: list[Shard] = []
-    current = Shard()
-    for item, stamp, own in zip(items, item_stamps, costs, strict=True):
-        if isinstance(item, Archive) and item.file.size > LARGE_ARCHIVE_BYTES:
-            shares = max(1, min(workers, math.floor(own / target), round(workers * own / sum(costs))))
-            shards += (Shard([item], [stamp], own / shares, share, shares) for share in range(shares))
-        elif own >= target or is_large(item):
-            shards.append(Shard([item], [stamp], own))
-        else:
-            current.items.append(item)
-            current.stamps.append(stamp)
-            current.cost += own
-            if current.cost >= target:
-                shards.append(current)
-                current = Shard()
-    return sorted(shards + [current] * bool(current.items), key=lambda shard: -shard.cost)
+def cut_shards(
+    planned: Iterable[tuple[Item, str | None, int]], selection: Selection, known_cost: float, workers: int
+) -> list[Ticket]:
+    """Of items with their stamps and sources. Neighbours stay together, and shards grow with the job's known cost."""
+    entries = [(*entry, _overhead(entry[0]), _bytes(entry[0])) for entry in planned]
+    total = known_cost + sum(overhead + size * _SECONDS_PER_BYTE for *_, overhead, size in entries)
+    target = min(max(total / (workers * _SHARDS_PER_WORKER), _SHARD_SECONDS[0]), _SHARD_SECONDS[1])
+    tickets: list[Ticket] = []
+    current: Ticket | None = None
+    for item, stamp, source, overhead, size in entries:
+        cost, is_shared = overhead + size * _SECONDS_PER_BYTE, size > LARGE_TRACE_BYTES and is_large(item)
+        is_alone = is_shared or cost >= target
+        ticket = current
+        if is_alone or ticket is None or ticket.cost >= target:
+            tickets.append(ticket := Ticket(Shard(selection=selection), item.url, is_large=is_shared))
+            current = current if is_alone else ticket
+        shard = ticket.open()
+        shard.items.append(item)
+        shard.stamps.append(stamp)
+        shard.sources.append(source)
+        ticket.count, ticket.cost, ticket.overhead = ticket.count + 1, ticket.cost + cost, ticket.overhead + overhead
+    return tickets

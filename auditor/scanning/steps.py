@@ -1,23 +1,23 @@
 """The functions that workers run. They read and write storage themselves and return only a receipt."""
 
 import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from auditor.core.findings import Outcome
 from auditor.core.kind import DivisibleKind, Trace
 from auditor.errors import UnreadableError
+from auditor.io.files import take_unavailable
 from auditor.io.watchdog import beat
 from auditor.kinds.registry import KINDS
 from auditor.scanning.audit import Audited, attempt, audit_shard, examine_pieces
 from auditor.scanning.executors.isolation import audit_isolated
-from auditor.scanning.shards import Shard
-from auditor.scanning.tables import tabulate
+from auditor.scanning.shards import Shard, Ticket
+from auditor.scanning.tables import Tabulator
 from auditor.settings import Settings
 from auditor.store.folder import Folder
-from auditor.store.parts import write_part
-from auditor.store.schema import Tables
+from auditor.store.parts import Chunk, Part, Rows
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,13 @@ class Job:
 
 @dataclass(frozen=True)
 class Receipt:
+    """`sources` are those that gave a row. The rows are in `chunks`, or without a store in `rows`."""
+
     traces: int
     failed: int
-    part: str | Tables
+    sources: set[int]
+    chunks: list[Chunk] = field(default_factory=list)
+    rows: list[Rows] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -42,27 +46,34 @@ class Step:
 
     values: Sequence[Any] | UnreadableError
     seconds: float
+    lacked_a_file: bool
+
+    @classmethod
+    def of(cls, action: Callable[[], Sequence[Any]]) -> "Step":
+        started = time.perf_counter()
+        return cls(attempt(action), time.perf_counter() - started, bool(take_unavailable()))
 
 
-def audit_whole(job: Job, shard: Shard) -> Receipt:
-    return _deliver(job, shard, audit_shard(shard, job.settings.rules))
+def audit_whole(job: Job, ticket: Ticket) -> Receipt:
+    shard = ticket.open()
+    return deliver(job, shard, audit_shard(shard, job.settings.rules))
 
 
-def audit_suspect(job: Job, shard: Shard) -> Receipt:
-    return _deliver(job, shard, audit_isolated(shard, job.settings.rules, job.settings.trace_timeout))
+def audit_suspect(job: Job, ticket: Ticket) -> Receipt:
+    shard = ticket.open()
+    return deliver(job, shard, audit_isolated(shard, job.settings.rules, job.settings.trace_timeout))
 
 
 def split_trace(trace: Trace) -> Step:
-    started = time.perf_counter()
-    return Step(attempt(lambda: _kind(trace.kind).split(trace)), time.perf_counter() - started)
+    return Step.of(lambda: _kind(trace.kind).split(trace))
 
 
 def examine(job: Job, kind: str, pieces: Sequence[Any]) -> Step:
-    started = time.perf_counter()
-    return Step(attempt(lambda: examine_pieces(_kind(kind), pieces, job.settings.rules)), time.perf_counter() - started)
+    return Step.of(lambda: examine_pieces(_kind(kind), pieces, job.settings.rules))
 
 
-def conclude(job: Job, shard: Shard, *steps: Step) -> Receipt:
+def conclude(job: Job, ticket: Ticket, *steps: Step) -> Receipt:
+    shard = ticket.open()
     result, started = Audited.of(0, shard.items[0]), time.perf_counter()
 
     def outcome() -> Outcome:
@@ -76,7 +87,8 @@ def conclude(job: Job, shard: Shard, *steps: Step) -> Receipt:
     concluded = attempt(outcome)
     result.outcome = Outcome(failure=concluded) if isinstance(concluded, UnreadableError) else concluded
     result.seconds = time.perf_counter() - started + sum(step.seconds for step in steps)
-    return _deliver(job, shard, [result])
+    result.lacked_a_file = bool(take_unavailable()) or any(step.lacked_a_file for step in steps)
+    return deliver(job, shard, [result])
 
 
 def _kind(name: str | None) -> DivisibleKind:
@@ -85,10 +97,12 @@ def _kind(name: str | None) -> DivisibleKind:
     return kind
 
 
-def _deliver(job: Job, shard: Shard, results: Iterable[Audited]) -> Receipt:
-    tables = tabulate(shard, results, job.settings.case_pattern)
+def deliver(job: Job, shard: Shard, results: Iterable[Audited], key: str | None = None) -> Receipt:
+    tabulator = Tabulator(shard, job.settings.case_pattern)
+    if not job.store:
+        rows = list(tabulator.rows(results))
+        return Receipt(tabulator.traces, tabulator.failed, tabulator.sources, rows=rows)
+    part = Part(tabulator.rows(results))
     beat(is_waiting=True)  # all that is left is to write
-    failed = len(tables.traces) - int((tables.traces["verdict"] == "clean").sum())
-    return Receipt(
-        len(tables.traces), failed, write_part(job.store, job.work, shard.key, tables) if job.store else tables
-    )
+    chunks = part.write(job.store, job.work, key or shard.key)
+    return Receipt(tabulator.traces, tabulator.failed, tabulator.sources, chunks)

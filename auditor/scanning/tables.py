@@ -1,7 +1,7 @@
 """From outcomes to the rows of the store."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -14,58 +14,78 @@ from auditor.errors import UnavailableError
 from auditor.kinds.registry import lasting_name_of
 from auditor.scanning.audit import Audited
 from auditor.scanning.shards import Shard
-from auditor.store.schema import INPUTS, TRACES, VIOLATIONS, Tables
+from auditor.store.parts import Rows
+from auditor.store.schema import INPUTS, TRACES, VIOLATIONS
 from auditor.triage.cases import case_of
 from auditor.triage.verdicts import verdict
 
 _REASONS_SHOWN = 6
+# So many traces and findings are turned into rows at a time, which bounds a worker's memory.
+_AT_A_TIME = 5000
 
 
-def tabulate(shard: Shard, results: Iterable[Audited], case_pattern: str | None) -> Tables:
-    ordered = sorted(results, key=lambda result: result.url)
-    retried = {result.item for result in ordered if isinstance(result.outcome.failure, UnavailableError)}
-    stamps = [None if index in retried else stamp for index, stamp in enumerate(shard.stamps)]
-    traces, violations, inputs = (list[tuple[Any, ...]]() for _ in range(3))
-    for result in ordered:
-        outcome, name = result.outcome, _storable(result.name)
-        identity = (
-            _storable(result.url),
-            name,
-            case_of(name, case_pattern, lasting_name_of(result.kind)),
-            outcome.kernel,
-            result.kind,
+class Tabulator:
+    """Once `rows` has ended, the attributes count the traces, those that are not clean, and their sources."""
+
+    def __init__(self, shard: Shard, case_pattern: str | None) -> None:
+        self._shard, self._case_pattern = shard, case_pattern
+        self._inputs: list[pl.DataFrame] = []
+        self._seen, self._retried = set[int](), set[int]()
+        self.traces = self.failed = 0
+
+    @property
+    def sources(self) -> set[int]:
+        return {self._shard.sources[item] for item in self._seen}
+
+    def rows(self, results: Iterable[Audited]) -> Iterator[Rows]:
+        """Frames that are each in order. `inputs` come last, since any member of an archive can spoil its stamp."""
+        some, weight = [], 0
+        for result in results:
+            some.append(result)
+            weight += 1 + len(result.outcome.findings)
+            if weight >= _AT_A_TIME:
+                yield from self._tabulate(some)
+                some, weight = [], 0
+        yield from self._tabulate(some)
+        stamps = self._shard.stamps
+        for inputs in self._inputs:
+            if spoiled := [stamps[item] for item in self._retried if stamps[item]]:
+                inputs = inputs.with_columns(stamp=pl.when(~pl.col("stamp").is_in(spoiled)).then("stamp"))
+            yield "inputs", inputs
+        if empty := [{"stamp": stamp} for item, stamp in enumerate(stamps) if stamp and item not in self._seen]:
+            yield "inputs", pl.DataFrame(empty, INPUTS)
+
+    def _tabulate(self, results: list[Audited]) -> Iterator[Rows]:
+        traces, violations, inputs = (list[tuple[Any, ...]]() for _ in range(3))
+        for url, kind, at in sorted((storable(one.url), one.kind or "", at) for at, one in enumerate(results)):
+            result = results[at]
+            outcome, name = result.outcome, storable(result.name)
+            self._seen.add(result.item)
+            if result.lacked_a_file or isinstance(outcome.failure, UnavailableError):
+                self._retried.add(result.item)
+            case = case_of(name, self._case_pattern, lasting_name_of(kind))
+            identity = url, name, case, outcome.kernel, result.kind
+            severities = [finding.severity for finding in outcome.findings]
+            state = "unreadable" if outcome.failure else None, _reason(outcome), "\n".join(outcome.rules_run)
+            counts = severities.count("error"), severities.count("warning"), outcome.tasks, outcome.sequences
+            traces.append((*identity, *state, *counts, result.size, result.seconds))
+            for finding in sorted(outcome.findings, key=_order):
+                violations.append((*identity, *_violation(finding, outcome.kernel)))
+            stamp, skipped = self._shard.stamps[result.item], _skipped(*outcome.skipped.items())
+            inputs.append((url, result.kind, result.modified, stamp, skipped, outcome.shapes))
+        if not traces:
+            return
+        # polars builds a list from Python's ten times as slowly as it splits a text.
+        rules = pl.col("rules_run").str.split("\n").list.filter(pl.element() != "")
+        judged = _frame(traces, pl.Schema(TRACES | {"rules_run": pl.String()})).with_columns(
+            rules, verdict=verdict(pl.col("verdict").is_not_null())
         )
-        severities = [finding.severity for finding in outcome.findings]
-        counts = (severities.count("error"), severities.count("warning"), outcome.tasks, outcome.sequences, result.size)
-        traces.append(
-            (
-                *identity,
-                "unreadable" if outcome.failure else None,
-                _reason(outcome),
-                outcome.rules_run,
-                *counts,
-                result.seconds,
-            )
-        )
-        violations += (
-            (*identity, *_violation(finding, outcome.kernel)) for finding in sorted(outcome.findings, key=_order)
-        )
-        inputs.append(
-            (
-                identity[0],
-                result.kind,
-                result.modified,
-                stamps[result.item],
-                shard.share,
-                shard.shares,
-                _skipped(*outcome.skipped.items()),
-                outcome.shapes,
-            )
-        )
-    empty = set(range(len(stamps))) - {result.item for result in ordered}
-    inputs += ((None, None, None, stamps[index], shard.share, shard.shares, None, None) for index in sorted(empty))
-    judged = _frame(traces, TRACES).with_columns(verdict=verdict(pl.col("verdict").is_not_null()))
-    return Tables(_frame(violations, VIOLATIONS), judged, _frame(inputs, INPUTS))
+        self.traces += len(judged)
+        self.failed += int((judged["verdict"] != "clean").sum())
+        self._inputs.append(_frame(inputs, INPUTS))
+        yield "traces", judged
+        if violations:
+            yield "violations", _frame(violations, VIOLATIONS)
 
 
 def _reason(outcome: Outcome) -> str | None:
@@ -73,7 +93,7 @@ def _reason(outcome: Outcome) -> str | None:
     reasons = [str(outcome.failure)] if outcome.failure else outcome.gaps
     if not reasons and not outcome.rules_run:
         reasons = ["none of the enabled rules applies to it"]
-    return _storable(few(reasons, _REASONS_SHOWN, "; ", last="; and ")) or None
+    return storable(few(reasons, _REASONS_SHOWN, "; ", last="; and ")) or None
 
 
 @lru_cache(maxsize=256)  # most traces skip the same rules
@@ -104,6 +124,6 @@ def _frame(rows: Sequence[tuple[Any, ...]], schema: pl.Schema) -> pl.DataFrame:
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     """A file name that is not UTF-8 reaches Python with surrogates, which Parquet cannot hold."""
     return text.encode(errors="backslashreplace").decode()

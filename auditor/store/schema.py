@@ -30,7 +30,7 @@ VIOLATIONS = pl.Schema(
     }
 )
 # Where each trace came from. `stamp` digests a folder's or an archive's files, the settings and the code, and
-# is null if the result must not be reused. An archive read in `shares` parts has a row without a trace for each.
+# is null if the result must not be reused. An archive that holds no trace has a row without one.
 # `skipped` is JSON: the `state` and `why` of each rule that did not run to the end. `shapes` digests the
 # kernel's argument shapes. Older runs lack those two.
 INPUTS = pl.Schema(
@@ -39,8 +39,6 @@ INPUTS = pl.Schema(
         "kind": pl.String(),
         "modified": pl.Float64(),
         "stamp": pl.String(),
-        "share": pl.Int64(),
-        "shares": pl.Int64(),
         "skipped": pl.String(),
         "shapes": pl.String(),
     }

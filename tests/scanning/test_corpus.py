@@ -7,13 +7,11 @@ import zipfile
 
 import pytest
 import zstandard
-from fsspec.implementations.local import LocalFileSystem
 
 import auditor
 from auditor import AuditorError
 from auditor.io import shelf
 from auditor.kinds.registry import KINDS
-from auditor.scanning import shards
 from auditor.triage.cases import case_of
 from tests.runtime.helpers import copy_of
 from tests.support import EXAMPLES, comparable
@@ -57,18 +55,6 @@ def test_an_archive_gives_the_rows_of_its_folders_in_any_order(tmp_path, monkeyp
     assert comparable(results, "trace") == comparable(auditor.check(EXAMPLES), "trace")
     assert results.traces["trace"][0] == f"{archive}!/atomic_add"
     assert list(tmp_path.iterdir()) == [archive]
-
-
-@pytest.mark.parametrize("suffix", [".tar", ".zip", ".tar.zst"])
-def test_workers_share_a_large_archive(tmp_path, monkeypatch, suffix):
-    archive = pack(tmp_path / f"all{suffix}", files_of(EXAMPLES))
-    expected = comparable(auditor.check(archive))
-    monkeypatch.setattr(shards, "LARGE_ARCHIVE_BYTES", 0)
-    monkeypatch.setattr(shards, "_SHARD_SECONDS", (1e-9, 1e-9))
-    assert comparable(auditor.scan(archive, tmp_path / "store", workers=3)) == expected
-    assert auditor.open_store(tmp_path / "store").run().scan("inputs").collect()["share"].n_unique() == 3
-    again = auditor.scan(archive, tmp_path / "store", workers=2)
-    assert (comparable(again), again.manifest["audited"]) == (expected, 0)
 
 
 def test_names_are_relative_to_the_source(tmp_path):
@@ -119,14 +105,14 @@ def test_a_pipe_is_not_read_and_a_name_need_not_be_utf8(tmp_path):
 def test_a_listing_error_is_never_an_empty_folder(tmp_path, monkeypatch):
     for name in ("open", "locked"):
         copy_of("producer_consumer", tmp_path / name)
-    listing = LocalFileSystem.ls
+    listing = os.scandir
 
-    def refuse(fs, path, **options):
-        if path.endswith("locked"):
+    def refuse(path):
+        if str(path).endswith("locked"):
             raise PermissionError(13, "Permission denied")
-        return listing(fs, path, **options)
+        return listing(path)
 
-    monkeypatch.setattr(LocalFileSystem, "ls", refuse)
+    monkeypatch.setattr(os, "scandir", refuse)
     results = auditor.check(tmp_path)
     assert results.traces["verdict", "reason"].rows() == [
         ("unreadable", "cannot be listed: Permission denied"),

@@ -30,7 +30,7 @@ def assert_only_run(store, expected):
 
 @pytest.mark.parametrize(
     ("cue", "is_audit_done"),
-    [("traces.parquet:1", False), ("/violations/:1", True), ("/traces/:1", True), ("/runs/:1", True)],
+    [(".part:1", False), ("/violations/:1", True), ("/traces/:1", True), ("/runs/:1", True)],
 )
 def test_a_killed_scan_goes_on_from_its_finished_shards(corpus, expected, tmp_path, cue, is_audit_done):
     arguments = "scan", f"faulty://{corpus}", "--out", tmp_path / "store", "--workers", 1
@@ -40,7 +40,7 @@ def test_a_killed_scan_goes_on_from_its_finished_shards(corpus, expected, tmp_pa
     assert_only_run(tmp_path / "store", expected)
 
 
-@pytest.mark.parametrize("cue", ["inputs.parquet:1", "/traces/:1", "/runs/:1"])
+@pytest.mark.parametrize("cue", [".part:1", "/traces/:1", "/runs/:1"])
 def test_a_full_disk_fails_the_scan_and_publishes_nothing(corpus, expected, tmp_path, cue):
     arguments = "scan", f"faulty://{corpus}", "--out", tmp_path / "store"
     failed = run_cli(*arguments, env=HOOKS | {"FAULT": f"fill:{cue}"})

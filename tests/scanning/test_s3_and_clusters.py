@@ -10,7 +10,7 @@ import pytest
 import s3fs
 
 import auditor
-from auditor.scanning import run
+from auditor.scanning import survey
 from tests.runtime.helpers import copy_of
 from tests.scanning.servers import Cluster, wait_for
 from tests.scanning.test_faults import start_scan
@@ -105,7 +105,7 @@ def test_storage_that_is_silent_is_not_a_trace_that_hangs(minio, bucket, expecte
 
 @pytest.mark.parametrize("size", [0, 5, 9000])
 def test_an_object_that_is_replaced_after_listing_is_tried_again(bucket, tmp_path, monkeypatch, size):
-    fs, source, cut = s3fs.S3FileSystem(skip_instance_cache=True), f"{bucket}/corpus/war_buffer", run.cut_shards
+    fs, source, cut = s3fs.S3FileSystem(skip_instance_cache=True), f"{bucket}/corpus/war_buffer", survey.cut_shards
     original = fs.cat_file(f"{source}/dyn_topo.txt")
 
     def replace_then_cut(*job):
@@ -113,7 +113,7 @@ def test_an_object_that_is_replaced_after_listing_is_tried_again(bucket, tmp_pat
         return cut(*job)
 
     with monkeypatch.context() as patch:
-        patch.setattr(run, "cut_shards", replace_then_cut)
+        patch.setattr(survey, "cut_shards", replace_then_cut)
         assert auditor.scan(source, tmp_path / "store").traces["verdict"].item() == "unreadable"
     fs.pipe_file(f"{source}/dyn_topo.txt", original)
     assert auditor.scan(source, tmp_path / "store").traces["verdict"].item() == "violations"

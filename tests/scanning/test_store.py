@@ -11,7 +11,7 @@ import pytest
 import auditor
 from auditor import AuditorError
 from auditor.io.storage import read_range
-from auditor.store import schema, writer
+from auditor.store import merge, schema
 from tests.runtime.helpers import copy_of, replace_in
 from tests.support import EXAMPLES, REPOSITORY, comparable
 
@@ -36,7 +36,7 @@ def test_polars_and_arrow_read_a_store_without_our_code(corpus, tmp_path):
 @pytest.mark.parametrize("workers", [1, 5])
 def test_the_rows_do_not_depend_on_the_workers_or_on_batch_sizes(corpus, expected, tmp_path, monkeypatch, workers):
     monkeypatch.setattr("auditor.scanning.shards._SHARD_SECONDS", (0.001, 0.001))
-    monkeypatch.setattr(writer, "MERGE_ROWS", 2)
+    monkeypatch.setattr(merge, "MERGE_ROWS", 2)
     assert comparable(auditor.scan(corpus, tmp_path / "store [1]", workers=workers), "trace") == expected
 
 
@@ -58,7 +58,7 @@ def test_only_what_changed_is_audited_again(corpus, tmp_path, monkeypatch):
     assert audited(fail_on="warning", workers=1) == 0
     assert audited(full=True) == total
     assert audited(ignore="unwritten-read") == total
-    monkeypatch.setattr("auditor.scanning.shards.code_version", lambda: "another")
+    monkeypatch.setattr("auditor.scanning.stamps.shared_digest", lambda: "another")
     assert audited(ignore="unwritten-read") == total
 
 

@@ -25,6 +25,7 @@ from auditor.kinds.graph.rules import RULES
 if TYPE_CHECKING:
     from auditor.core.inspector import Inspector
 
+_PART = re.compile(r"(?:Pass|Strategy)_\d+_")
 _FUNCTION_MAGIC = re.compile(r"_\d+$")
 
 
@@ -43,6 +44,9 @@ class GraphKind(Kind):
 
     def wants(self, file_name: str) -> bool:
         return pass_file(file_name) is not None
+
+    def is_part(self, folder_name: str) -> bool:
+        return bool(_PART.match(folder_name))
 
     def recognise(self, tree: Tree) -> Iterator[Trace]:
         for steps in histories(tree):

@@ -54,6 +54,9 @@ class RuntimeKind(DivisibleKind):
     def wants(self, file_name: str) -> bool:
         return file_name.lower() in _DEBUG_FILES or file_name.lower() in (TOPO.file, PROGRAM)
 
+    def is_part(self, folder_name: str) -> bool:
+        return folder_name.lower() == DUMP_FOLDER or bool(_PASS_FOLDER.match(folder_name))
+
     def recognise(self, tree: Tree) -> Iterator[Trace]:
         compiled = {folder[: match.start()] for folder in tree for match in _PASS_FOLDER.finditer(folder)}
         traces: dict[str, Trace] = {}

@@ -7,38 +7,54 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from auditor.core.wording import log
-from auditor.scanning.progress import Progress
+from auditor.scanning.progress import Progress, Tally
 
 _LOG_SECONDS = 10
 
 
 class _State(Progress):
+    """`share` is how much of the stage is done, if it has a measure."""
+
     def __init__(self) -> None:
         self.text, self.started = "Starting", time.monotonic()
-        self.total: float | None = None
-        self.done = self.traces = self.failed = 0.0
+        self.share: float | None = None
+        self._tally: Tally | None = None
+        self._share_at_start = 0.0
 
     def stage(self, text: str) -> None:
-        self.text, self.total, self.started = text, None, time.monotonic()
+        self.text, self.share, self.started = text, None, time.monotonic()
+        # What was listed before the audit began says nothing of its speed.
+        self._share_at_start, self._tally = self._tally.done if self._tally else 0, None
 
-    def begin(self, text: str, total: float) -> None:
-        self.stage(text)
-        self.total = total or 1
+    def count(self, tally: Tally) -> None:
+        self._tally, self.share = tally, tally.done
 
-    def advance(self, cost: float, traces: int, failed: int) -> None:
-        self.done, self.traces, self.failed = self.done + cost, self.traces + traces, self.failed + failed
+    def advance(self, share: float) -> None:
+        self.share, self._share_at_start = share, 0
 
     def status(self) -> str:
-        seconds = time.monotonic() - self.started
-        if self.total is None:
-            return f"{seconds:.0f} s"
-        rate = f"{self.traces:,.0f} traces ({self.traces / seconds:,.0f}/s)"
-        return f"{self.done / self.total:.0%}, {rate}, {self.failed:,.0f} not clean"
+        seconds, share, tally = time.monotonic() - self.started, self.share, self._tally
+        if share is None:
+            return _duration(seconds)
+        facts = [f"{share:.0%}"]
+        if tally:
+            facts += [f"{tally.listed:.0%} listed"] * (tally.listed < 1)
+            facts.append(f"{tally.audited:,} audited ({tally.audited / seconds:,.0f}/s)")
+            facts += [f"{tally.reused:,} unchanged"] * bool(tally.reused) + [f"{tally.failed:,} not clean"]
+        if self._share_at_start < share < 1:
+            facts.append(f"about {_duration(seconds * (1 - share) / (share - self._share_at_start))} left")
+        return ", ".join(facts)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
 class _Log(_State):
     def stage(self, text: str) -> None:
-        if self.total is not None:
+        if self._tally and self._tally.audited:
             self.tell()
         super().stage(text)
         log(text)
@@ -78,7 +94,9 @@ def _bar() -> Iterator[Progress]:
 
     def render() -> Table:
         line = Table.grid(padding=(0, 1))
-        line.add_row(state.text, ProgressBar(state.total, state.done, width=24), state.status())
+        line.add_row(
+            state.text, ProgressBar(None if state.share is None else 1, state.share or 0, width=24), state.status()
+        )
         return line
 
     with Live(get_renderable=render, console=Console(stderr=True), transient=True, redirect_stdout=False):

@@ -1,0 +1,50 @@
+"""An item's stamp is a digest of all that its rows depend on. Rows with the same stamp are reused."""
+
+import dataclasses
+import hashlib
+import json
+from dataclasses import dataclass
+from operator import attrgetter
+
+from auditor.core.discovery import Item, files_of
+from auditor.core.kind import Trace
+from auditor.io.files import StoredFile
+from auditor.kinds.registry import KINDS
+from auditor.scanning.version import kind_digest, shared_digest
+from auditor.settings import Settings
+
+_FACTS = attrgetter(*(one.name for one in dataclasses.fields(Trace) if one.name not in ("files", "extras")))
+
+
+@dataclass(frozen=True)
+class Stamper:
+    """`key` stands for the settings and the code that all kinds share. A run with another has nothing to reuse."""
+
+    key: str
+    of_kinds: dict[str, str]
+    of_archives: str
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Stamper":
+        of_kinds = {name: kind_digest(type(kind).__module__) for name, kind in KINDS.items()}
+        key = _digest(json.dumps([shared_digest(), settings.rules, settings.case_pattern]))
+        return cls(key, of_kinds, json.dumps([of_kinds, settings.exclude]))
+
+    def stamp(self, item: Item) -> str | None:
+        """None if a change could go unseen."""
+        files = files_of(item)
+        versions = sorted(
+            [
+                f"{name} {file.size} {file.version}"
+                for name, file in files.items()
+                if isinstance(file, StoredFile) and file.version
+            ]
+        )
+        if not files or len(versions) < len(files):
+            return None
+        own = (self.of_kinds[item.kind], _FACTS(item)) if isinstance(item, Trace) else (self.of_archives, item.name)
+        return _digest("\0".join((self.key, item.url, repr(own), *versions)))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]

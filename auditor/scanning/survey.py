@@ -1,0 +1,101 @@
+"""The step that lists some of the sources, takes over what was audited before, and cuts the rest into shards."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import polars as pl
+
+from auditor.core.discovery import Archive, Item, files_of
+from auditor.io.frontier import list_some
+from auditor.io.listing import Haul, Listing, Region
+from auditor.io.watchdog import beat
+from auditor.kinds.registry import finder_for
+from auditor.scanning.shards import Ticket, cut_shards
+from auditor.scanning.stamps import Stamper
+from auditor.scanning.steps import Job, Receipt
+from auditor.scanning.tables import storable
+from auditor.store.reader import if_undamaged
+from auditor.store.reuse import Earlier, take_over
+
+_Planned = tuple[Item, str | None, int]  # with its stamp and the number of its source
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What a scan with a store knows of earlier ones. The first of those that has an item's stamp gives its rows."""
+
+    stamper: Stamper
+    earlier: Sequence[Earlier]
+
+
+@dataclass(frozen=True)
+class Order:
+    """List about so many `entries`. Shards are cut for `workers`, and for a job with `known_cost` besides these."""
+
+    regions: list[Region]
+    entries: int
+    known_cost: float
+    workers: int
+    key: str
+
+
+@dataclass
+class Survey:
+    """`found` has the sources that are known to hold a trace, if only an old one. `hauls` are emptied of items."""
+
+    hauls: list[Haul]
+    left: list[Region]
+    found: set[int] = field(default_factory=set)
+    tickets: list[Ticket] = field(default_factory=list)
+    reused: list[Receipt] = field(default_factory=list)
+    seconds: float = 0
+
+
+def survey(job: Job, memory: Memory | None, order: Order) -> Survey:
+    started, finder = time.perf_counter(), finder_for(job.settings.rules, order.regions[0].source.selection)
+    result = Survey(*list_some(order.regions, finder, order.entries))
+    planned: list[_Planned] = []
+    for haul in result.hauls:
+        source, earliest = haul.source, haul.source.selection.earliest
+        found, haul.listing = finder.items_of(haul), Listing()
+        items = [item for item in found if earliest is None or _is_recent(item, earliest)]
+        items = [item for item in items if not any(finder.is_also_in(other, item) for other in source.earlier)]
+        # An archive has yet to show that it holds any.
+        if haul.too_old or len(items) < len(found) or not all(isinstance(item, Archive) for item in items):
+            result.found.add(source.number)
+        planned += ((item, memory.stamper.stamp(item) if memory else None, source.number) for item in items)
+        beat()
+    planned.sort(key=lambda entry: entry[0].url)
+    if memory and memory.earlier:
+        planned = _without_reused(job, memory, planned, order.key, result.reused)
+    result.tickets = cut_shards(planned, finder.selection, order.known_cost, order.workers)
+    result.seconds = time.perf_counter() - started
+    return result
+
+
+def _is_recent(item: Item, earliest: float) -> bool:
+    """A file of unknown age counts as new."""
+    return max((file.modified or earliest for file in files_of(item).values()), default=earliest) >= earliest
+
+
+def _without_reused(job: Job, memory: Memory, planned: list[_Planned], key: str, to: list[Receipt]) -> list[_Planned]:
+    assert job.store
+    urls = [storable(item.url) for item, _, _ in planned]
+    columns = {
+        "first": urls,
+        "last": [url + "!0" * isinstance(entry[0], Archive) for url, entry in zip(urls, planned, strict=True)],
+        "stamp": [stamp for _, stamp, _ in planned],
+        "source": [source for _, _, source in planned],
+    }
+    plan = pl.DataFrame(columns, dict.fromkeys(columns, pl.String()) | {"source": pl.Int64}).with_row_index("item")
+    for number, earlier in enumerate(memory.earlier):
+        wanted = plan.drop_nulls("stamp")
+        if len(wanted) and (taken := if_undamaged(partial(take_over, job.store, earlier, wanted))):
+            part, inputs = taken
+            traces = inputs.drop_nulls("trace")
+            sources = set(plan.join(traces, on="stamp", how="semi")["source"].unique())
+            to.append(Receipt(len(traces), 0, sources, part.write(job.store, job.work, f"{key}-{number}")))
+            plan = plan.join(inputs, on="stamp", how="anti", maintain_order="left")
+    return [planned[at] for at in plan["item"]]
