@@ -10,11 +10,10 @@ from auditor import limits
 from auditor.errors import StorageError, UnavailableError, UnreadableError
 from auditor.io.files import BrokenFile, File
 from auditor.io.shelf import Shelf
-from auditor.io.storage import redact
+from auditor.io.addresses import redact
 
 SUFFIX = re.compile(r"\.(?:gz|gzip|bgz|bz2?|bzip2|xz|zst|zstd|lz4|lz|lzma|lzo|z|br|sz|zip|7z|rar)$", re.IGNORECASE)
-_TAIL_BYTES = 1 << 20
-_SMALL_BYTES = 1 << 20
+_HEAD_BYTES, _TAIL_BYTES = 4096, 1 << 20
 
 
 def plain_name(name: str) -> str:
@@ -81,16 +80,12 @@ class Compressed(File):
     def _unpacked(self, shelf: Shelf) -> File:
         stream, is_compressed = open_plain(self.packed)
         if not is_compressed:
-            head = stream.read(_SMALL_BYTES)
+            head = stream.read(_HEAD_BYTES)
             if head.startswith(b"PK") and len((archive := zipfile.ZipFile(stream)).infolist()) == 1:
                 stream = archive.open(archive.infolist()[0])
             elif b"\0" in head or not head[:16].removeprefix(b"\xef\xbb\xbf").isascii():
                 raise UnreadableError("only gzip, bzip2, xz, zstd and a zip of one file are read")
             stream.seek(0)
-        small = shelf.put(stream.read, _SMALL_BYTES, self.modified)
-        if small.size < _SMALL_BYTES:
-            return small
-        stream.seek(0)
         plain = shelf.put(stream.read, limits.INFLATED_BYTES.most + 1, self.modified)
         limits.INFLATED_BYTES.check(plain.size)
         return plain

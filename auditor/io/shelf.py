@@ -6,14 +6,16 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from pickle import PickleBuffer
+from typing import Any, SupportsIndex
 
 from auditor.errors import UnavailableError
+from auditor.io.addresses import redact
 from auditor.io.files import File, HeldFile
-from auditor.io.storage import redact
 from auditor.io.watchdog import beat
 
-HELD_BYTES = 192 << 20
+HELD_BYTES = 256 << 20
+# A large file is kept in chunks, whose memory the allocator uses again. Fresh pages cost more than decompressing.
 _CHUNK_BYTES = 1 << 20
 # The disk gets its room back one temporary file at a time, once nothing in that file is needed.
 _SPILL_BYTES = 256 << 20
@@ -26,21 +28,25 @@ class Shelf:
 
     def put(self, read: Callable[[int], bytes], size: int, modified: float) -> File:
         """Take the next `size` bytes, or as many as there are."""
-        if size <= self._room:
+        if size <= self._room and size <= _CHUNK_BYTES:
             data = read(size)
             self._room -= len(data)
             return HeldFile(len(data), modified, data)
-        chunks, total = list[_Chunk | bytes](), 0
-        while data := read(min(_CHUNK_BYTES, size - total)):
+        file = _Chunked(0, modified, [], [])
+        while data := read(min(_CHUNK_BYTES, size - file.size)):
             beat()
-            chunks.append(self._write(_zstd().compress(data, 1)))
-            total += len(data)
-        return _Shelved(total, modified, chunks)
+            file.size += len(data)
+            if len(data) <= self._room and not file.packed:
+                self._room -= len(data)
+                file.held.append(data)
+            else:
+                file.packed.append(self._write(_zstd().compress(data, 1)))
+        return file
 
     def free(self, file: File) -> None:
-        self._room += file.size * isinstance(file, HeldFile)
+        self._room += sum(map(len, file.held)) if isinstance(file, _Chunked) else file.size
 
-    def _write(self, data: bytes) -> "_Chunk":
+    def _write(self, data: bytes) -> "_OnDisk":
         try:
             if not self._spill or self._spill.file.tell() > _SPILL_BYTES:
                 self._spill = _Spill()
@@ -49,7 +55,7 @@ class Shelf:
             self._spill.file.flush()
         except OSError as error:
             raise UnavailableError(f"cannot use the temporary folder to unpack it: {redact(error)}") from error
-        return _Chunk(self._spill, start, len(data))
+        return _OnDisk(self._spill, start, len(data))
 
 
 class _Spill:
@@ -59,9 +65,7 @@ class _Spill:
 
 
 @dataclass(frozen=True, slots=True)
-class _Chunk:
-    """Goes to another process as its bytes."""
-
+class _OnDisk:
     spill: _Spill
     start: int
     length: int
@@ -69,19 +73,26 @@ class _Chunk:
     def __bytes__(self) -> bytes:
         return os.pread(self.spill.file.fileno(), self.length, self.start)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return bytes, (bytes(self),)
-
 
 @dataclass(slots=True, eq=False)
-class _Shelved(File):
-    chunks: list[_Chunk | bytes]
+class _Chunked(File):
+    """The first chunks are `held` as they are, and the rest are `packed`."""
+
+    held: list[bytes]
+    packed: list[_OnDisk | bytes]
 
     def _read(self, start: int, stop: int) -> bytes:
-        first = start // _CHUNK_BYTES
-        chunks = self.chunks[first : -(-stop // _CHUNK_BYTES)]
-        data = b"".join(_zstd().decompress(bytes(chunk)) for chunk in chunks)
-        return data[start - first * _CHUNK_BYTES : stop - first * _CHUNK_BYTES]
+        places = range(start - start % _CHUNK_BYTES, stop, _CHUNK_BYTES)
+        return b"".join(memoryview(self._chunk(at // _CHUNK_BYTES))[max(start - at, 0) : stop - at] for at in places)
+
+    def _chunk(self, number: int) -> bytes:
+        if number < len(self.held):
+            return self.held[number]
+        return _zstd().decompress(bytes(self.packed[number - len(self.held)]))
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        held = list(map(PickleBuffer, self.held)) if int(protocol) >= 5 else list(map(bytes, self.held))  # sent uncopied
+        return _Chunked, (self.size, self.modified, held, list(map(bytes, self.packed)))
 
 
 def _zstd() -> Any:
