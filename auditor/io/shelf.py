@@ -91,7 +91,8 @@ class _Chunked(File):
         return _zstd().decompress(bytes(self.packed[number - len(self.held)]))
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        held = list(map(PickleBuffer, self.held)) if int(protocol) >= 5 else list(map(bytes, self.held))  # sent uncopied
+        # dask sends such buffers without a copy.
+        held = list(map(PickleBuffer, self.held)) if int(protocol) >= 5 else list(map(bytes, self.held))
         return _Chunked, (self.size, self.modified, held, list(map(bytes, self.packed)))
 
 
