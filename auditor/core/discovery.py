@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from auditor import limits
 from auditor.core.kind import Kind, Trace, Tree
 from auditor.errors import UnavailableError, UnreadableError
-from auditor.io.archives import is_archive, read_archive
+from auditor.io.archives import is_archive
+from auditor.io.compression import as_stored, inflate, plain_name, with_plain_names
 from auditor.io.files import File, StoredFile
 from auditor.io.frontier import Frontier, list_some
 from auditor.io.listing import Haul, Source, join, open_sources
@@ -24,6 +24,7 @@ class Archive:
     url: str
     name: str
     file: File
+    depth: int = 1
 
 
 @dataclass(slots=True, eq=False)
@@ -59,7 +60,7 @@ class Finder:
         if source.pattern.text:
             paths = ((join(folder, name), file) for folder, own in listing.tree.items() for name, file in own.items())
             chosen = {file for path, file in paths if source.pattern.covers(path)}
-            traces = [one for one in traces if source.pattern.covers(one.path) or chosen & {*one.files.values()}]
+            traces = [one for one in traces if source.pattern.covers(one.path) or chosen & _stored(one)]
             for trace in traces:
                 trace.sees_all_around = False
         items: list[Item] = [*traces]
@@ -85,7 +86,7 @@ class Finder:
         if source.only_file or isinstance(item, Archive):
             is_named = isinstance(item, Archive) and source.pattern.covers(path)
         elif isinstance(item, Trace):
-            stored = (file.path for file in item.files.values() if isinstance(file, StoredFile))
+            stored = (file.path for file in _stored(item) if isinstance(file, StoredFile))
             is_named = any(map(source.pattern.covers, [path, *(one[len(source.root) :].lstrip("/") for one in stored)]))
         else:
             is_named = source.pattern.leads_to(path)
@@ -93,8 +94,10 @@ class Finder:
         is_reached = is_named and source.reaches(path if is_folder else posixpath.dirname(path), self)
         return is_reached and not self.selection.excludes(path, item.url)
 
-    def traces_in(self, source: str) -> Iterator[Trace | Obstacle]:
-        """Everything in one source, ordered by URL and with its archives opened."""
+    def traces_in(self, source: str, within: str = "") -> Iterator[Trace | Obstacle]:
+        """Everything in one source, ready to read. Of an archive, `within` leaves out all that is off that path."""
+        from auditor.core.unpacking import unpack
+
         frontier, items = Frontier(open_sources([source], self, self.selection)), list[Item]()
         while frontier.has_regions:
             regions = frontier.take()
@@ -102,28 +105,9 @@ class Finder:
             items += (item for haul in hauls for item in self.items_of(haul))
             frontier.put(regions, left, hauls)
         for item in sorted(items, key=lambda item: item.url):
-            yield from self.unpack(item) if isinstance(item, Archive) else [item]
-
-    def unpack(self, archive: Archive, depth: int = 1) -> Iterator[Trace | Obstacle]:
-        """The traces of an archive, in its own order, in which they are cheapest to read."""
-        file_name = posixpath.basename(archive.url)
-        try:
-            limits.ARCHIVE_DEPTH.check(depth, file_name)
-        except UnreadableError as error:
-            yield Obstacle(archive.url, archive.name, error)
-            return
-        contents = read_archive(archive.file, file_name, self.wants)
-        for item in self.recognise(contents.tree, archive.url + "!/", _as_prefix(archive.name, "!/")):
-            if isinstance(item, Archive):
-                yield from self.unpack(item, depth + 1)
-                continue
-            if contents.failure:
-                item.may_lack_files = True
-                if f"{contents.last_folder}/".startswith(_as_prefix(item.path, "/")):
-                    item.cut = str(contents.failure)
-            yield item
-        if contents.failure:
-            yield Obstacle(archive.url, archive.name or file_name, contents.failure)
+            if isinstance(item, Trace):
+                inflate(item.files.values())
+            yield from unpack(item, self, within) if isinstance(item, Archive) else [item]
 
     def recognise(self, tree: Tree, url: str, prefix: str) -> Iterator[Trace | Archive]:
         """What an archive holds, and is not excluded."""
@@ -133,9 +117,10 @@ class Finder:
         return (item for item in found if not self.is_excluded(item))
 
     def _is_wanted(self, file_name: str) -> bool:
-        return any(kind.wants(file_name) for kind in self._kinds) or is_archive(file_name)
+        return any(kind.wants(plain_name(file_name)) for kind in self._kinds) or is_archive(file_name)
 
     def _traces(self, tree: Tree, url: str, prefix: str) -> Iterator[Trace]:
+        tree = {folder: with_plain_names(files) for folder, files in tree.items()}
         for kind in self._kinds:
             for trace in kind.recognise(tree):
                 trace.url = url + trace.path if trace.path else _without_separator(url)
@@ -144,8 +129,8 @@ class Finder:
                 yield trace
 
 
-def _as_prefix(path: str, separator: str) -> str:
-    return path + separator if path else ""
+def _stored(trace: Trace) -> set[File]:
+    return set(map(as_stored, trace.files.values()))
 
 
 def _without_separator(prefix: str) -> str:

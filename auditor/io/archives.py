@@ -7,7 +7,6 @@ import time
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from auditor import limits
 from auditor.errors import StorageError, UnreadableError
@@ -15,9 +14,6 @@ from auditor.io.compression import SUFFIX, open_plain, plain_name, unpacking_err
 from auditor.io.files import BrokenFile, File
 from auditor.io.shelf import Shelf
 from auditor.io.tar import Entry, Form, Tar, begins_a_tar
-
-if TYPE_CHECKING:
-    from auditor.io.contents import Contents
 
 # Also with an ending such as `.gz`, `.1`, `.part` or `.gpg` after it.
 _ARCHIVE = re.compile(
@@ -106,15 +102,3 @@ def _load_zipped(archive: zipfile.ZipFile, info: zipfile.ZipInfo, entry: Entry, 
     except Exception as error:  # each decompressor has errors of its own
         place = f"{posixpath.basename(entry.path)}: cannot be unpacked"
         return BrokenFile(entry.size or 1, entry.modified, unpacking_error(place, error))
-
-
-def read_archive(file: File, name: str, wants: Callable[[str], bool]) -> "Contents":
-    from auditor.io.contents import Contents, Member
-
-    contents = Contents(file, name, wants)
-    members = {member for _, member in contents.read(keeps=True) if member}
-    members = {each for files in contents.tree.values() for each in files.values() if isinstance(each, Member)}
-    list(contents.read_again([member for member in members if not member.content]))
-    for files in contents.tree.values():
-        files.update({name: getattr(member, "content") for name, member in files.items()})  # noqa: B009
-    return contents

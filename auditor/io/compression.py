@@ -4,18 +4,20 @@ import re
 import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import IO
 
 from auditor import limits
 from auditor.errors import StorageError, UnavailableError, UnreadableError
+from auditor.io.addresses import redact
 from auditor.io.files import BrokenFile, File
 from auditor.io.shelf import Shelf
-from auditor.io.addresses import redact
 
 SUFFIX = re.compile(r"\.(?:gz|gzip|bgz|bz2?|bzip2|xz|zst|zstd|lz4|lz|lzma|lzo|z|br|sz|zip|7z|rar)$", re.IGNORECASE)
 _HEAD_BYTES, _TAIL_BYTES = 4096, 1 << 20
 
 
+@lru_cache(maxsize=256)  # a corpus repeats a dozen names
 def plain_name(name: str) -> str:
     """A file's name before it was compressed."""
     return SUFFIX.sub("", name)
@@ -93,8 +95,24 @@ class Compressed(File):
 
 def with_plain_names(files: Mapping[str, File]) -> Mapping[str, File]:
     """The files of one folder, as they were before any was compressed. A plain file goes before a compressed copy."""
-    plain = {plain_name(name): Compressed.of(name, file) for name, file in files.items() if SUFFIX.search(name)}
-    return {**plain, **files} if plain else files
+    packed = [name for name in files if plain_name(name) != name]
+    if not packed:
+        return files
+    plain = {name: file for name, file in files.items() if plain_name(name) == name}
+    return {plain_name(name): Compressed.of(name, files[name]) for name in sorted(packed)} | plain
+
+
+def as_stored(file: File) -> File:
+    return file.packed if type(file) is Compressed else file
+
+
+def stored_as(file: File, stored: File) -> File:
+    """The file, with another in the place of what `as_stored` gives."""
+    return Compressed.of(file.name, stored) if type(file) is Compressed else stored
+
+
+def any_compressed(files: Iterable[File]) -> bool:
+    return Compressed in map(type, files)
 
 
 def inflate(files: Iterable[File]) -> None:

@@ -11,7 +11,9 @@ import polars as pl
 from auditor.core.discovery import Archive, Finder, Identity, Item, Obstacle, files_of, identity
 from auditor.core.findings import Outcome
 from auditor.core.kind import DivisibleKind, Trace
+from auditor.core.unpacking import unpack
 from auditor.errors import AuditorError, UnavailableError, UnreadableError
+from auditor.io.compression import any_compressed, as_stored, inflate, stored_as
 from auditor.io.files import fetch, take_unavailable
 from auditor.io.storage import redact
 from auditor.io.watchdog import awaiting_storage, beat
@@ -43,6 +45,11 @@ class Audited:
     seconds: float = 0
     lacked_a_file: bool = False
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether the same files would give the same rows again."""
+        return not self.lacked_a_file and not isinstance(self.outcome.failure, UnavailableError)
+
     @classmethod
     def of(cls, index: int, item: Item) -> "Audited":
         kind, size = (item.kind, item.size) if isinstance(item, Trace) else (None, 0)
@@ -61,12 +68,14 @@ def audit_shard(
     if announce:
         for index, item in found:
             announce(Audited.of(index, item))
-            yield from _audit_batch([(index, item)], rules)
+            yield from _audit_batch([_inflated((index, item))], rules)
         return
     batches = map(_fetched, _batches(found))
     is_prefetched = all(isinstance(item, Trace) and _is_remote(item) for item in shard.items)
     for batch in _one_ahead(batches) if is_prefetched else batches:
-        yield from _audit_batch(batch, rules)
+        is_packed = any(isinstance(item, Trace) and any_compressed(item.files.values()) for _, item in batch)
+        for some in _batches(map(_inflated, batch)) if is_packed else [batch]:
+            yield from _audit_batch(some, rules)
 
 
 def attempt(action: Callable[[], Result]) -> Result | UnreadableError:
@@ -99,7 +108,7 @@ def _unpack(
         else:
             if announce:
                 announce(Audited.of(index, item))
-            yield from ((index, member) for member in finder.unpack(item) if identity(member) not in skip)
+            yield from ((index, member) for member in unpack(item, finder) if identity(member) not in skip)
 
 
 def _is_remote(item: Item) -> bool:
@@ -130,8 +139,20 @@ def _fetched(batch: list[_Found]) -> list[_Found]:
     if any(isinstance(item, Obstacle) or item.size > LARGE_TRACE_BYTES for _, item in batch):
         return batch
     traces = [(index, item) for index, item in batch if isinstance(item, Trace)]
-    held = iter(fetch([file for _, trace in traces for file in trace.files.values()]))
-    return [(index, replace(trace, files=dict(zip(trace.files, held, strict=False)))) for index, trace in traces]
+    held = iter(fetch([as_stored(file) for _, trace in traces for file in trace.files.values()]))
+    return [
+        (index, replace(trace, files={name: stored_as(file, next(held)) for name, file in trace.files.items()}))
+        for index, trace in traces
+    ]
+
+
+def _inflated(found: _Found) -> _Found:
+    """A copy, so that what is unpacked goes with its batch."""
+    index, item = found
+    if isinstance(item, Trace):
+        item = replace(item, files={name: stored_as(file, as_stored(file)) for name, file in item.files.items()})
+        inflate(item.files.values())
+    return index, item
 
 
 def _one_ahead(batches: Iterator[list[_Found]]) -> Iterator[list[_Found]]:

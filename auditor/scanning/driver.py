@@ -6,13 +6,15 @@ Listing and auditing go on side by side. This process hands out regions and shar
 import contextlib
 import heapq
 import itertools
+import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from auditor.core.discovery import Archive
 from auditor.core.kind import Trace
 from auditor.errors import AuditorError, UnreadableError
 from auditor.io.frontier import Frontier
@@ -21,6 +23,7 @@ from auditor.io.storage import retry_through_outage
 from auditor.io.watchdog import LostWorkError
 from auditor.scanning import steps
 from auditor.scanning.executors.pool import Pool
+from auditor.scanning.feed import Readers, SharedArchive
 from auditor.scanning.progress import Progress, Tally
 from auditor.scanning.shards import Ticket
 from auditor.scanning.steps import Job, Receipt
@@ -42,6 +45,7 @@ class Driver:
         self._frontier = Frontier(sources)
         self._waiting: list[tuple[float, int, Ticket]] = []  # the costliest first, so that none is left for the end
         self._waiting_bytes, self._entries, self._numbers = 0, 0, itertools.count()
+        self._readers, self._counting = Readers(), threading.Lock()
         self.tally = Tally()
         self.receipts: list[Receipt] = []
         self.found: set[int] = set()
@@ -78,7 +82,23 @@ class Driver:
             return None
         *_, ticket = heapq.heappop(self._waiting)
         self._waiting_bytes -= ticket.held_bytes
-        return partial(_run_shard, pool, self._job, ticket), partial(self._audited, ticket.cost)
+        return partial(self._run_shard, pool, ticket), partial(self._audited, ticket.cost)
+
+    def _run_shard(self, pool: Pool, ticket: Ticket) -> list[Receipt]:
+        job = self._job
+        with contextlib.suppress(LostWorkError):
+            first = ticket.open().items[0] if ticket.is_large else None
+            if isinstance(first, Trace):
+                return [_spread(pool, job, ticket, first)]
+            if isinstance(first, Archive):
+                with self._readers.place(pool, first) as has_place:
+                    if has_place:
+                        return SharedArchive(pool, job, ticket, self._count).run()
+            return [pool.result(pool.submit(steps.audit_whole, job, ticket))]
+        for _ in range(_ATTEMPTS):
+            with contextlib.suppress(LostWorkError):
+                return [pool.result(pool.submit(steps.audit_suspect, job, ticket, watch=False))]
+        raise AuditorError(f"workers keep dying, even while {ticket.url} is audited in a process of its own")
 
     def _order(self, workers: int, takers: int) -> Order:
         entries = min(max(self._entries, _STEP_ENTRIES[0]), _STEP_ENTRIES[1])
@@ -99,16 +119,23 @@ class Driver:
             tally.overhead += ticket.overhead
         for receipt in result.reused:
             self._keep(receipt)
-            tally.reused += receipt.traces
-        self._progress.count(tally)
+        self._count(0, result.reused)
 
-    def _audited(self, cost: float, receipts: Iterable[Receipt]) -> None:
-        self.tally.cost_done += cost
+    def _audited(self, cost: float, receipts: Sequence[Receipt]) -> None:
         for receipt in receipts:
             self._keep(receipt)
-            self.tally.audited += receipt.traces
-            self.tally.failed += receipt.failed
-        self._progress.count(self.tally)
+        self._count(cost, receipts)
+
+    def _count(self, cost: float, receipts: Sequence[Receipt], sign: int = 1) -> None:
+        """Escorts call this too."""
+        with self._counting:
+            self.tally.cost_done += sign * cost
+            for receipt in receipts:
+                self.tally.audited += sign * receipt.traces * (not receipt.is_reused)
+                self.tally.reused += sign * receipt.traces * receipt.is_reused
+                self.tally.failed += sign * receipt.failed
+            if sign > 0:
+                self._progress.count(self.tally)
 
     def _keep(self, receipt: Receipt) -> None:
         self.receipts.append(receipt)
@@ -140,17 +167,6 @@ def _insist(pool: Pool, function: Callable[..., Any], *arguments: Any) -> Any:
         with contextlib.suppress(LostWorkError):
             return pool.result(pool.submit(function, *arguments))
     raise AuditorError("workers keep dying or hanging while they list the sources or merge the results")
-
-
-def _run_shard(pool: Pool, job: Job, ticket: Ticket) -> list[Receipt]:
-    with contextlib.suppress(LostWorkError):
-        if ticket.is_large and isinstance(first := ticket.open().items[0], Trace):
-            return [_spread(pool, job, ticket, first)]
-        return [pool.result(pool.submit(steps.audit_whole, job, ticket))]
-    for _ in range(_ATTEMPTS):
-        with contextlib.suppress(LostWorkError):
-            return [pool.result(pool.submit(steps.audit_suspect, job, ticket, watch=False))]
-    raise AuditorError(f"workers keep dying, even while {ticket.url} is audited in a process of its own")
 
 
 def _spread(pool: Pool, job: Job, ticket: Ticket, trace: Trace) -> Receipt:

@@ -9,10 +9,11 @@ from typing import Any
 
 from auditor.core.discovery import Archive, Item
 from auditor.core.kind import DivisibleKind, Trace
+from auditor.io.compression import any_compressed
 from auditor.io.selection import EVERYTHING, Selection
 from auditor.kinds.registry import KINDS
 
-# A trace above this size is audited piece by piece, if its kind can.
+# A trace above this size is audited piece by piece, if its kind can, and an archive parcel by parcel.
 LARGE_TRACE_BYTES = 40 << 20
 
 # Costs are estimated seconds on one core.
@@ -69,6 +70,11 @@ def is_large(item: Item) -> bool:
     return isinstance(item, Trace) and item.size > LARGE_TRACE_BYTES and isinstance(KINDS[item.kind], DivisibleKind)
 
 
+def _can_be_shared(item: Item) -> bool:
+    """Each step on a compressed table would unpack it again."""
+    return not any_compressed(item.files.values()) and is_large(item) if isinstance(item, Trace) else True
+
+
 def _overhead(item: Item) -> float:
     """The part of the cost that does not depend on size."""
     if not isinstance(item, Trace):
@@ -94,7 +100,7 @@ def cut_shards(
     tickets: list[Ticket] = []
     current: Ticket | None = None
     for item, stamp, source, overhead, size in entries:
-        cost, is_shared = overhead + size * _SECONDS_PER_BYTE, size > LARGE_TRACE_BYTES and is_large(item)
+        cost, is_shared = overhead + size * _SECONDS_PER_BYTE, size > LARGE_TRACE_BYTES and _can_be_shared(item)
         is_alone = is_shared or cost >= target
         ticket = current
         if is_alone or ticket is None or ticket.cost >= target:

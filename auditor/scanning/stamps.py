@@ -8,6 +8,7 @@ from operator import attrgetter
 
 from auditor.core.discovery import Item, files_of
 from auditor.core.kind import Trace
+from auditor.io.compression import as_stored
 from auditor.io.files import StoredFile
 from auditor.kinds.registry import KINDS
 from auditor.scanning.version import kind_digest, shared_digest
@@ -36,7 +37,7 @@ class Stamper:
         versions = sorted(
             [
                 f"{name} {file.size} {file.version}"
-                for name, file in files.items()
+                for name, file in zip(files, map(as_stored, files.values()), strict=True)
                 if isinstance(file, StoredFile) and file.version
             ]
         )

@@ -38,6 +38,7 @@ class Receipt:
     sources: set[int]
     chunks: list[Chunk] = field(default_factory=list)
     rows: list[Rows] = field(default_factory=list)
+    is_reused: bool = False
 
 
 @dataclass(frozen=True)

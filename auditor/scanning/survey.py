@@ -96,6 +96,7 @@ def _without_reused(job: Job, memory: Memory, planned: list[_Planned], key: str,
             part, inputs = taken
             traces = inputs.drop_nulls("trace")
             sources = set(plan.join(traces, on="stamp", how="semi")["source"].unique())
-            to.append(Receipt(len(traces), 0, sources, part.write(job.store, job.work, f"{key}-{number}")))
+            chunks = part.write(job.store, job.work, f"{key}-{number}")
+            to.append(Receipt(len(traces), 0, sources, chunks, is_reused=True))
             plan = plan.join(inputs, on="stamp", how="anti", maintain_order="left")
     return [planned[at] for at in plan["item"]]

@@ -10,7 +10,6 @@ import polars as pl
 
 from auditor.core.findings import SEVERITIES, Finding, Outcome, Skip
 from auditor.core.wording import few
-from auditor.errors import UnavailableError
 from auditor.kinds.registry import lasting_name_of
 from auditor.scanning.audit import Audited
 from auditor.scanning.shards import Shard
@@ -61,7 +60,7 @@ class Tabulator:
             result = results[at]
             outcome, name = result.outcome, storable(result.name)
             self._seen.add(result.item)
-            if result.lacked_a_file or isinstance(outcome.failure, UnavailableError):
+            if not result.is_certain:
                 self._retried.add(result.item)
             case = case_of(name, self._case_pattern, lasting_name_of(kind))
             identity = url, name, case, outcome.kernel, result.kind

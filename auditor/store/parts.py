@@ -15,6 +15,8 @@ from auditor.store.folder import Folder
 Rows = tuple[str, pl.DataFrame]  # of the table that it names
 
 SUFFIX = ".part"
+# A folder with the parts of one archive, which count only all together.
+PARCELS = ".parcels"
 # A chunk's index names the trace of every so many rows, by which the merge cuts its ranges.
 MARK_ROWS = 2000
 _LENGTH_BYTES = 8
@@ -69,6 +71,10 @@ class Part:
 
 def finished_parts(folder: Folder, work: str) -> list[str]:
     return [f"{work}/{name}" for name in folder.names(work) if name.endswith(SUFFIX)]
+
+
+def has_results(folder: Folder, work: str) -> bool:
+    return any(name.endswith((SUFFIX, PARCELS)) for name in folder.names(work))
 
 
 def chunks_of(folder: Folder, path: str) -> list[Chunk]:

@@ -12,7 +12,7 @@ import polars as pl
 from auditor.errors import AuditorError, OutageError, StorageError
 from auditor.store.folder import Folder
 from auditor.store.lease import Lease, is_abandoned
-from auditor.store.parts import finished_parts
+from auditor.store.parts import has_results
 from auditor.store.reader import RUN_TIME, finished_runs, read_manifest, start_of, unfinished_runs
 from auditor.store.retention import remove_tables_without_manifest
 from auditor.store.schema import FORMAT_VERSION, SCHEMAS, manifest_path, table_path, work_path
@@ -47,7 +47,7 @@ class RunWriter:
         self._lease.give_up()
         if not issubclass(error_type, OutageError):
             with contextlib.suppress(StorageError):
-                if not finished_parts(self.folder, self.work):
+                if not has_results(self.folder, self.work):
                     self.folder.remove(self.work)
 
     def publish(self, scan: Callable[[str], pl.LazyFrame], manifest: dict[str, Any]) -> None:

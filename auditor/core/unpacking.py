@@ -1,0 +1,223 @@
+"""From an archive to parcels of traces that carry their files, in one pass where the order of members allows.
+
+Most archives list one folder after another. So a trace can be handed out as soon as the pass has left its folder, and
+its bytes need not be kept. That is a guess: a late member can still belong to it, and the checksum at the end can
+condemn it. The end therefore checks each early parcel against the whole tree, withdraws those that were wrong, and
+fetches what they need in a second pass.
+"""
+
+import hashlib
+import posixpath
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from auditor import limits
+from auditor.core.discovery import Archive, Finder, Item, Obstacle, files_of
+from auditor.core.kind import Trace, Tree
+from auditor.errors import UnreadableError
+from auditor.io.compression import as_stored, inflate, stored_as
+from auditor.io.contents import Contents, Member, ancestry
+from auditor.io.files import File
+
+# The pass hands out what is ready each time it has kept this many bytes.
+WINDOW_BYTES = 64 << 20
+# A parcel is about one batch of work. Extras are seldom read, and an archive is more work than its size.
+_PARCEL_BYTES = 16 << 20
+_EXTRAS_WEIGHT, _ARCHIVE_WEIGHT = 1 / 8, 15
+_BYTES_PER_FILE = 2 << 10
+
+
+@dataclass
+class Parcel:
+    """The same archive gives the same parcels each time. `signatures` say which members each item has."""
+
+    items: list[Item] = field(default_factory=list)
+    signatures: list[bytes] = field(default_factory=list)
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(b"".join(self.signatures)).hexdigest()[:32]
+
+
+class Unpacking:
+    """Once `parcels` has ended, `keys` are those that stand. The results of any other must be dropped."""
+
+    def __init__(self, archive: Archive, finder: Finder) -> None:
+        self._archive, self._finder = archive, finder
+        self._name = posixpath.basename(archive.url)
+        self._contents = Contents(archive.file, self._name, finder.wants)
+        self._early: dict[str, list[bytes]] = {}
+        self.keys: list[str] = []
+
+    def parcels(self, guess: bool, within: str = "") -> Iterator[Parcel]:
+        """Without `guess` nothing is handed out before the end. `within` leaves out all that is off that path."""
+        arrivals = self._contents.read(keeps=not within)
+        for parcel in self._while_in_order(arrivals) if guess else ():
+            self._early[parcel.key] = parcel.signatures
+            yield parcel
+        for _ in arrivals:
+            pass
+        rest = [item for item in self._unsettled() if _is_on_the_way(self._path_of(item), within)]
+        for parcel in _parcels(self._with_content(rest)):
+            self.keys.append(parcel.key)
+            yield parcel
+
+    def _while_in_order(self, arrivals: Iterator[tuple[str, Member | None]]) -> Iterator[Parcel]:
+        """Ends at the first file that comes after its folder was left."""
+        waiting: dict[str, dict[str, File]] = {}
+        left: set[str] = set()
+        kept, due = 0, WINDOW_BYTES
+        for folder, member in arrivals:
+            if member and folder in left:
+                return
+            waiting[folder] = self._contents.tree[folder]
+            kept += member.size + _BYTES_PER_FILE if member and member.content else 0
+            if kept < due:
+                continue
+            kept, here = 0, set(ancestry(folder))
+            scopes = {item: self._scope(item) for item in self._recognise(waiting)}
+            unfinished = {scope for item, scope in scopes.items() if scope in here and isinstance(item, Trace)}
+            ready = [
+                item
+                for item, scope in scopes.items()
+                if unfinished.isdisjoint(ancestry(scope)) or isinstance(item, Archive)
+                if _members(item) and all(each.content for each in _members(item))
+            ]
+            yield from _parcels(ready)
+            done = [each for item in ready for each in _members(item)]
+            for path in [path for path in waiting if path not in here and unfinished.isdisjoint(ancestry(path))]:
+                done += (file for file in waiting[path].values() if isinstance(file, Member))
+                left.update([path] * bool(waiting.pop(path)))
+            for each in done:
+                self._contents.release(each)
+            # What still waits is looked at again each time, so the more it is, the rarer that must be.
+            due = WINDOW_BYTES + _BYTES_PER_FILE * sum(map(len, waiting.values()))
+
+    def _unsettled(self) -> list[Item]:
+        """All that the whole archive holds, less the early parcels that have proved right."""
+        archive, contents = self._archive, self._contents
+        items: list[Item] = list(self._recognise(contents.tree))
+        for trace in (item for item in items if isinstance(item, Trace) and contents.failure):
+            trace.may_lack_files = True
+            if trace.path in ancestry(contents.last_folder):
+                trace.cut = str(contents.failure)
+        prefix = f"{archive.name}!/" if archive.name else ""
+        for path, why in contents.lost.items():
+            link = Obstacle(f"{archive.url}!/{path}", prefix + path, UnreadableError(why))
+            items += [] if self._finder.is_excluded(link) else [link]
+        if contents.failure:
+            items.append(Obstacle(archive.url, archive.name or self._name, contents.failure))
+        if not self._early:
+            return items
+        unsettled = {_signature(item): item for item in items}
+        for key, signatures in self._early.items():
+            if all(signature in unsettled for signature in signatures):
+                for signature in signatures:
+                    del unsettled[signature]
+                self.keys.append(key)
+        return list(unsettled.values())
+
+    def _with_content(self, items: list[Item]) -> Iterator[Item]:
+        """Each item as soon as its members have content. A member is let go after its last item."""
+        users = Counter(member for item in items for member in _members(item))
+        fetched = self._contents.read_again([member for member in users if not member.content])
+        last_ranks = {
+            item: max((each.rank for each in _members(item) if not each.content), default=0) for item in items
+        }
+        for item in sorted(items, key=last_ranks.__getitem__):
+            for member in _members(item):
+                while not member.content:
+                    next(fetched)
+            yield item
+            for member in _members(item):
+                users[member] -= 1
+                if not users[member]:
+                    self._contents.release(member)
+
+    def _recognise(self, tree: Tree) -> Iterator[Trace | Archive]:
+        archive = self._archive
+        for item in self._finder.recognise(tree, f"{archive.url}!/", f"{archive.name}!/" if archive.name else ""):
+            if isinstance(item, Archive):
+                item.depth = archive.depth + 1
+            yield item
+
+    def _path_of(self, item: Item) -> str:
+        return item.url[len(self._archive.url) + len("!/") :]
+
+    def _scope(self, item: Item) -> str:
+        """The folder in which more of it may come. A trace that is one file draws on the folders beside its own."""
+        path = self._path_of(item)
+        is_file = not isinstance(item, Trace) or posixpath.basename(path) in item.files
+        return posixpath.dirname(posixpath.dirname(path)) if is_file else path
+
+
+def unpack(archive: Archive, finder: Finder, within: str = "") -> Iterator[Trace | Obstacle]:
+    """All that an archive holds, and the archives in it, for certain."""
+    if archive.depth > limits.ARCHIVE_DEPTH.most:
+        why = f"{posixpath.basename(archive.url)}: {limits.ARCHIVE_DEPTH}"
+        yield Obstacle(archive.url, archive.name, UnreadableError(why))
+        return
+    for parcel in Unpacking(archive, finder).parcels(guess=False, within=within.partition("!/")[0]):
+        for item in parcel.items:
+            if isinstance(item, Trace):
+                inflate(item.files.values())
+            yield from unpack(item, finder, within.partition("!/")[2]) if isinstance(item, Archive) else [item]
+
+
+def _is_on_the_way(path: str, within: str) -> bool:
+    return not within or within in ancestry(path) or not path
+
+
+def _parcels(items: Iterable[Item]) -> Iterator[Parcel]:
+    parcel, weight = Parcel(), 0.0
+    for item in items:
+        own = _weight(item)
+        if parcel.items and weight + own > _PARCEL_BYTES:
+            yield parcel
+            parcel, weight = Parcel(), 0.0
+        parcel.items.append(_loaded(item))
+        parcel.signatures.append(_signature(item))
+        weight += own
+    if parcel.items:
+        yield parcel
+
+
+def _weight(item: Item) -> float:
+    if not isinstance(item, Trace):
+        return _BYTES_PER_FILE + sum(file.size for file in files_of(item).values()) * _ARCHIVE_WEIGHT
+    extras = sum(file.size for file in item.extras.values())
+    return _BYTES_PER_FILE * (1 + len(item.files)) + item.size + extras * _EXTRAS_WEIGHT
+
+
+def _member(file: File) -> Member:
+    member = as_stored(file)
+    assert isinstance(member, Member)
+    return member
+
+
+def _members(item: Item) -> list[Member]:
+    return [_member(file) for file in files_of(item).values()]
+
+
+def _signature(item: Item) -> bytes:
+    state = (item.kind, item.may_lack_files, item.cut) if isinstance(item, Trace) else ()
+    ranks = sorted((name, _member(file).rank) for name, file in files_of(item).items())
+    return hashlib.sha256(ascii((item.url, state, ranks)).encode()).digest()[:16]
+
+
+def _loaded(item: Item) -> Item:
+    """A copy that holds its members' content, which the archive can then let go."""
+    if isinstance(item, Trace):
+        return replace(item, files=_contents(item.files), extras=_contents(item.extras))
+    return replace(item, file=_content(item.file)) if isinstance(item, Archive) else item
+
+
+def _contents(files: Mapping[str, File]) -> dict[str, File]:
+    return {name: _content(file) for name, file in files.items()}
+
+
+def _content(file: File) -> File:
+    content = _member(file).content
+    assert content
+    return stored_as(file, content)

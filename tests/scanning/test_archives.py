@@ -1,0 +1,207 @@
+"""Archives as real tools write them, and files of a dump that were compressed in place."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import shutil
+import subprocess
+import tarfile
+import zipfile
+
+import pytest
+import zstandard
+
+import auditor
+from auditor.io import shelf
+from auditor.io.archives import is_archive
+from auditor.io.tar import Form, Tar
+from tests.runtime.helpers import copy_of
+from tests.scanning.test_corpus import files_of, pack
+from tests.support import EXAMPLES, comparable, require
+
+RACY = {f"war_buffer/{name}": data for name, data in files_of(EXAMPLES / "war_buffer").items()}
+
+
+def zipped(data):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("any", data)
+    return packed.getvalue()
+
+
+def in_two(compress):
+    return lambda data: compress(data[:1000]) + compress(data[1000:])
+
+
+PACKERS = {
+    "plain": bytes,
+    "gzip": gzip.compress,
+    "bzip2": bz2.compress,
+    "xz": lambda data: lzma.compress(data, preset=0),
+    "zstd": zstandard.compress,
+    "gzip in two": in_two(gzip.compress),
+    "bzip2 in two": in_two(bz2.compress),
+    "zstd in two": in_two(zstandard.compress),
+    "padded gzip": lambda data: gzip.compress(data) + bytes(5000),
+    "padded bzip2": lambda data: bz2.compress(data) + bytes(5000),
+    "padded xz": lambda data: lzma.compress(data, preset=0) + bytes(5000),
+    "pzstd": lambda data: b"\x50\x2a\x4d\x18\4\0\0\0\0\0\0\0" + zstandard.compress(data),
+}
+
+
+def verdicts(source, **settings):
+    return dict(auditor.check(source, **settings).traces["name", "verdict"].rows())
+
+
+def test_the_content_says_how_an_archive_is_read_whatever_its_name(tmp_path):
+    tar, folder = pack(tmp_path / "a.tar", RACY).read_bytes(), tmp_path / "in"
+    contents = [packer(tar) for packer in PACKERS.values()] + [pack(tmp_path / "a.zip", RACY).read_bytes()]
+    endings = "tar", "tar.bz2", "tbz2", "txz", "TZST", "tar.zstd", "zip", "gz", "2027.01.02.xz", "tgz.1", "tar.gz.bak"
+    folder.mkdir()
+    for number, content in enumerate(contents):
+        for ending in endings:
+            (folder / f"{number}.{ending}").write_bytes(content)
+    assert list(verdicts(folder).values()) == ["violations"] * len(contents) * len(endings)
+    (tmp_path / "download").write_bytes(contents[2])
+    assert verdicts(tmp_path / "download") == {"war_buffer": "violations"}
+
+
+def test_what_only_looks_like_an_archive_gets_a_row_and_other_files_none(tmp_path):
+    tar, folder = (
+        pack(tmp_path / "a.tar", RACY).read_bytes(),
+        copy_of("producer_consumer", tmp_path / "in" / "ok").parent,
+    )
+    sealed = [
+        "a.7z",
+        "a.rar",
+        "a.cpio",
+        "a.tar.lz4",
+        "a.tar.Z",
+        "a.lz4",
+        "a.tgz.gpg",
+        "a.tar.gz.ab",
+        "a.7z.001",
+        "a.z01",
+    ]
+    contents = dict.fromkeys(sealed, b"\4\x22\x4d\x18" + bytes(range(256)) * 9)
+    contents |= {
+        "twice.gz": gzip.compress(gzip.compress(tar)),
+        "first.tgz.aa": gzip.compress(tar)[:40],
+        "empty.tar": b"",
+    }
+    others = {"build.log.gz": b"", "syslog.2.gz": gzip.compress(b"text"), "a.tar.gz.sha256": b"0", "._a.zip": b"0"}
+    for name, content in (contents | others).items():
+        (folder / name).write_bytes(content)
+    assert verdicts(folder) == dict.fromkeys(contents, "unreadable") | {"ok": "clean"}
+    assert not any(map(is_archive, ["a.target", "kernel.o", "a.tar_notes.md", "dyn_topo.txt.gz", "zip"]))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["-g", "snapshot"],
+        ["--format=posix", "-g", "snapshot"],
+        ["--format=oldgnu", "-V", "label", "-S"],
+        ["--format=ustar"],
+    ],
+)
+def test_what_gnu_tar_writes(tmp_path, options):
+    require(shutil.which("tar"), "tar is not on PATH")
+    name = f"{'long' * 15}/{'夜间' * 5}/w"
+    dump = copy_of("war_buffer", tmp_path / "in" / name)
+    for number, path in enumerate(dump.rglob("*")):
+        os.utime(path, (1_700_000_000 + 1000 * number,) * 2)
+    with (dump / "core").open("wb") as holey:
+        for hole in range(30):
+            holey.seek(hole << 16)
+            holey.write(b"x")
+    subprocess.run(["tar", *options, "-cf", "a.tar", "-C", "in", "."], cwd=tmp_path, check=True)
+    assert comparable(auditor.check(tmp_path / "a.tar"), "trace") == comparable(auditor.check(tmp_path / "in"), "trace")
+
+
+@pytest.mark.parametrize("format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_headers_are_read_as_tarfile_reads_them(format):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w", format=format, pax_headers={"comment": "for all"}) as tar:
+        for number, name in enumerate(["a", "b" * 100, "c/" * 200 + "d", "\udcff", "夜" * 40]):
+            info = tarfile.TarInfo(name)
+            info.size, info.mtime = 511 + number, (-5, 0, 1 << 40)[number % 3]
+            tar.addfile(info, io.BytesIO(bytes([number]) * info.size))
+            info.name, info.linkname, info.type, info.size = f"{name}-link", name, tarfile.SYMTYPE, 0
+            tar.addfile(info)
+    with tarfile.open(fileobj=io.BytesIO(packed.getvalue())) as tar:
+        theirs = [
+            (one.name, one.issym(), one.mtime, one.linkname, tar.extractfile(one).read() if one.size else b"")
+            for one in tar
+        ]
+    tar = Tar(io.BytesIO(packed.getvalue()), can_seek=False)
+    assert [
+        (one.path, one.form is Form.SOFT_LINK, one.modified, one.target, tar.read(one.size)) for one in tar.entries()
+    ] == theirs
+
+
+def test_archives_that_were_joined_and_members_that_were_replaced(tmp_path):
+    clean = {f"war_buffer/{name}": data for name, data in files_of(EXAMPLES / "producer_consumer").items()}
+    first = pack(tmp_path / "first.tgz", clean | {f"other/{name}": data for name, data in clean.items()})
+    (tmp_path / "joined.tgz").write_bytes(first.read_bytes() + pack(tmp_path / "second.tgz", RACY).read_bytes())
+    assert verdicts(tmp_path / "joined.tgz") == {"other/war_buffer": "clean", "war_buffer": "violations"}
+
+
+def test_a_link_gets_a_row_unless_it_leads_to_what_is_read_anyway(tmp_path):
+    targets = {"latest": "war_buffer", "via": "latest/dep_verify_dump", "top": ".", "file": "latest/program.json"}
+    lost = {"night-1.2": "/mnt/night", "up": "../war_buffer", "gone": "nowhere", "loop": "loop"}
+    archive = pack(tmp_path / "a.tar", RACY | {name: (tarfile.SYMTYPE, to) for name, to in (targets | lost).items()})
+    assert verdicts(archive) == dict.fromkeys(lost, "unreadable") | {"war_buffer": "violations"}
+    assert verdicts(archive, exclude=list(lost)) == {"war_buffer": "violations"}
+
+
+def test_a_bad_member_of_a_zip_costs_only_its_own_trace(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name, data in RACY.items():
+            archive.writestr(f"a/{name}", data)
+            archive.writestr(f"b/{name}", data)
+    (tmp_path / "a.zip").write_bytes((tmp_path / "a.zip").read_bytes().replace(b"0,65536,", b"0,65537,", 1))
+    assert verdicts(tmp_path / "a.zip") == {"a/war_buffer": "unreadable", "b/war_buffer": "violations"}
+
+
+@pytest.mark.parametrize(
+    ("ending", "compress"),
+    [("gz", gzip.compress), ("ZST", zstandard.compress), ("xz", bz2.compress), ("zip", zipped), ("gz", bytes)],
+)
+def test_compressed_files_give_the_rows_of_plain_ones(tmp_path, ending, compress):
+    corpus = copy_of(EXAMPLES, tmp_path / "in")
+    for path in [path for path in corpus.rglob("*") if path.is_file()]:
+        path.with_name(f"{path.name}.{ending}").write_bytes(compress(path.read_bytes()))
+        path.unlink()
+    expected = comparable(auditor.check(EXAMPLES), "trace")
+    assert comparable(auditor.check(pack(tmp_path / "a.tar", files_of(corpus))), "trace") == expected
+    for audited in (len(expected[0]), 0):
+        results = auditor.scan(corpus, tmp_path / "store")
+        assert (comparable(results, "trace"), results.manifest["audited"]) == (expected, audited)
+    assert auditor.explain(corpus / "war_buffer", tasks=[0])["gaps"] == []
+
+
+def test_compressed_tables_of_a_large_dump(tmp_path, monkeypatch):
+    dump = copy_of("war_buffer", tmp_path / "war_buffer")
+    expected = comparable(auditor.check(dump))
+    for path in [*dump.rglob("*.csv"), dump / "dyn_topo.txt"]:
+        path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
+        path.unlink()
+    monkeypatch.setattr("auditor.scanning.shards.LARGE_TRACE_BYTES", 0)
+    monkeypatch.setattr(shelf, "HELD_BYTES", 0)
+    monkeypatch.setattr(shelf, "_CHUNK_BYTES", 100)
+    assert comparable(auditor.check(dump)) == expected
+
+
+@pytest.mark.parametrize(
+    ("ending", "spoil"),
+    [("lz4", lambda data: b"\4\x22\x4d\x18\0" + data), ("gz", lambda data: gzip.compress(data)[:-30])],
+)
+def test_a_table_that_cannot_be_unpacked_is_named(tmp_path, ending, spoil):
+    table = copy_of("war_buffer", tmp_path) / "dep_verify_dump" / "mem_rawtensor_access.csv"
+    table.with_name(f"{table.name}.{ending}").write_bytes(spoil(table.read_bytes()))
+    table.unlink()
+    verdict, reason = auditor.check(tmp_path).traces["verdict", "reason"].row(0)
+    assert (verdict, reason.partition(": cannot be unpacked: ")[0]) == ("unreadable", f"{table.name}.{ending}")
