@@ -47,6 +47,18 @@ def _options(
     """Audit corpora of PyPTO task-graph dumps for races, lost edges and hangs."""
 
 
+def _dispatch(words: list[str]) -> None:
+    """`check` with no option has nothing to parse. Parsing loads pydantic, which would be a tenth of its time."""
+    if len(words) < 2 or words[0] != "check" or any(word.startswith("-") for word in words):
+        app(prog_name="auditor")
+    try:
+        check(words[1:])
+    except typer.Exit as ending:
+        sys.exit(ending.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+
+
 def _exit_code() -> int:
     """Exit 1 means violations, so no failure may end with it."""
     stops: list[int] = []
@@ -54,7 +66,7 @@ def _exit_code() -> int:
         _heed_stops(stops)
         api.tune_process()
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-        app(prog_name="auditor")
+        _dispatch(sys.argv[1:])
     except SystemExit as ending:
         if ending.code != _INTERRUPTED:
             # typer ends with 1 if it cannot print its help.

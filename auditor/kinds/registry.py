@@ -1,15 +1,28 @@
-"""Every kind of trace, and their rules."""
+"""Every kind of trace, and their rules. A kind's rules and readers are imported when it has a trace."""
 
-from collections.abc import Callable, Collection
+from collections import UserDict
+from collections.abc import Callable, Collection, MutableMapping
 from importlib import import_module
+from typing import Any
 
 from auditor.core.discovery import Finder
 from auditor.core.kind import Kind
 from auditor.core.rule import Rule, by_name
+from auditor.core.rule_list import names_of
 from auditor.io.selection import EVERYTHING, Selection
 
+
+class _Rules(UserDict[str, Any]):
+    """Until a rule is asked for, its kind stands in for it."""
+
+    def __getitem__(self, name: str) -> Rule:
+        if isinstance(kind := self.data[name], Kind):
+            self.data.update(by_name(kind.rules))
+        return self.data[name]
+
+
 KINDS: dict[str, Kind] = {}
-RULES: dict[str, Rule] = {}
+RULES: MutableMapping[str, Rule] = _Rules()
 
 
 def register(package: str) -> None:
@@ -17,7 +30,10 @@ def register(package: str) -> None:
     kind = import_module(f"{package}.kind").KIND
     if kind.name in KINDS:
         raise ValueError(f"two kinds have the name {kind.name!r}")
-    RULES.update(by_name([*RULES.values(), *kind.rules]))
+    for name in names_of(kind.rules):
+        if name in RULES:
+            raise ValueError(f"two rules have the name {name!r}")
+        RULES[name] = kind
     KINDS[kind.name] = kind
 
 
@@ -27,7 +43,7 @@ def lasting_name_of(kind: str | None) -> Callable[[str], str]:
 
 def finder_for(rules: Collection[str], selection: Selection = EVERYTHING) -> Finder:
     """Finds the kinds for which one of these rules is enabled."""
-    enabled = [kind for kind in KINDS.values() if any(rule.name in rules for rule in kind.rules)]
+    enabled = [kind for kind in KINDS.values() if any(name in rules for name in names_of(kind.rules))]
     return Finder([kind.narrowed_to(rules) for kind in enabled], selection)
 
 

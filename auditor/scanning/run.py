@@ -15,6 +15,7 @@ import polars as pl
 
 import auditor
 from auditor.core.findings import FINGERPRINT_VERSION
+from auditor.core.rule_list import names_of
 from auditor.core.wording import few, log
 from auditor.errors import AuditorError, OutageError
 from auditor.io.addresses import redact
@@ -180,6 +181,7 @@ def _cores() -> int:
 
 
 def _record(sources: Sequence[str], settings: Settings, started: float) -> dict[str, Any]:
+    enabled = settings.rules
     return {
         "tool_version": auditor.__version__,
         "fingerprint_version": FINGERPRINT_VERSION,
@@ -187,7 +189,5 @@ def _record(sources: Sequence[str], settings: Settings, started: float) -> dict[
         "seconds": round(time.time() - started, 3),
         "sources": [redact(source) for source in sources],
         "settings": settings.for_record(),
-        "rules": {
-            kind.name: [rule.name for rule in kind.rules if rule.name in settings.rules] for kind in KINDS.values()
-        },
+        "rules": {kind.name: [name for name in names_of(kind.rules) if name in enabled] for kind in KINDS.values()},
     }

@@ -4,7 +4,7 @@ import shutil
 import msgspec
 
 import auditor
-from auditor.kinds.superkernel.formats.queues import QUEUE_FILE
+from auditor.kinds.superkernel.formats.names import QUEUE_FILE
 from tests.superkernel.builder import audit
 
 

@@ -1,32 +1,23 @@
 """The graph kind, as a scan sees it."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from auditor.core.evidence import Evidence
-from auditor.core.findings import Fault, Outcome
+from auditor.core.findings import Outcome
 from auditor.core.kind import Kind, Trace, Tree
-from auditor.core.runner import Runner
-from auditor.io.files import File
-from auditor.kinds.function_names import kernel_of, lasting_function
-from auditor.kinds.graph.evidence.blame import Blame, trace_back
-from auditor.kinds.graph.evidence.findings import fault_of
-from auditor.kinds.graph.evidence.lineage import Lineage
-from auditor.kinds.graph.evidence.sites import Site, Sites
+from auditor.core.rule_list import RuleList
+from auditor.kinds.function_names import lasting_function
 from auditor.kinds.graph.formats.names import without_build_numbers
-from auditor.kinds.graph.formats.passes import PassFile, Step, after, histories, in_order, pass_file
-from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.model.reader import read_function
-from auditor.kinds.graph.rule import GraphRule, OpFault
+from auditor.kinds.graph.formats.passes import histories, pass_file
 from auditor.kinds.graph.rules import RULES
 
 if TYPE_CHECKING:
     from auditor.core.inspector import Inspector
+    from auditor.kinds.graph.rule import GraphRule
 
 _PART = re.compile(r"(?:Pass|Strategy)_\d+_")
-_FUNCTION_MAGIC = re.compile(r"_\d+$")
 
 
 class GraphKind(Kind):
@@ -34,13 +25,13 @@ class GraphKind(Kind):
 
     name = "graph"
     coverage = "A clean graph covers one file and the rules of its phase, not the passes that were not dumped."
-    rules: Sequence[GraphRule]
+    rules: "RuleList[GraphRule]"
 
-    def __init__(self, rules: Sequence[GraphRule] = RULES) -> None:
+    def __init__(self, rules: "RuleList[GraphRule]" = RULES) -> None:
         self.rules = rules
 
     def narrowed_to(self, rules: Collection[str]) -> "GraphKind":
-        return GraphKind([rule for rule in self.rules if rule.name in rules])
+        return GraphKind(self.rules.only(rules))
 
     def wants(self, file_name: str) -> bool:
         return pass_file(file_name) is not None
@@ -69,71 +60,10 @@ class GraphKind(Kind):
         return GraphInspector(trace, seq, launch)
 
     def audit(self, traces: Sequence[Trace], rules: Collection[str]) -> list[Outcome]:
-        enabled = self.narrowed_to(rules).rules
-        return [_audit(trace, enabled) for trace in traces]
+        from auditor.kinds.graph.audit import audit_file
 
-
-def _audit(trace: Trace, enabled: Sequence[GraphRule]) -> Outcome:
-    [own] = _steps(trace.files)
-    about = own.about
-    function = read_function(about, own.file, about.phase)
-    runner = Runner(enabled, _lost_files(trace, about, enabled))
-    faults: list[tuple[GraphRule, OpFault]] = []
-    for rule in enabled:
-        if not rule.is_for(about.phase):
-            runner.not_applicable(rule, "it is for the files of another pass")
-        elif not function.is_empty_entry:
-            faults += ((rule, fault) for fault in rule.check(function))
-    for rule, fault in _with_blame(faults, function, own, _steps(trace.extras)) if faults else ():
-        runner.take(rule, [fault])
-    return runner.outcome(kernel_of(_FUNCTION_MAGIC.sub("", function.name)), tasks=len(function.ops))
-
-
-def _with_blame(
-    faults: list[tuple[GraphRule, OpFault]], function: Function, own: Step, others: list[Step]
-) -> Iterator[tuple[GraphRule, Fault]]:
-    sites = Sites(function)
-    earlier = [step for step in others if step.about.moment < own.about.moment]
-    lineage = cache(partial(Lineage, [*earlier, own, *others[len(earlier) :]], len(earlier)))
-    placed: list[tuple[Site, Blame | None]] = []
-    untraced = []
-    for rule, fault in faults:
-        site, blame = sites.of(fault), None
-        if rule.phases is None:
-            site, blame = lineage(rule).follow(fault, site)
-        elif earlier and rule.severity == "error" and rule.has_history:
-            untraced.append(blame := Blame(rule, fault, site, own.about))
-        placed.append((site, blame))
-    trace_back(untraced, earlier, own.about.phase)
-    for (rule, fault), (site, blame) in zip(faults, placed, strict=True):
-        yield rule, fault_of(rule, fault, function, sites, site, blame)
-
-
-def _steps(files: Mapping[str, File]) -> list[Step]:
-    return in_order([Step(about, path, file) for path, file in files.items() if (about := pass_file(path))])
-
-
-def _lost_files(trace: Trace, about: PassFile, enabled: Sequence[GraphRule]) -> list[str]:
-    """What a Before file that lacks its After file means. Some passes write none and the compilation goes on."""
-    if about.phase.side != "Before":
-        return []
-    later = [other for other in map(pass_file, trace.extras) if other and other.moment > about.moment]
-    if not later:
-        return [_why_last(trace, about)]
-    wanted = after(about.phase.pass_name)
-    if any(wanted in (rule.phases or ()) for rule in enabled) and all(other.phase != wanted for other in later):
-        return [f"{about.name} has no After file although the compilation went on, so the rules {wanted} did not run"]
-    return []
-
-
-def _why_last(trace: Trace, about: PassFile) -> str:
-    """A stop is stated as a fact only where the later passes would have been seen."""
-    missing, stop = f"{about.name} has no After file", f"stopped in {about.phase.pass_name}"
-    if trace.may_lack_files:
-        return f"{missing}: it lies past the archive's cut, or the compilation {stop}"
-    if "/" not in trace.path or not trace.sees_all_around:
-        return f"{missing}: the compilation may have {stop}; give the output folder, so that later passes are seen"
-    return f"{missing} and no later pass: the compilation {stop}"
+        enabled = list(self.rules.only(rules))
+        return [audit_file(trace, enabled) for trace in traces]
 
 
 KIND = GraphKind()

@@ -6,18 +6,12 @@ from typing import TYPE_CHECKING
 
 from auditor.core.findings import Outcome
 from auditor.core.kind import Kind, Trace, Tree
-from auditor.core.runner import Runner
-from auditor.kinds.superkernel.formats.captured import GRAPH_FILE
-from auditor.kinds.superkernel.formats.logs import DEVICE_LOG, MEMBER_LOG
-from auditor.kinds.superkernel.formats.queues import QUEUE_FILE
-from auditor.kinds.superkernel.model.dump import Dump
-from auditor.kinds.superkernel.model.names import model_name
-from auditor.kinds.superkernel.rule import ScopeRule
+from auditor.kinds.superkernel.formats.names import DEVICE_LOG, GRAPH_FILE, MEMBER_LOG, QUEUE_FILE
 from auditor.kinds.superkernel.rules import RULES
-from auditor.kinds.superkernel.stages import audit_scope
 
 if TYPE_CHECKING:
     from auditor.core.inspector import Inspector
+    from auditor.kinds.superkernel.rule import ScopeRule
 
 _PROCESS_FOLDER = re.compile(r"(?<![^/])\d+/(?=model_[^/]*$)")  # sk_meta/<pid>/model_<id>
 _ALWAYS_READ = (QUEUE_FILE, GRAPH_FILE, DEVICE_LOG)
@@ -26,7 +20,7 @@ _ALWAYS_READ = (QUEUE_FILE, GRAPH_FILE, DEVICE_LOG)
 class SuperKernelKind(Kind):
     name = "superkernel"
     coverage = "A clean SuperKernel dump covers the order that its queues enforce, not what its kernels do."
-    rules: Sequence[ScopeRule] = RULES
+    rules: "Sequence[ScopeRule]" = RULES
     key_files: tuple[str, ...] = (QUEUE_FILE,)  # any of these makes a folder a trace
 
     def wants(self, file_name: str) -> bool:
@@ -49,18 +43,10 @@ class SuperKernelKind(Kind):
         return SuperKernelInspector(trace, seq, launch)
 
     def audit(self, traces: Sequence[Trace], rules: Collection[str]) -> list[Outcome]:
-        return [self._audit(Dump(trace), rules) for trace in traces]
+        from auditor.kinds.superkernel.audit import audit_dump
 
-    def _audit(self, dump: Dump, rules: Collection[str]) -> Outcome:
         enabled = [rule for rule in self.rules if rule.name in rules]
-        runner = Runner(enabled, dump.gaps)
-        for scope in dump.scopes:
-            audit_scope(scope, enabled, runner)
-        for rule in enabled:
-            if dump.gaps and (rule.argues_from_absence or not dump.scopes):
-                runner.damaged(rule, dump.gaps[0])
-        tasks = sum(len(scope.tasks) for scope in dump.scopes)
-        return runner.outcome(model_name(dump.model) if dump.model else None, tasks, len(dump.scopes))
+        return [audit_dump(trace, enabled) for trace in traces]
 
 
 KIND = SuperKernelKind()

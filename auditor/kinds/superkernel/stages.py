@@ -6,8 +6,7 @@ from itertools import groupby
 from auditor.core.rule import STOPS_AUDIT, Gap
 from auditor.core.runner import Runner, severity_of
 from auditor.kinds.superkernel.evidence.findings import Reporter
-from auditor.kinds.superkernel.formats.captured import GRAPH_FILE
-from auditor.kinds.superkernel.formats.logs import DEVICE_LOG
+from auditor.kinds.superkernel.formats.names import DEVICE_LOG, GRAPH_FILE
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.rule import ScopeFault, ScopeRule, Stage
 from auditor.kinds.superkernel.rules import RULES

@@ -14,10 +14,10 @@ from auditor.triage.results import Results
 def issues(results: Results) -> pl.DataFrame:
     """The findings that fail the check. As upstream counts them, each cell of a conflict is an issue."""
     is_corpus = len(results.traces) > 1
-    rows = failing(results).select(
-        category=pl.col("rule").replace_strict(
-            {name: rule.category for name, rule in RULES.items()}, default="Other", return_dtype=pl.String
-        ),
+    findings = failing(results).collect()
+    categories = {name: RULES[name].category for name in findings["rule"].unique() if name in RULES}
+    rows = findings.select(
+        category=pl.col("rule").replace_strict(categories, default="Other", return_dtype=pl.String),
         rule="rule_" + pl.col("rule").str.replace_all("-", "_"),
         slot="slot",
         tensor="tensor",
@@ -25,7 +25,7 @@ def issues(results: Results) -> pl.DataFrame:
         cell="cells",
         message=pl.col("name") + ": " + pl.col("message") if is_corpus else "message",
     )
-    return rows.collect().explode("cell")
+    return rows.explode("cell")
 
 
 def write_report(rows: pl.DataFrame, path: Path) -> None:

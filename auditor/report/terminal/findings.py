@@ -61,14 +61,15 @@ def _totals(summary: Summary) -> Iterator[str]:
 
 
 def coverage_notes(summary: Summary) -> Iterator[str]:
+    from auditor.core.rule_list import names_of
     from auditor.kinds.registry import KINDS
 
     kinds = [KINDS[name] for name in summary["kinds"] if name in KINDS]
     for kind in kinds:
         by_count: dict[int, list[str]] = {}
-        for rule in kind.rules:
-            if traces := summary["not_applicable"].get(rule.name):
-                by_count.setdefault(traces, []).append(rule.name)
+        for rule in names_of(kind.rules):
+            if traces := summary["not_applicable"].get(rule):
+                by_count.setdefault(traces, []).append(rule)
         for traces, rules in by_count.items():
             yield f"No input for {', '.join(rules)} in {count(traces, 'trace')} ({kind.missing_input})."
     if summary["verdicts"]["clean"]:

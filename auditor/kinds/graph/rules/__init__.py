@@ -1,9 +1,13 @@
 """The rules on compiler graphs, one to a file. A file's docstring is its rule's documentation."""
 
-from auditor.core.rule import rules_in
-from auditor.kinds.graph.rule import GraphRule
+from typing import TYPE_CHECKING
 
-RULES: tuple[GraphRule, ...] = rules_in(
+from auditor.core.rule_list import RuleList
+
+if TYPE_CHECKING:
+    from auditor.kinds.graph.rule import GraphRule
+
+RULES: "RuleList[GraphRule]" = RuleList(
     __name__,
     "unproduced_read",
     "no_incast",

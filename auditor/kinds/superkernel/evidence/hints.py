@@ -1,7 +1,7 @@
 """What `sk_fused_nodes.log` adds to a finding about a task that is lost or unknown."""
 
 from auditor.core.wording import few
-from auditor.kinds.superkernel.formats.logs import MEMBER_LOG
+from auditor.kinds.superkernel.formats.names import MEMBER_LOG
 from auditor.kinds.superkernel.model.scope import Scope
 
 _SHOWN = 5

@@ -11,10 +11,9 @@ from auditor.algorithms.dag import Graph
 from auditor.errors import UnreadableError
 from auditor.io import jsonfile
 from auditor.io.files import File
+from auditor.kinds.superkernel.formats.names import GRAPH_FILE
 from auditor.kinds.superkernel.formats.queues import AIC, AIV, BOTH, Count, Hex
 from auditor.limits import Limit
-
-GRAPH_FILE = "sk_graph_origin.json"
 
 _EVENT_EDGES = Limit(4_000_000, "edges from a notify to a wait in one model")
 _EVENT_TYPES = ("NOTIFY", "WAIT", "RESET")

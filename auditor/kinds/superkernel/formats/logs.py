@@ -7,10 +7,8 @@ import msgspec
 
 from auditor import limits
 from auditor.io.files import File
+from auditor.kinds.superkernel.formats.names import DEVICE_LOG, MEMBER_LOG
 from auditor.kinds.superkernel.formats.queues import BOTH, Place, Queues
-
-DEVICE_LOG = "sk_device_args.log"
-MEMBER_LOG = "sk_fused_nodes.log"
 
 _LOG_BYTES = limits.Limit(limits.JSON_BYTES.most, "bytes in one log")
 _CONTINUATION = re.compile(rb"\[CONT:\d+\] ")

@@ -8,8 +8,7 @@ import msgspec
 from auditor.errors import UnreadableError
 from auditor.io import jsonfile
 from auditor.io.files import File
-
-QUEUE_FILE = "sk_task_queue.json"
+from auditor.kinds.superkernel.formats.names import QUEUE_FILE
 
 # A queue is a number, so that `1 - queue` is the other one.
 AIC, AIV = BOTH = (0, 1)

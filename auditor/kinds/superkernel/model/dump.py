@@ -8,9 +8,10 @@ from auditor.core.kind import Trace
 from auditor.errors import UnavailableError, UnreadableError
 from auditor.io.files import File
 from auditor.io.jsonfile import CutFileError
-from auditor.kinds.superkernel.formats.captured import GRAPH_FILE, Model
-from auditor.kinds.superkernel.formats.logs import DEVICE_LOG, MEMBER_LOG, read_device_log, read_members
-from auditor.kinds.superkernel.formats.queues import QUEUE_FILE, read_queues
+from auditor.kinds.superkernel.formats.captured import Model
+from auditor.kinds.superkernel.formats.logs import read_device_log, read_members
+from auditor.kinds.superkernel.formats.names import DEVICE_LOG, GRAPH_FILE, MEMBER_LOG, QUEUE_FILE
+from auditor.kinds.superkernel.formats.queues import read_queues
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.spans import find_spans
 

@@ -13,8 +13,8 @@ from auditor.io import jsonfile
 from auditor.io.archives import is_archive
 from auditor.io.files import File, StoredFile
 from auditor.io.storage import redact, resolve, storage_error
-from auditor.kinds.superkernel.formats.captured import GRAPH_FILE, Model
-from auditor.kinds.superkernel.formats.queues import QUEUE_FILE
+from auditor.kinds.superkernel.formats.captured import Model
+from auditor.kinds.superkernel.formats.names import GRAPH_FILE, QUEUE_FILE
 from auditor.kinds.superkernel.kind import SuperKernelKind
 from auditor.kinds.superkernel.model.dump import Dump
 from auditor.kinds.superkernel.plan.plans import Plan, plan_graph, plan_problem, plan_scope

@@ -1,9 +1,13 @@
 """The rules on SuperKernel dumps, one to a file and by stage. A file's docstring is its rule's documentation."""
 
-from auditor.core.rule import rules_in
-from auditor.kinds.superkernel.rule import ScopeRule
+from typing import TYPE_CHECKING
 
-RULES: tuple[ScopeRule, ...] = rules_in(
+from auditor.core.rule_list import RuleList
+
+if TYPE_CHECKING:
+    from auditor.kinds.superkernel.rule import ScopeRule
+
+RULES: "RuleList[ScopeRule]" = RuleList(
     __name__,
     "log_mismatch",
     "task_unmapped",

@@ -9,7 +9,7 @@ not list at all is audited as if there were no log.
 **Remedy:** copy the whole `model_*` folder of one run again.
 """
 
-from auditor.kinds.superkernel.formats.logs import DEVICE_LOG
+from auditor.kinds.superkernel.formats.names import DEVICE_LOG
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 

@@ -10,7 +10,7 @@ kernels that share an argument address.
 """
 
 from auditor.kinds.superkernel.evidence.hints import member_hint
-from auditor.kinds.superkernel.formats.logs import DEVICE_LOG
+from auditor.kinds.superkernel.formats.names import DEVICE_LOG
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
 
