@@ -146,6 +146,10 @@ def _held(file: File, read: Callable[[], bytes]) -> File:
         return HeldFile(len(data), file.modified, data)
     except UnreadableError as error:
         return BrokenFile(file.size, file.modified, error)
+    except MemoryError:
+        return BrokenFile(
+            file.size, file.modified, UnavailableError("reading it needs more memory than this worker has")
+        )
 
 
 class Seekable(io.RawIOBase):

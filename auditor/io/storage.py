@@ -136,10 +136,10 @@ def is_refusal(error: Exception) -> bool:
 
 def is_about_one_file(fs: Any, path: str, error: Exception) -> bool:
     """Whether a failed read is the fault of this file, and not of the storage or the credentials."""
+    if isinstance(error, MemoryError) or _status(error) == 416:  # with 416, the object has shrunk
+        return True
     if is_local(fs):
         return isinstance(error, OSError)
-    if _status(error) == 416:  # the object has shrunk
-        return True
     if not isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError | NotADirectoryError):
         return False
     try:

@@ -8,7 +8,7 @@ import contextlib
 import posixpath
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -147,7 +147,10 @@ class SharedArchive:
     def _side_by_side(self, function: Callable[[Any], Any], values: Any) -> list[Any]:
         escorts = ThreadPoolExecutor(self._lanes)
         try:
-            return list(escorts.map(function, values))
+            calls = [escorts.submit(function, value) for value in values]
+            for call in as_completed(calls):  # the first failure ends it, whichever it is
+                call.result()
+            return [call.result() for call in calls]
         finally:
             escorts.shutdown(wait=False, cancel_futures=True)
 

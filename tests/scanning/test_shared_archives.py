@@ -12,6 +12,7 @@ from auditor.errors import StorageError, UnavailableError
 from auditor.io import files, shelf
 from auditor.io.watchdog import LostWorkError
 from auditor.scanning import parcels, run, shards, steps
+from auditor.scanning.executors.pool import ThreadPool
 from tests.scanning.test_corpus import files_of, pack
 from tests.support import EXAMPLES, comparable
 
@@ -111,13 +112,14 @@ def test_a_stopped_scan_goes_on_within_the_archive(archive, whole, passes, tmp_p
         "_pool",
         lambda settings, driver, *_: driver.list_here(1, lambda _: False) or run._threads(settings, driver.tally),
     )
+    monkeypatch.setattr(ThreadPool, "close", lambda pool: pool._executor.shutdown(cancel_futures=True))
     for _ in range(2):
         with monkeypatch.context() as patch, pytest.raises(StorageError):
-            patch.setattr(parcels, "deliver", failing_after(2, StorageError("full")))
+            patch.setattr(parcels, "deliver", failing_after(1, StorageError("full")))
             auditor.scan(archive, tmp_path / "store", workers=1)
     results = auditor.scan(archive, tmp_path / "store", workers=1)
     assert comparable(results, "trace") == whole
-    assert 0 < results.manifest["audited"] <= len(whole[0]) - 4
+    assert 0 < results.manifest["audited"] <= len(whole[0]) - 8
     assert list((tmp_path / "store" / "_work").iterdir()) == []
 
 
