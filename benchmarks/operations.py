@@ -1,4 +1,4 @@
-"""Nightly use: rescans, object storage with latency, more workers and more traces. Needs `minio` on PATH."""
+"""Nightly use: rescans, object storage with latency, and more workers. Needs `minio` on PATH."""
 
 import asyncio
 import os
@@ -14,7 +14,7 @@ from benchmarks.timing import AUDITOR, Timing, copies, median, report, run_once,
 from tests.scanning.servers import Minio, free_port
 from tests.support import isolate_from_real_services
 
-PARTS = ("rescan", "s3", "workers", "growth")
+PARTS = ("rescan", "s3", "workers")
 _LIST_AND_COPY = (
     "import sys, shutil, tempfile, fsspec\n"
     "fsspec.filesystem('file').find(sys.argv[1], detail=True)\n"
@@ -81,7 +81,7 @@ def main() -> None:
         corpus = inputs.unpack_real(options.samples, scratch / "real")
         scan(corpus, repeats=1)  # compiles the routines and fills the page cache
         small = inputs.small_dumps(corpus)
-        many = copies(small, 10_000, scratch / "many") if {"rescan", "growth"} & set(parts) else scratch
+        many = copies(small, 10_000, scratch / "many") if "rescan" in parts else scratch
         if "rescan" in parts:
             rescan(many, scratch, small[0])
         if "s3" in parts:
@@ -91,11 +91,6 @@ def main() -> None:
             one, two = (scan(large, "--workers", workers, repeats=1) for workers in (1, 2))
             report("ten times the real samples, one worker", one, two_workers=two)
             shutil.rmtree(large)
-        if "growth" in parts:
-            tenth, whole = scan(many), scan(copies(small, 100_000, scratch / "more"), repeats=1)
-            report("100,000 small dumps", whole, a_tenth_of_them=tenth)
-            peaks = f"{tenth.child_megabytes:.0f} MB for 10,000 and {whole.child_megabytes:.0f} MB for 100,000"
-            print(f"  a worker peaks at {peaks}")
 
 
 if __name__ == "__main__":

@@ -21,12 +21,18 @@ AUDITOR = [sys.executable, "-m", "auditor.jobs.main"]
 
 @dataclass(frozen=True, order=True)
 class Timing:
-    """`megabytes` is the peak of the largest process, and `child_megabytes` that of the largest but the first."""
+    """`megabytes` is the peak of the largest process, and `child_megabytes` that of the largest but the first.
+
+    What is `own` is of the first process alone.
+    """
 
     seconds: float
     megabytes: float
     child_megabytes: float
     was_stopped: bool = False
+    own_megabytes: float = 0
+    processor_seconds: float = 0
+    own_processor_seconds: float = 0
 
 
 def run_once(*command: object, limit: float | None = None, env: dict[str, str] | None = None) -> Timing:
@@ -35,6 +41,7 @@ def run_once(*command: object, limit: float | None = None, env: dict[str, str] |
         list(map(str, command)), cwd=REPOSITORY, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     )
     peaks: dict[int, int] = {}
+    used: dict[int, float] = {}
     ended, stopped = threading.Event(), threading.Event()
 
     def watch() -> None:
@@ -43,6 +50,7 @@ def run_once(*command: object, limit: float | None = None, env: dict[str, str] |
                 is_late = limit and time.perf_counter() - started > limit
                 for member in (*process.children(recursive=True), process):
                     peaks[member.pid] = peak_kilobytes(member.pid)
+                    used[member.pid] = sum(member.cpu_times()[:2])
                     if is_late:
                         stopped.set()
                         member.kill()
@@ -54,7 +62,9 @@ def run_once(*command: object, limit: float | None = None, env: dict[str, str] |
     if process.returncode not in (0, 1, 3) and not stopped.is_set():
         raise RuntimeError(errors.decode())
     children = [peak for pid, peak in peaks.items() if pid != process.pid]
-    return Timing(seconds, max(peaks.values(), default=0) / 1024, max(children, default=0) / 1024, stopped.is_set())
+    largest = max(peaks.values(), default=0) / 1024, max(children, default=0) / 1024
+    own = peaks.get(process.pid, 0) / 1024
+    return Timing(seconds, *largest, stopped.is_set(), own, sum(used.values()), used.get(process.pid, 0))
 
 
 def peak_kilobytes(pid: int) -> int:

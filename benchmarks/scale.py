@@ -1,0 +1,181 @@
+"""Large corpora, long listings and many findings, all generated. `sizing` prints the table in docs/operations.md."""
+
+import os
+import sys
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks import inputs
+from benchmarks.timing import AUDITOR, REPOSITORY, Timing, run_once, samples_parser
+from tests.runtime.builder import OUT, Builder, write
+from tests.runtime.helpers import copy_of
+from tests.scanning.buckets import Bucket
+from tests.scanning.web import serving
+from tests.support import isolate_from_real_services
+
+PARTS = ("growth", "listing", "nights", "findings", "sizing")
+_LISTING = """
+import sys, time
+from auditor.io.frontier import Frontier, list_some
+from auditor.io.listing import open_sources
+from auditor.kinds.registry import RULES, finder_for
+from auditor.scanning.tuning import tune_process
+
+tune_process()
+finder = finder_for(RULES)
+[source] = open_sources(["s3://dumps"], finder, finder.selection)
+started, frontier, traces = time.perf_counter(), Frontier([source]), 0
+while sys.argv[1] == "ours" and frontier.has_regions:
+    regions = frontier.take()
+    hauls, left = list_some(regions, finder, 100_000)
+    traces += sum(len(finder.items_of(haul)) for haul in hauls)
+    frontier.put(regions, left, hauls)
+if sys.argv[1] != "ours":
+    traces = sum(key.endswith("dyn_topo.txt") for key in source.fs.find("dumps"))
+assert traces == int(sys.argv[2]), traces
+open(sys.argv[3], "w").write(str(time.perf_counter() - started))
+"""
+
+
+def scan_generated(dumps: Path, count: int, store: Path) -> Timing:
+    paths = os.pathsep.join(map(str, (REPOSITORY / "benchmarks" / "generated", REPOSITORY)))
+    env = os.environ | {"PYTHONPATH": paths, "GENERATED_FROM": str(dumps)}
+    timing = run_once(*AUDITOR, "scan", f"generated://{count}", "--out", store, env=env)
+    assert rows_in(store, "traces") % count == 0
+    return timing
+
+
+def rows_in(store: Path, table: str) -> int:
+    return int(pl.scan_parquet(store / table).select(pl.len()).collect().item())
+
+
+def growth(dumps: Path, scratch: Path, most: int) -> None:
+    """The scan's own process also runs dask's scheduler, so its processor time is all that cannot be shared."""
+    scan_generated(dumps, 5000, scratch / "warm")  # compiles the routines
+    count, last = 10_000, None
+    while count <= most:
+        now = scan_generated(dumps, count, scratch / str(count))
+        print(f"{count:>10,} traces {now.seconds:6.1f} s; own process {now.own_megabytes:.0f} MB", end="")
+        print(f" and {now.own_processor_seconds:.1f} processor seconds; any process {now.megabytes:.0f} MB (most 800)")
+        if last:
+            bound = " (most 60)" * (count == 100_000)
+            print(f"{'':11}{now.seconds / last.seconds:.1f}x the time (most 11); own process", end="")
+            print(f" {now.own_megabytes - last.own_megabytes:+.0f} MB{bound}", end="")
+            if last.child_megabytes:  # a smaller job is audited in the scan's own process
+                serial = (now.own_processor_seconds - last.own_processor_seconds) / (0.9 * count)
+                print(f" and {serial * 1e6:.1f} µs for each further trace (most 10)", end="")
+            print(flush=True)
+        count, last = 10 * count, now
+
+
+def contents_of(dump: Path) -> dict[str, bytes]:
+    return {str(path.relative_to(dump)): path.read_bytes() for path in dump.rglob("*") if path.is_file()}
+
+
+def listing(dump: Path, scratch: Path) -> None:
+    files = contents_of(dump)
+    count, result = -(-200_000 // len(files)), scratch / "seconds"
+
+    def seconds(way: str, folder: str) -> float:
+        keys = (f"{folder.format(number, number // 100)}/{name}" for number in range(count) for name in files)
+        with serving(Bucket(dict.fromkeys(keys, b"x"), delay=0.05)) as url:
+            run_once(sys.executable, "-c", _LISTING, way, count, result, env=os.environ | {"AWS_ENDPOINT_URL": url})
+        return float(result.read_text())
+
+    shapes = {"many prefixes": "{1:03}/{0:05}", "one flat prefix": "{0:05}", "deep folders": "a/b/{1:03}/c/d/{0:05}"}
+    paged = seconds("s3fs", shapes["many prefixes"])
+    print(f"Listing 200,000 objects at 50 ms a request: s3fs takes {paged:.1f} s, page after page")
+    for shape, folder in shapes.items():
+        ours = seconds("ours", folder)
+        print(f"  {shape:16}{ours:5.1f} s in one process, {paged / ours:.1f}x as fast (least 10)", flush=True)
+
+
+def nights(dump: Path, scratch: Path) -> None:
+    files, now = contents_of(dump), datetime.now(UTC)
+
+    def requests(count: int, form: str) -> int:
+        folders = (f"{now - timedelta(days=age):{form}}/case-{case}" for age in range(count) for case in range(20))
+        bucket = Bucket({f"{folder}/{name}": data for folder in folders for name, data in files.items()})
+        with serving(bucket) as url, tempfile.TemporaryDirectory(dir=scratch) as store:
+            command = *AUDITOR, "scan", "s3://dumps", "--out", store, "--since", "14d"
+            run_once(*command, env=os.environ | {"AWS_ENDPOINT_URL": url})
+        return len(bucket.requests)
+
+    for form in ("%Y-%m-%d", "%Y/%m/%d"):
+        year, fortnight = requests(365, form), requests(14, form)
+        print(
+            f"365 nights as {now:{form}}, since 14d: {year:,} requests, {year / fortnight:.2f}x those of 14 (most 1.2)"
+        )
+
+
+def findings(scratch: Path, most: int) -> None:
+    dump = Builder()
+    for sequence in range(100):
+        dump.task(write(OUT), root=0)
+        dump.task(write(OUT), root=1)
+        dump.next_sequence() if sequence < 99 else None
+    dump.save(scratch / "racy" / "dump")
+    last = None
+    for count in (most // 10, most):
+        now = scan_generated(scratch / "racy", count // 100, store := scratch / f"findings-{count}")
+        rows, growth = rows_in(store, "violations"), f", {now.seconds / last.seconds:.1f}x the time" if last else ""
+        print(f"{rows:>10,} findings {now.seconds:6.1f} s{growth}; own process {now.own_megabytes:.0f} MB", end="")
+        print(f"; any process {now.megabytes:.0f} MB (most 600)", flush=True)
+        last = now
+
+
+def sizing(dumps: Path, samples: Path, scratch: Path) -> None:
+    """Each cost is the difference between two jobs, so that starting up is no part of it."""
+    few, many = (scan_generated(dumps, count, scratch / f"sized-{count}") for count in (40_000, 160_000))
+    again = scan_generated(dumps, 160_000, scratch / "sized-160000")
+    own = (many.own_processor_seconds - few.own_processor_seconds) / 120_000
+    each = (many.processor_seconds - few.processor_seconds) / 120_000 - own
+    unchanged = (again.processor_seconds - again.own_processor_seconds) / 160_000
+    stored = sum(path.stat().st_size for path in (scratch / "sized-40000").rglob("*.parquet")) / 40_000
+
+    large = scratch / "large"
+    for dump in inputs.unpack_real(samples, scratch / "real").iterdir():
+        if inputs.table_bytes(dump) > 1 << 20:
+            copy_of(dump, large / dump.name)
+    count, size = len(os.listdir(large)), inputs.table_bytes(large)
+    once, thrice = (scan_generated(large, times * count, scratch / f"large-{times}") for times in (2, 4))
+    per_byte = (thrice.processor_seconds - once.processor_seconds) / (2 * size)
+
+    traces, workers, each_bytes = 10_000_000, 100, 10e6
+    for name, unit, total in (
+        ("Listing and auditing a small dump", f"{each * 1e3:.2f} core-ms", each * traces / workers),
+        ("Auditing bytes", f"{per_byte * 1e9:.1f} core-seconds a GB", per_byte * each_bytes * traces / workers),
+        ("Listing and reusing an unchanged dump", f"{unchanged * 1e3:.2f} core-ms", unchanged * traces / workers),
+        ("The scan's own process", f"{own * 1e6:.1f} µs a trace", own * traces),
+    ):
+        print(f"| {name} | {unit} | {total / 60:.1f} min |")
+    print(f"| The store | {stored:.0f} bytes a trace | {stored * traces / 1e9:.1f} GB a run |")
+
+
+def main() -> None:
+    parser = samples_parser(__doc__, PARTS)
+    parser.add_argument("--most", type=int, default=1_000_000, help="the most traces, or findings")
+    options = parser.parse_args()
+    isolate_from_real_services()
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        small = inputs.small_dumps(options.samples / "runtime" / "real")
+        dumps = scratch / "small"
+        for dump in small:
+            copy_of(dump, dumps / dump.name)
+        runs = {
+            "growth": lambda: growth(dumps, scratch, options.most),
+            "listing": lambda: listing(small[0], scratch),
+            "nights": lambda: nights(small[0], scratch),
+            "findings": lambda: findings(scratch, options.most),
+            "sizing": lambda: sizing(dumps, options.samples, scratch),
+        }
+        for part in options.parts or PARTS:
+            runs[part]()
+
+
+if __name__ == "__main__":
+    main()

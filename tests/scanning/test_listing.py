@@ -1,0 +1,253 @@
+"""However a tree is shaped and however its listing is cut, each trace is found once and whole."""
+
+import errno
+import os
+import random
+from datetime import UTC, datetime, timedelta
+
+import fsspec
+import pytest
+from fsspec.implementations.memory import MemoryFileSystem
+
+import auditor
+from auditor import AuditorError
+from auditor.core.discovery import files_of, identity
+from auditor.io import storage
+from auditor.io.files import HeldFile
+from auditor.io.frontier import Frontier, list_some
+from auditor.io.listing import open_sources
+from auditor.io.selection import EVERYTHING, Selection
+from auditor.kinds.registry import RULES, finder_for
+from tests.runtime.helpers import copy_of
+from tests.scanning.buckets import Bucket
+from tests.scanning.test_corpus import files_of as contents_of
+from tests.scanning.test_corpus import names, pack
+from tests.scanning.web import s3_error, serving
+from tests.support import EXAMPLES, run_cli
+
+DUMP = "dyn_topo.txt", "program.json", "dep_verify_dump/static_topo.csv", "dep_verify_dump/slot_mapping.csv"
+GRAPHS = [f"Pass_0{n}_DuplicateOp/{side}_00{n}_DuplicateOp_f_5.json" for n in range(3) for side in ("Before", "After")]
+CONTENTS = DUMP, DUMP, (*DUMP, *GRAPHS), GRAPHS, ["sk_task_queue.json"], ["a.zip", "b.tar.gz", "log"], [""], []
+NAMES = "a", "a-1", "a.b", "a0", "e", "z 夜+%", "dyn", "2020-01-02", "2020", "01", "02", "output_20270102_010203_4_5"
+SMALL = contents_of(EXAMPLES / "war_buffer")
+
+
+@pytest.fixture
+def s3(monkeypatch, request):
+    """Serves an answer as the bucket `s3://b`."""
+    monkeypatch.setattr(storage, "_FIRST_PAUSE_SECONDS", 0)
+
+    def serve(answer):
+        server = serving(answer)
+        monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": server.__enter__()})
+        request.addfinalizer(lambda: server.__exit__(None, None, None))
+        return answer
+
+    return serve
+
+
+def random_keys(dice, depth=0):
+    yield from dice.choice(CONTENTS)
+    children = dice.sample(NAMES, dice.randint(depth == 0, 4)) if depth < 3 else []
+    for name in children:
+        yield from (f"{name}/{key}" for key in random_keys(dice, depth + 1))
+    if depth < 2 and dice.random() < 0.2:
+        yield from (f"n{number * 37:03}/{key}" for number in range(14) for key in DUMP[::2])
+
+
+def listed(source, selection=EVERYTHING, entries=1, takers=3):
+    """As several workers would, each of which is soon interrupted."""
+    finder = finder_for(RULES, selection)
+    frontier, items = Frontier(open_sources([source], finder, selection)), []
+    while frontier.has_regions:
+        for regions in [frontier.take(takers) for _ in range(takers) if frontier.has_regions]:
+            hauls, left = list_some(regions, finder, entries)
+            items += (item for haul in hauls for item in finder.items_of(haul))
+            frontier.put(regions, left, hauls)
+    assert frontier.done == pytest.approx(1)
+    return items
+
+
+def described(items, root):
+    return sorted((identity(item)[0].removeprefix(root), identity(item)[1] or "", *files_of(item)) for item in items)
+
+
+def seen_at_once(keys, selection):
+    finder, tree = finder_for(RULES, selection), {}
+    for folder, _, name in (key.rpartition("/") for key in sorted(keys)):
+        steps = folder.split("/")
+        if not any(selection.is_too_old("/".join(steps[: end + 1])) for end in range(len(steps))):
+            tree.setdefault(folder, {}).update({name: HeldFile(1, 0, b"x")} if finder.wants(name) else {})
+    return finder.recognise(tree, "root/", "")
+
+
+def sorted_files(items, root):
+    return [(*row[:2], sorted(row[2:])) for row in described(items, root)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_tree_gives_what_one_look_at_all_of_it_gives(s3, tmp_path, seed):
+    dice = random.Random(seed)
+    keys = set(random_keys(dice)) | {"z/dyn_topo.txt"}
+    selection = Selection(("a0",), datetime(2026, 1, 1, tzinfo=UTC).timestamp()) if seed % 2 else EVERYTHING
+    expected = sorted_files(seen_at_once(keys, selection), "root")
+    s3(Bucket(dict.fromkeys([*(f"top/{key}" for key in keys), "top0/dyn_topo.txt"], b"x"), dice.choice((3, 7, 20))))
+    assert sorted_files(listed("s3://b/top", selection), "s3://b/top") == expected
+    for key in keys:
+        (tmp_path / key).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / key).mkdir(exist_ok=True) if key.endswith("/") or not key else (tmp_path / key).write_bytes(b"x")
+    assert sorted_files(listed(str(tmp_path), selection), str(tmp_path)) == expected
+
+
+@pytest.mark.parametrize("shape", ["{0:05}.tar.zst", "{0:05}/dyn_topo.txt", "only/one/{1}/{0:05}/dyn_topo.txt"])
+def test_a_long_listing_takes_few_rounds(s3, monkeypatch, shape):
+    from auditor.io import buckets
+
+    bucket = s3(Bucket({shape.format(number, number // 500): b"x" for number in range(3000)}, page_size=20))
+    rounds, advance = [], buckets.advance
+    monkeypatch.setattr(buckets, "advance", lambda *step: rounds.append(1) or advance(*step))
+    assert len(listed("s3://b", entries=1 << 30, takers=1)) == 3000
+    assert len(rounds) < 150 / 5
+    assert len(bucket.listings) < 150 * 5
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y/%m/%d", "main/nightly-%Y%m%dT0300Z", "year=%Y/month=%m/day=%d"])
+def test_nights_before_since_are_not_listed(s3, form):
+    nights = [(datetime.now(UTC) - timedelta(days=age)).strftime(form) for age in range(365)]
+    others = ["cann-20200102", "2020-01-02-release/x", "20201399"]
+    keys = [f"{folder}/{case}/{name}" for folder in nights + others for case in range(5) for name in DUMP]
+    bucket = s3(Bucket(dict.fromkeys(keys, b"x"), page_size=400))
+    since = Selection(earliest=(datetime.now(UTC) - timedelta(days=14)).timestamp())
+    found = {item.name.rpartition("/")[0] for item in listed("s3://b", since, entries=1 << 30)}
+    assert {*nights[:15], *others} <= found <= {*nights[:16], *others}
+    assert len(bucket.listings) <= (24 if form.count("/") == 2 else 9)
+
+
+def test_an_old_night_that_is_named_as_a_source_is_listed(tmp_path):
+    for night in ("2020-01-02", "today"):
+        for path in copy_of("war_buffer", tmp_path / night / "case").rglob("*"):
+            path.touch()
+    assert names(tmp_path, since="1d") == ["today/case"]
+    assert names([tmp_path, tmp_path / "2020-01-02"], since="1d") == ["case", "today/case"]
+
+
+def test_a_listing_goes_on_where_it_was_after_an_outage(s3, tmp_path):
+    bucket = Bucket({f"{number:02}/{name}": data for number in range(6) for name, data in SMALL.items()}, page_size=9)
+    refused, most = [], 40
+
+    def answer(request):
+        if len(bucket.listings) >= 3 and len(refused) < most:
+            return refused.append(1) or s3_error(500, "InternalError")
+        return bucket(request)
+
+    s3(answer)
+    assert auditor.scan("s3://b", tmp_path / "store").traces["verdict"].to_list() == ["violations"] * 6
+    assert len([query for query in bucket.listings if not query.keys() & {"start-after", "delimiter", "max-keys"}]) == 1
+    bucket.requests.clear()
+    most = 1 << 30
+    with pytest.raises(AuditorError, match="cannot list s3://b"):
+        auditor.scan("s3://b", tmp_path / "store", outage_timeout=0)
+
+
+@pytest.mark.parametrize("error", [PermissionError(13, "No"), OSError(errno.EIO, "No"), RuntimeError("No")])
+def test_a_remote_folder_that_cannot_be_listed_costs_one_row(monkeypatch, error):
+    monkeypatch.setattr(storage, "_FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(MemoryFileSystem, "store", {})
+    fsspec.filesystem("memory").pipe({f"/c/{one}/{name}": data for one in "ab" for name, data in SMALL.items()})
+    ls = MemoryFileSystem.ls
+
+    def refuse(fs, path, **options):
+        if path == "/c/a":
+            raise error
+        return ls(fs, path, **options)
+
+    monkeypatch.setattr(MemoryFileSystem, "ls", refuse)
+    rows = auditor.check("memory://c").traces["name", "verdict", "reason"].rows()
+    assert rows == [("a", "unreadable", "cannot be listed: No"), ("b", "violations", None)]
+
+
+def test_azure_tells_a_files_age_as_last_modified(monkeypatch):
+    monkeypatch.setattr(MemoryFileSystem, "store", {})
+    fsspec.filesystem("memory").pipe({f"/c/{age}/{name}": data for age in (0, 9) for name, data in SMALL.items()})
+    ls = MemoryFileSystem.ls
+
+    def as_azure(fs, path, **options):
+        time = datetime.now(UTC) - timedelta(days=9 * ("/9" in path))
+        return [info | {"created": None, "last_modified": time} for info in ls(fs, path, **options)]
+
+    monkeypatch.setattr(MemoryFileSystem, "ls", as_azure)
+    assert names("memory://c", since="2d") == ["0"]
+
+
+def test_what_may_hide_a_dump_gets_a_row_and_metadata_does_not(tmp_path):
+    copy_of("war_buffer", tmp_path / "ok")
+    (tmp_path / "__MACOSX" / "ok" / "dep_verify_dump").mkdir(parents=True)
+    (tmp_path / "night-2027.01.02").symlink_to("unmounted")
+    (tmp_path / "self.d").symlink_to("self.d")
+    deep = os.open(tmp_path, os.O_RDONLY)
+    for _ in range(22):
+        os.mkdir("d" * 200, dir_fd=deep)
+        deep, above = os.open("d" * 200, os.O_RDONLY, dir_fd=deep), deep
+        os.close(above)
+    os.close(deep)
+    rows = [(name[:16], verdict) for name, verdict in auditor.check(tmp_path).traces["name", "verdict"].rows()]
+    assert dict(rows) == dict.fromkeys(("d" * 16, "night-2027.01.02", "self.d"), "unreadable") | {"ok": "violations"}
+
+
+def test_dumps_that_link_to_one_debug_folder_are_each_whole(tmp_path):
+    first = copy_of("war_buffer", tmp_path / "a")
+    (tmp_path / "b").mkdir()
+    for path in first.iterdir():
+        (tmp_path / "b" / path.name).symlink_to(path)
+    assert auditor.check(tmp_path).traces["verdict"].to_list() == ["violations"] * 2
+
+
+@pytest.mark.parametrize("empty", ["folder", "notes.txt", "logs.tar", "folder/*"])
+def test_each_source_must_yield_a_trace(tmp_path, empty):
+    (tmp_path / "folder" / "logs").mkdir(parents=True)
+    (tmp_path / "notes.txt").write_text("hello")
+    pack(tmp_path / "logs.tar", {"notes.txt": b"hello"})
+    sources = [EXAMPLES / "atomic_add", tmp_path / empty]
+    for audit in (auditor.check, *[lambda sources: auditor.scan(sources, tmp_path / "store", workers=1)]):
+        try:
+            assert (empty, audit(sources).exit_code) == ("notes.txt", 3)  # it is taken for an archive
+        except AuditorError as error:
+            assert str(error).startswith(f"no trace found in {tmp_path / empty}")
+
+
+@pytest.mark.parametrize(
+    ("exclude", "left"),
+    [
+        ("old", "a/new b.tar!/new"),
+        ("a/old/", "a/new b.tar!/new b.tar!/old"),
+        (["*.tar", "ne?"], "a/old"),
+        ("b.tar!/new", "a/new a/old b.tar!/old"),
+        ("./a", "b.tar!/new b.tar!/old"),
+        ("{root}/a/**/new", "a/old b.tar!/new b.tar!/old"),
+        (["*.csv", "dep_verify_dump", "ol"], "a/new a/old b.tar!/new b.tar!/old"),
+    ],
+)
+def test_exclude_leaves_out_whole_traces(tmp_path, exclude, left):
+    for name in ("new", "old"):
+        copy_of("war_buffer", tmp_path / "a" / name)
+    pack(tmp_path / "b.tar", contents_of(tmp_path / "a"))
+    results = auditor.check(tmp_path, exclude=exclude.format(root=tmp_path) if isinstance(exclude, str) else exclude)
+    assert results.traces["name", "verdict"].rows() == [(name, "violations") for name in left.split()]
+
+
+def test_exclude_on_the_command_line_and_in_reuse(tmp_path):
+    archive = pack(tmp_path / "a.tar", {f"{one}/{name}": data for one in "xy" for name, data in SMALL.items()})
+    assert run_cli("scan", archive, "--out", tmp_path / "store", "--exclude", "x").returncode == 1
+    assert auditor.open_store(tmp_path / "store").traces["name"].to_list() == ["y"]
+    assert auditor.scan(archive, tmp_path / "store").traces["name"].to_list() == ["x", "y"]
+
+
+def test_a_trace_in_several_sources_is_the_first_ones(tmp_path):
+    for name in ("a/x", "a/y", "b"):
+        copy_of("war_buffer", tmp_path / name)
+    archive = pack(tmp_path / "c.tar", {f"z/{name}": data for name, data in SMALL.items()})
+    (tmp_path / "latest").symlink_to("b")
+    assert names([tmp_path, tmp_path / "a", archive, tmp_path / "latest"]) == ["a/x", "a/y", "b", "c.tar!/z", "latest"]
+    assert names([tmp_path / "a/x/dyn_topo.txt", archive, archive, tmp_path / "*/y", tmp_path]) == [
+        *("x", "a/y", "b", "z")
+    ]
