@@ -43,7 +43,9 @@ class Lease:
     def _renew(self) -> None:
         while not self._ended.wait(RENEW_SECONDS):
             with contextlib.suppress(StorageError):
-                self._write(time.time())
+                # A lease that is gone stays gone, by which a scan that has stalled learns that it lost its work.
+                if self._folder.read(f"{self._work}/lease.json") is not None:
+                    self._write(time.time())
 
     def _write(self, renewed: float) -> None:
         lease = {"renewed": renewed, "machine": _machine(), "pid": os.getpid(), "reads": self._reads}

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import time
 
 import pytest
 
@@ -54,8 +55,15 @@ def test_a_scan_that_stalled_until_another_took_it_for_dead_publishes_nothing(
         monkeypatch.setattr(run, stage, original)
         monkeypatch.setattr(lease, "EXPIRY_SECONDS", 0)
         auditor.scan(corpus, store)
+        time.sleep(0.1)  # in which its lease is due for renewal
         return original(*arguments, **options)
 
+    def renew_after_the_stall(held, renew=lease.Lease._renew):
+        wait_for(lambda: held._ended.is_set() or not list(store.glob("_work/*")))
+        renew(held)
+
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 0.01)
+    monkeypatch.setattr(lease.Lease, "_renew", renew_after_the_stall)
     monkeypatch.setattr(run, stage, stall)
     with pytest.raises(auditor.AuditorError, match="for dead"):
         auditor.scan(corpus, store)
