@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from auditor import limits
+from auditor.io.compression import inflate
 from auditor.io.files import File
 from auditor.kinds.superkernel.formats.names import DEVICE_LOG, MEMBER_LOG
 from auditor.kinds.superkernel.formats.queues import BOTH, Place, Queues
@@ -66,6 +67,7 @@ def read_members(file: File) -> dict[int, list[int]]:
 
 
 def _blocks(file: File, name: str, heading: re.Pattern[bytes]) -> dict[int, bytes]:
+    inflate([file])
     _LOG_BYTES.check(file.size, name)
     parts = heading.split(_CONTINUATION.sub(b"", file.read()))
     return dict(zip(map(int, parts[1::2]), parts[2::2], strict=True))
