@@ -132,6 +132,7 @@ MEMORY = "mem_rawtensor_access.csv"
         ("dyn_topo.txt", "13560855684900015861", "9" * 30, f"line 2: rootHash is '{'9' * 30}', a number out of range"),
         ("dyn_topo.txt", "0,65536,", "-1,65536,", "line 3: seqNo is '-1', a number out of range"),
         ("dyn_topo.txt", "rootHash", "hash", "line 1: the header lacks the column rootHash"),
+        ("dyn_topo.txt", "successors", "successors,rank", "line 1: successors must be the last column"),
         ("static_topo.csv", "[2]", "[2;x]", "line 2: incastSlots is '[2;x]', not a list"),
         ("static_topo.csv", "\n1,", "\n0,", "line 3: op 0 of root 0 is declared twice"),
         ("dyn_slot_access.csv", "[1]", "[1", "line 3: cellIdxList is '[1', not a list"),

@@ -11,6 +11,7 @@ from auditor.kinds.runtime.formats.tables import Table
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 20
+_NO_TITLE = re.compile(r"((unnamed:|column)\d+)?")  # as pandas and Excel head the further fields of ragged rows
 
 
 class Header(NamedTuple):
@@ -61,7 +62,8 @@ def _parse_header(table: Table, raw: bytes, line: int) -> Header | None:
     text = raw.decode(errors="replace")
     separator = max(_SEPARATORS, key=text.count)
     known = {name.lower(): name for name in (*table.columns, *filter(None, [table.tail]))}
-    fields = [known.get(re.sub(r'[\s"]', "", field).lower(), "") for field in text.split(separator)]
+    titles = [re.sub(r'[\s"]', "", field).lower() for field in text.split(separator)]
+    fields = [known.get(title, "") for title in titles]
     if sum(map(bool, fields)) < 2:
         return None
     place = f"{table.file} line {line}"
@@ -70,8 +72,8 @@ def _parse_header(table: Table, raw: bytes, line: int) -> Header | None:
     if table.tail:
         if table.tail not in fields:
             raise UnreadableError(f"{place}: the header lacks the column {table.tail}")
-        fields, after = fields[: fields.index(table.tail)], fields[fields.index(table.tail) + 1 :]
-        if any(after):
+        fields = fields[: fields.index(table.tail)]
+        if not all(map(_NO_TITLE.fullmatch, titles[len(fields) + 1 :])):
             raise UnreadableError(f"{place}: {table.tail} must be the last column, as it takes the rest of a row")
     for name, column in table.columns.items():
         if name not in fields and column.default is None:
