@@ -2,77 +2,136 @@
 
 import sys
 import tempfile
+from functools import cached_property
 from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.timing import AUDITOR, Timing, copies, floor, median, report, run_once, samples_parser, scan
+from benchmarks.timing import (
+    Timing,
+    command,
+    copies,
+    floor,
+    median,
+    report,
+    run_once,
+    samples_parser,
+    scan,
+    warm_up,
+)
 from tests.runtime.helpers import copy_of
 
-PARTS = ("corpus", "large", "archives", "small", "check", "tenfold", "shapes")
+PARTS = (
+    "corpus",
+    "largest",
+    "small",
+    "check",
+    "program",
+    "kernels",
+    "programs",
+    "large",
+    "archives",
+    "tenfold",
+    "shapes",
+)
+_LARGEST = "up_gdr_parallel_xlarge"
 _DECOMPRESS = (
     "import sys, pathlib, zstandard\n"
     "for path in pathlib.Path(sys.argv[1]).iterdir():\n"
     "    stream = zstandard.open(path)\n"
     "    while stream.read(1 << 20): pass"
 )
+_LOAD_JSON = (
+    "import json, pathlib, sys\n"
+    "for path in pathlib.Path(sys.argv[1]).rglob('program.json'):\n"
+    "    json.load(path.open())"
+)
 
 
-def against_upstream(checkout: Path | None, corpus: Path, ours: Timing) -> None:
-    """It is stopped once it has used 100 times our time."""
-    if checkout:
-        checkers = checkout.resolve() / "tools" / "runtime_verifier"
-        theirs = run_once(sys.executable, "-m", "benchmarks.upstream", checkers, corpus, limit=100 * ours.seconds)
-        state = "stopped unfinished after" if theirs.was_stopped else "took"
-        ratio = theirs.seconds / ours.seconds
-        print(f"  upstream {state} {theirs.seconds:.2f} s and {theirs.megabytes:.0f} MB: {ratio:.2f}x ours")
-        for written in corpus.rglob("dep_check_report.csv"):
-            written.unlink()
+class Parts:
+    """A method for each part."""
+
+    def __init__(self, samples: Path, upstream: Path | None, scratch: Path) -> None:
+        self._samples, self._upstream, self._scratch = samples, upstream, scratch
+
+    @cached_property
+    def _real(self) -> Path:
+        return inputs.unpack_real(self._samples, self._scratch / "real")
+
+    def corpus(self) -> None:
+        report("the real samples, unpacked", scan(self._real), floor=floor(self._real))
+
+    def largest(self) -> None:
+        report(_LARGEST, scan(self._real / _LARGEST), floor=floor(self._real / _LARGEST))
+
+    def small(self) -> None:
+        many = copies(inputs.small_dumps(self._real), 10_000, self._scratch / "many")
+        report("10,000 small dumps", ours := scan(many))
+        self._against_upstream(many, ours)
+
+    def check(self) -> None:
+        for case in ("producer_consumer", "war_buffer"):
+            one = copy_of(self._real / case, self._scratch / case)
+            report(f"check {case}", ours := command("check", one, repeats=9), floor=floor(one, 9))
+            self._against_upstream(one, ours)
+
+    def program(self) -> None:
+        """Start-up is the time of the same check with the dump's own small program."""
+        dump = copy_of(self._real / "war_buffer", self._scratch / "program")
+        start_up = command("check", dump)
+        inputs.grow_program(dump, 300_000_000, self._real / "producer_consumer" / "program.json")
+        ours, loading = command("check", dump), run_once(sys.executable, "-c", _LOAD_JSON, dump)
+        beyond = Timing(ours.seconds - start_up.seconds, ours.megabytes, 0)
+        report("a 300 MB program.json, start-up aside", beyond, json_load=loading)
+
+    def kernels(self) -> None:
+        corpus = inputs.unpack_kernels(self._samples, self._scratch / "kernels")
+        report("the kernel samples, unpacked", scan(corpus), floor=floor(corpus))
+
+    def programs(self) -> None:
+        corpus = inputs.unpack_kernels(self._samples, self._scratch / "programs")
+        for program in corpus.rglob("program.json"):
+            size = 25 * inputs.table_bytes(program.parent)
+            inputs.grow_program(program.parent, size, self._real / "producer_consumer" / "program.json")
+        loading = run_once(sys.executable, "-c", _LOAD_JSON, corpus)
+        report("the same, with programs 25 times their tables", scan(corpus), floor=floor(corpus), json_load=loading)
+
+    def large(self) -> None:
+        for dump in sorted(filter(Path.is_dir, self._real.iterdir()), key=inputs.table_bytes):
+            if (size := inputs.table_bytes(dump)) > 3e6 and dump.name != _LARGEST:
+                report(f"{dump.name} ({size / 1e6:.0f} MB)", scan(dump), floor=floor(dump))
+
+    def archives(self) -> None:
+        packed = inputs.pack_each(self._real, self._scratch / "packed")
+        unpacking = median(lambda: run_once(sys.executable, "-c", _DECOMPRESS, packed))
+        allowance = Timing(scan(self._real).seconds + unpacking.seconds, 0, 0)
+        report("the real samples, as .tar.zst", scan(packed), unpacked_plus_decompressing=allowance)
+
+    def tenfold(self) -> None:
+        once = scan(self._real / _LARGEST, repeats=1)
+        tenfold = inputs.lengthened(self._real / _LARGEST, 10, self._scratch / "tenfold")
+        report(f"ten times the largest dump ({once.megabytes:.0f} MB once)", scan(tenfold, repeats=1), once=once)
+
+    def shapes(self) -> None:
+        for title, build in inputs.HARD_SHAPES.items():
+            tenth, whole = (scan(build(count).save(self._scratch / f"{title} {count}")) for count in (5000, 50_000))
+            report(f"50,000 {title}", whole, a_tenth_of_them=tenth)
+
+    def _against_upstream(self, corpus: Path, ours: Timing) -> None:
+        if self._upstream:
+            checkers = self._upstream.resolve() / "tools" / "runtime_verifier"
+            theirs = run_once(sys.executable, "-m", "benchmarks.upstream", checkers, corpus)
+            print(f"  upstream took {theirs.seconds:.2f} s: {theirs.seconds / ours.seconds:.2f}x ours")
 
 
 def main() -> None:
     parser = samples_parser(__doc__, PARTS)
     parser.add_argument("--upstream", type=Path, help="a checkout of hicann/pypto")
     options = parser.parse_args()
-    parts = options.parts or PARTS
-
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        corpus = inputs.unpack_real(options.samples, scratch / "real")
-        scan(corpus, repeats=1)  # compiles the routines and fills the page cache
-        if "corpus" in parts:
-            report("the real samples, unpacked", ours := scan(corpus), floor=floor(corpus))
-            against_upstream(options.upstream, corpus, ours)
-        if "large" in parts:
-            for dump in sorted(filter(Path.is_dir, corpus.iterdir()), key=inputs.table_bytes):
-                if (size := inputs.table_bytes(dump)) > 10e6:
-                    report(f"{dump.name} ({size / 1e6:.0f} MB)", scan(dump), floor=floor(dump))
-        if "archives" in parts:
-            packed = inputs.pack_each(corpus, scratch / "packed")
-            allowance = (
-                scan(corpus).seconds + median(lambda: run_once(sys.executable, "-c", _DECOMPRESS, packed)).seconds
-            )
-            report("the real samples, as .tar.zst", scan(packed), unpacked_plus_decompressing=Timing(allowance, 0, 0))
-        if "small" in parts:
-            many = copies(inputs.small_dumps(corpus), 10_000, scratch / "many")
-            report("10,000 small dumps", ours := scan(many), floor=floor(many, repeats=1))
-            against_upstream(options.upstream, many, ours)
-        if "check" in parts:
-            for case in ("producer_consumer", "war_buffer"):
-                one = copy_of(corpus / case, scratch / case)
-                report(
-                    f"check {case}",
-                    ours := median(lambda one=one: run_once(*AUDITOR, "check", one), 7),
-                    floor=floor(one, 7),
-                )
-                against_upstream(options.upstream, one, ours)
-        if "tenfold" in parts:
-            once = scan(corpus / "up_gdr_parallel_xlarge")
-            tenfold = inputs.lengthened(corpus / "up_gdr_parallel_xlarge", 10, scratch / "tenfold")
-            report(f"ten times the largest dump ({once.megabytes:.0f} MB once)", scan(tenfold, repeats=1), once=once)
-        if "shapes" in parts:
-            for title, build in inputs.HARD_SHAPES.items():
-                tenth, whole = (scan(build(count).save(scratch / f"{title} {count}")) for count in (5000, 50_000))
-                report(f"50,000 {title}", whole, a_tenth_of_them=tenth)
+    warm_up()
+    with tempfile.TemporaryDirectory() as scratch:
+        parts = Parts(options.samples, options.upstream, Path(scratch))
+        for name in options.parts or PARTS:
+            getattr(parts, name)()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Whole commands, timed from outside."""
 
 import argparse
+import compileall
 import contextlib
 import os
 import shutil
@@ -76,6 +77,10 @@ def median(measure: Callable[[], Timing], repeats: int = 3) -> Timing:
     return sorted(measure() for _ in range(repeats))[repeats // 2]
 
 
+def command(*words: object, repeats: int = 3) -> Timing:
+    return median(lambda: run_once(*AUDITOR, *words), repeats)
+
+
 def scan(source: object, *options: object, repeats: int = 3, env: dict[str, str] | None = None) -> Timing:
     """Into a new store each time, so that nothing is reused."""
 
@@ -95,7 +100,14 @@ def report(case: str, ours: Timing, **references: Timing) -> None:
     ratios = (
         f"{name} {other.seconds:.2f} s -> {ours.seconds / other.seconds:.2f}x" for name, other in references.items()
     )
-    print(f"{case:44}{ours.seconds:7.2f} s {ours.megabytes:5.0f} MB   {'; '.join(ratios)}", flush=True)
+    print(f"{case:48}{ours.seconds:7.2f} s {ours.megabytes:5.0f} MB   {'; '.join(ratios)}", flush=True)
+
+
+def warm_up() -> None:
+    """Compile what an installed copy has compiled: its modules, and after the first large job its routines."""
+    for package in ("auditor", "auditor/jobs"):
+        compileall.compile_dir(REPOSITORY / package, quiet=1)
+    run_once(sys.executable, "-m", "scripts.precompile")
 
 
 def samples_parser(description: str | None, parts: tuple[str, ...] = ()) -> argparse.ArgumentParser:

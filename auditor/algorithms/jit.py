@@ -47,7 +47,11 @@ class Routine(Generic[Result]):
             return self._function(*(map(_viewed, arguments) if self._takes_items_only else arguments))
         with _lock:
             self._compiled = self._compiled or _compile(self._function)
-        return self._compiled(*map(_plain, arguments))
+        plain = [_plain(argument) for argument in arguments]
+        try:
+            return self._compiled(*plain)
+        except OSError:  # it is compiled now, but could not be saved
+            return self._compiled(*plain)
 
 
 def _viewed(argument: Any) -> Any:
@@ -56,8 +60,7 @@ def _viewed(argument: Any) -> Any:
 
 def _plain(argument: Any) -> Any:
     """numba compiles a routine anew for each mix of read-only and strided arrays, so it is given neither."""
-    is_odd = isinstance(argument, np.ndarray) and not (argument.flags.writeable and argument.flags.c_contiguous)
-    return argument.copy() if is_odd else argument
+    return argument.copy() if isinstance(argument, np.ndarray) and not argument.flags.carray else argument
 
 
 def _compile(function: Callable[..., Result]) -> Callable[..., Result]:
