@@ -5,6 +5,7 @@ import os
 import re
 import time
 import tomllib
+from collections.abc import Collection
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,7 +14,7 @@ import msgspec
 
 from auditor.errors import AuditorError
 from auditor.io.storage import redact
-from auditor.kinds.registry import RULES
+from auditor.kinds.registry import KINDS, RULES
 from auditor.triage.suppressions import Suppression
 
 _ADVICE = {
@@ -41,7 +42,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     @property
     def rules(self) -> list[str]:
-        return [name for name in RULES if name in (self.select or RULES) and name not in self.ignore]
+        selected, ignored = _rules_named(self.select), _rules_named(self.ignore)
+        return [name for name in RULES if name in (selected or RULES) and name not in ignored]
 
     def earliest(self) -> float | None:
         """`since` as a Unix time."""
@@ -80,6 +82,12 @@ def require_rule(name: str, place: str = "") -> None:
         raise AuditorError(f"{place}there is no rule {name!r}{_suggest(name, list(RULES))}; `auditor rules` lists them")
 
 
+def _rules_named(names: Collection[str]) -> set[str]:
+    """A name is that of a rule, of a group of rules or of a kind."""
+    rules = ((kind.name, rule) for kind in KINDS.values() for rule in kind.rules) if names else ()
+    return {rule.name for kind, rule in rules if not {kind, rule.group, rule.name}.isdisjoint(names)}
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -99,7 +107,9 @@ def _validate(values: dict[str, Any], place: str) -> Settings:
     except re.error as error:
         raise AuditorError(f"{place}case_pattern is no regular expression: {error}") from error
     for name in settings.select + settings.ignore:
-        require_rule(name, place)
+        if not _rules_named([name]):
+            known = [*RULES, *KINDS, *{rule.group for rule in RULES.values() if rule.group}]
+            raise AuditorError(f"{place}there is no rule {name!r}{_suggest(name, known)}; `auditor rules` lists them")
     for index, entry in enumerate(settings.suppress):
         if entry.rule:
             require_rule(entry.rule, f"{place}suppress[{index}]: ")

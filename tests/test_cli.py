@@ -11,7 +11,7 @@ import auditor
 from auditor.kinds.registry import RULES
 from auditor.settings import load_settings
 from tests.runtime.builder import TEMP, Builder, read
-from tests.runtime.helpers import copy_of, edit, replace_in, strip_to_cells
+from tests.runtime.helpers import copy_of, edit, replace_in
 from tests.support import COMMAND, EXAMPLES, REPOSITORY, run_cli
 
 
@@ -33,10 +33,10 @@ def test_check_gives_upstreams_first_line_and_changes_nothing(tmp_path, example,
 
 
 def test_the_report_has_upstreams_layout(tmp_path):
-    folder = strip_to_cells(copy_of("race_in_root_with_reader", tmp_path / "dump"))
+    folder = copy_of("race_in_root_with_reader", tmp_path / "dump")
     replace_in(folder, "dyn_stitch_edges.csv", "default,0", "default,9")
     edit(folder, "static_topo.csv", lambda lines: [lines[0], lines[1] + ",1", *lines[2:]])
-    done = run_cli("check", folder, "--report", tmp_path / "new" / "report.csv")
+    done = run_cli("check", folder, "--ignore", "memory", "--report", tmp_path / "new" / "report.csv")
     data = (tmp_path / "new" / "report.csv").read_bytes()
     assert data.startswith(b"\xef\xbb\xbfcategory,rule,slot,tensor,func,cell,message\r\n")
     rows = list(csv.reader(data.decode("utf-8-sig").splitlines()))[1:]

@@ -20,6 +20,7 @@ class Rule:
     A rule that `argues_from_absence`, as in "nothing wrote this", would take damage for a fault, and so never
     reports on damaged input. Turn it off only for a rule whose faults stand whatever else the capture has lost.
     `category` is the rule's heading in the report of PyPTO's own dependency checker.
+    `select` and `ignore` take the name of a `group` for all of its rules.
     """
 
     name: str
@@ -27,6 +28,7 @@ class Rule:
     text: str | None
     argues_from_absence: bool = True
     category: str = "Other"
+    group: str | None = None
 
     @property
     def summary(self) -> str:

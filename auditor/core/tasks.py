@@ -8,6 +8,8 @@ _VERBS = {
     ("write", "indexed"): "scatters into",
     ("read", "indexed"): "gathers from",
 }
+# The uses whose box is what the task touches, as far as the dump tells. Any other touches some part of its box.
+_WHOLE_BOX = ("plain", "atomic", "unknown")
 # Of a path from a common ancestor, this many tasks are kept at either end.
 _PATH_ENDS = 2
 
@@ -103,7 +105,9 @@ def task_sentence(task: Task) -> str:
         f"Task {task['task']} (sequence {task['seq']}, {root}, iteration {task['iteration']}, op {task['op']}, {core})"
     )
     if "offset" in task:
-        verb = _VERBS.get((task["access"], task["use"]), f"{task['access']}s")
+        verb = _VERBS.get(
+            (task["access"], task["use"]), f"{task['access']}s" + " within" * (task["use"] not in _WHOLE_BOX)
+        )
         size = "x".join(map(str, task["raw_shape"]))
         text += f" {verb} {box_text(task['offset'], task['shape'])} of {accessed_text(task)}, shape {size},"
     elif "does" in task:

@@ -28,6 +28,18 @@ HEADERS = {
 }
 WORKSPACE = 0x7F00_0000_0010
 HUB, MIX_HUB = 4, 6
+# The opcode that reads and the one that writes.
+OPS = {
+    **dict.fromkeys(("plain", "atomic", "computed", "reshaped", "unsolvable"), ("COPY_IN", "COPY_OUT")),
+    "indexed": ("GATHER_IN_UB", "INDEX_OUTCAST"),
+    "put": (None, "INDEX_PUT"),
+    "accumulator": ("A_MUL_B", None),
+    "convolution": (None, "L0C_COPY_OUT_CONV"),
+    "conversion": (None, "NC1HWC02NCHW"),
+    "packed": ("RESHAPE_COPY_IN", "RESHAPE_COPY_OUT"),
+    "token": ("NOP", "SHMEM_SIGNAL"),
+    "novel": ("NOVEL_LOAD", "NOVEL_STORE"),
+}
 
 
 @dataclass(frozen=True)
@@ -55,7 +67,10 @@ SCRATCH = Buffer(WORKSPACE + (1 << 20), (64, 64))
 
 @dataclass(frozen=True)
 class Access:
-    """`use` is plain, atomic, indexed, accumulator or listed. `cells` puts it in the slot log."""
+    """`use` is a key of `OPS`, or listed, and the box is the true one. `cells` puts it in the slot log.
+
+    A conversion is the `tile` of that number of its statement.
+    """
 
     buffer: Buffer
     offset: tuple
@@ -63,6 +78,21 @@ class Access:
     writes: bool
     use: str = "plain"
     cells: tuple | None = None
+    tile: int = 0
+
+    @property
+    def logged(self):
+        """The offset and the shape as the memory file shows them."""
+        zeros = (0,) * len(self.shape)
+        if self.use == "convolution":
+            return self.offset, (self.shape[2] * self.shape[3], self.shape[1], 0, 0)
+        return {
+            "conversion": (self.offset, zeros),
+            "put": (self.offset, zeros),
+            "computed": ((0, *self.offset[1:]), self.shape),
+            "reshaped": (zeros, self.buffer.shape),
+            "unsolvable": (zeros, self.buffer.shape),
+        }.get(self.use, (self.offset, self.shape))
 
 
 def read(buffer, offset=None, shape=None, **options):
@@ -171,7 +201,7 @@ class Builder:
                 for access in task.accesses:
                     buffer, side = access.buffer, "RW"[access.writes]
                     location = "LOCAL" if buffer.slot is None else ("INCAST", "OUTCAST")[access.writes]
-                    box = _list(access.offset), _list(access.shape), _list(buffer.shape)
+                    box = *map(_list, access.logged), _list(buffer.shape)
                     magic = magics.setdefault((buffer.slot, buffer.shape, location), len(magics))
                     place = seq, task.instance, task.op, task.id, task.root
                     memory.append((*place, side, buffer.base, buffer.end, *box, location, 1, magic))
@@ -190,30 +220,56 @@ class Builder:
         }
 
     def _leaves(self):
-        return [_leaf(task) for tasks in self._first_instances().values() for task in tasks]
+        roots = self._first_instances().values()
+        converting = [
+            tasks for tasks in roots if any(one.use == "conversion" for task in tasks for one in task.accesses)
+        ]
+        return [*map(_root, converting), *(_leaf(task) for tasks in roots for task in tasks)]
 
 
 def path_of(folder, name):
     return folder / name if name in ("dyn_topo.txt", tables.PROGRAM) else folder / tables.DUMP_FOLDER / name
 
 
+def _root(tasks):
+    tiles = [[[0, access.tile] for access in task.accesses if access.use == "conversion"][:1] for task in tasks]
+    calls = [
+        {"opcode": "CALL", "opmagic": 10000 + task.op, "attr": [task.leaf, 1, len(tile), *tile]}
+        for task, tile in zip(tasks, tiles, strict=True)
+    ]
+    return {"hash": str(_root_hash(tasks[0].root)), "graphtype": 2, "operations": calls}
+
+
 def _leaf(task):
     leaf = {"hash": str(task.leaf), "graphtype": 3, "incasts": [], "outcasts": [], "operations": []}
     for tensor, access in enumerate(task.accesses):
         leaf["outcasts" if access.writes else "incasts"].append([tensor, []])
-        opcode, attributes = {
-            (False, "plain"): ("COPY_IN", {}),
-            (False, "indexed"): ("GATHER_IN_UB", {}),
-            (False, "accumulator"): ("A_MUL_B", {"op_attr_gm_acc": True}),
-            (True, "plain"): ("COPY_OUT", {}),
-            (True, "atomic"): ("COPY_OUT", {"op_attr_atomic_add": 1}),
-            (True, "indexed"): ("INDEX_OUTCAST", {}),
-        }.get((access.writes, access.use), (None, None))
-        if opcode:
-            operands = {"ooperands" if access.writes else "ioperands": [tensor]}
-            place = {"file": "kernels/demo.py", "line": task.line}
-            leaf["operations"].append({"opcode": opcode, "op_attr": attributes, **operands, **place})
+        if access.use == "listed":
+            continue
+        near, far = ("ooperands", "ioperands") if access.writes else ("ioperands", "ooperands")
+        place = {"file": "kernels/demo.py", "line": task.line}
+        if access.use in ("reshaped", "unsolvable"):
+            leaf["operations"].append({"opcode": "RESHAPE", near: [tensor], far: [100 + tensor], **place})
+            tensor += 100
+        attributes = {
+            "atomic": {"op_attr_atomic_add": 1},
+            "accumulator": {"op_attr_gm_acc": True},
+            "convolution": {"CUT_W": access.shape[-1]},
+        }.get(access.use, {})
+        op = {"opcode": OPS[access.use][access.writes], "op_attr": attributes, near: [tensor], **place}
+        leaf["operations"].append(op | ({} if access.use in ("plain", "atomic") else {"attr": _attr(access)}))
     return leaf
+
+
+def _attr(access):
+    offset, shape, extent = (
+        [[0, value % (1 << 64)] for value in own] for own in (access.offset, access.shape, access.buffer.shape)
+    )
+    offset[0] = {"computed": [1, "RUNTIME_GetTensorDataInt32Dim1"], "unsolvable": [1, "index"]}.get(
+        access.use, offset[0]
+    )
+    items = [[entry for scalar in own for entry in (1, scalar)] for own in (offset + shape + extent, shape)]
+    return [int(access.writes), 0, len(shape), *items[0], len(shape), *items[1]]
 
 
 def _root_hash(root):
@@ -221,4 +277,4 @@ def _root_hash(root):
 
 
 def _list(values):
-    return f"[{';'.join(map(str, values))}]"
+    return f"[{';'.join(str(value % (1 << 64)) for value in values)}]"

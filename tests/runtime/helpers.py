@@ -1,25 +1,32 @@
 import shutil
+import tarfile
+
+import zstandard
 
 import auditor
 from tests.runtime.builder import path_of
 from tests.support import EXAMPLES
 
+# Most built dumps are fragments of a kernel, which these rules would say.
+FRAGMENT = {"ignore": ["lost-result", "dead-write", "partly-written-argument"]}
+WITHOUT_BYTES = {"ignore": ["memory"]}
+
 
 def found(folder, **settings):
     """(rule, severity, witness) of each finding, in a trace that was checked whole."""
-    results = auditor.check(folder, **settings)
+    results = auditor.check(folder, **(settings or FRAGMENT))
     assert results.traces["reason"].to_list() == [None]
     return [tuple(row) for row in results.violations["rule", "severity", "tasks"].rows()]
 
 
 def only_finding(folder, **settings):
-    (finding,) = auditor.check(folder, **settings).violations.to_dicts()
+    (finding,) = auditor.check(folder, **(settings or FRAGMENT)).violations.to_dicts()
     return finding
 
 
 def verdict(folder, **settings):
     """The verdict and the reason of a trace that has no findings."""
-    results = auditor.check(folder, **settings)
+    results = auditor.check(folder, **(settings or FRAGMENT))
     assert results.violations["message"].to_list() == []
     return results.traces["verdict", "reason"].row(0)
 
@@ -30,6 +37,15 @@ def copy_of(source, target):
     for folder in (target, *(path for path in target.rglob("*") if path.is_dir())):
         folder.chmod(0o755)
     return target
+
+
+def unpack(group, name, target):
+    """A writable copy of a sample, which is a folder or an archive."""
+    if (group / name).is_dir():
+        return copy_of(group / name, target / name)
+    with zstandard.open(group / f"{name}.tar.zst") as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
+        tar.extractall(target, filter="data")
+    return target / name
 
 
 def edit(folder, name, change):

@@ -3,10 +3,9 @@
 import csv
 import json
 import math
-from collections import namedtuple
 from itertools import combinations, product
 
-Touch = namedtuple("Touch", "task writes use buffer offset shape extent width wrap")
+from tests.runtime.oracle_rows import touches_of
 
 
 def descendants_of(successors, start):
@@ -35,31 +34,52 @@ def nibbles(base, offset, shape, extent, width):
     return {start + part for start in starts for part in range(width)}
 
 
+def bytes_of(touch):
+    return nibbles(touch.buffer[0], touch.offset, touch.shape, touch.extent, touch.width)
+
+
+def overruns(touch):
+    return any(low < 0 or low + size > limit for low, size, limit in zip(*touch[4:7], strict=True))
+
+
+def whole(touch):
+    return touch._replace(offset=(0,) * len(touch.extent), shape=touch.extent)
+
+
 def share_bytes(first, second):
-    if first.buffer[1] <= second.buffer[0] or second.buffer[1] <= first.buffer[0]:
+    are_apart = first.buffer[1] <= second.buffer[0] or second.buffer[1] <= first.buffer[0]
+    strays = overruns(first) or overruns(second)
+    if are_apart and (not strays or any(one.buffer[0] % (1 << 32) == 0 for one in (first, second))):
         return False
-    if (first.buffer[0], first.extent) == (second.buffer[0], second.extent):
+    if (first.buffer[0], first.extent) == (second.buffer[0], second.extent) and not strays:
         sides = zip(first.offset, first.shape, second.offset, second.shape, strict=True)
         return all(a < b + size_b and b < a + size_a for a, size_a, b, size_b in sides)
-    boxes = (nibbles(one.buffer[0], one.offset, one.shape, one.extent, one.width) for one in (first, second))
-    return not next(boxes).isdisjoint(next(boxes))
+    return not bytes_of(first).isdisjoint(bytes_of(second))
+
+
+def severity_of(first, second):
+    """None where they cannot meet."""
+    if first.group and first.group == second.group:
+        return "warning" if first.tile == second.tile else None
+    is_one_layout = (first.buffer[0], first.extent) == (second.buffer[0], second.extent)
+    if not share_bytes(*(whole(one) if one.kind == "packed" and not is_one_layout else one for one in (first, second))):
+        return None
+    if first.kind == second.kind == "packed":
+        return "error" if is_one_layout else "warning"
+    if {first.kind, second.kind} - {"exact", "anchored"}:
+        return "warning"
+    sure = (one._replace(shape=(1,) * len(one.shape)) if one.kind == "anchored" else one for one in (first, second))
+    return "error" if share_bytes(*sure) else "warning"
 
 
 def conflicts(touches):
-    """(rule, severity, task, task) for the pairs that need an order."""
+    """(severity, touch, touch) for the pairs that need an order."""
     found = set()
     for first, second in combinations(touches, 2):
-        is_exempt = first.use == second.use == "atomic" or (first.wrap >= 0 and first.wrap == second.wrap)
-        if (
-            first.task != second.task
-            and (first.writes or second.writes)
-            and not is_exempt
-            and share_bytes(first, second)
-        ):
-            rule = "write-write-race" if first.writes and second.writes else "read-write-race"
-            severity = "warning" if "indexed" in (first.use, second.use) else "error"
-            found.add((rule, severity, *sorted((first.task, second.task))))
-    return found
+        is_exempt = (first.atomic and second.atomic) or (first.wrap >= 0 and first.wrap == second.wrap)
+        if first.task != second.task and (first.writes or second.writes) and not is_exempt:
+            found.add((severity_of(first, second), first, second))
+    return {conflict for conflict in found if conflict[0]}
 
 
 class Dump:
@@ -68,21 +88,11 @@ class Dump:
     def __init__(self, folder):
         self.rows = {(int(row[0]), int(row[1])): row for row in _rows(folder / "dyn_topo.txt")}
         self.successors = {task: [(task[0], int(one)) for one in row[11:]] for task, row in self.rows.items()}
-        program = folder / "program.json"
-        functions = json.loads(program.read_text())["functions"] if program.exists() else []
-        leaves = {function["hash"]: function for function in functions if function["graphtype"] == 3}
-        self.touches, counts = {}, {}
-        for row in _rows(folder / "dep_verify_dump" / "mem_rawtensor_access.csv"):
-            task, writes = (int(row[0]), int(row[3])), row[5] == "W"
-            ordinal = counts[task, writes] = counts.get((task, writes), -1) + 1
-            offset, shape, extent = (tuple(map(int, text[1:-1].split(";"))) for text in row[8:11])
-            buffer, leaf, core, wrap = (int(row[6]), int(row[7])), *(self.rows[task][at] for at in (6, 7, 9))
-            if core in "46" or 0 in shape or buffer[0] == buffer[1]:
-                continue
-            if use := _use(leaves[leaf], writes, ordinal) if leaf in leaves else "plain":
-                width = max(one for one in (1, 2, 4, 8, 16) if one * math.prod(extent) <= 2 * (buffer[1] - buffer[0]))
-                touch = Touch(task, writes, use, buffer, offset, shape, extent, width, int(wrap))
-                self.touches.setdefault(task, []).append(touch)
+        functions = json.loads((folder / "program.json").read_text())["functions"]
+        self.touches, self.tiles = {}, {}
+        for touch in touches_of(self.rows, _rows(folder / "dep_verify_dump" / "mem_rawtensor_access.csv"), functions):
+            self.touches.setdefault(touch.task, []).append(touch)
+            self.tiles.setdefault(touch.group, []).append(touch)
 
     def conflicts(self):
         sequences = {}
@@ -90,25 +100,27 @@ class Dump:
             sequences.setdefault(task[0], set()).update(touches)
         return set().union(*map(conflicts, sequences.values()))
 
+    def unordered(self, pairs, reach):
+        """(rule, severity, task, task) for the conflicts that are races."""
+        races = set()
+        for severity, first, second in pairs:
+            if is_unordered(reach, first.task, second.task):
+                members = product(*(self.tiles[one.group] if one.group else [one] for one in (first, second)))
+                is_sure = all(
+                    is_unordered(reach, a.task, b.task) and (a.wrap < 0 or a.wrap != b.wrap) for a, b in members
+                )
+                rule = "write-write-race" if first.writes and second.writes else "read-write-race"
+                races.add((rule, severity if is_sure else "warning", *sorted((first.task, second.task))))
+        return races
+
     def races(self):
-        reach = descendants(self.successors)
-        return {pair for pair in self.conflicts() if is_unordered(reach, *pair[2:])}
+        return self.unordered(self.conflicts(), descendants(self.successors))
 
     def confirms(self, rule, severity, first, second):
-        ends = {end: descendants_of(self.successors, end) for end in (first, second)}
-        pair = rule, severity, *sorted((first, second))
-        return is_unordered(ends, first, second) and pair in conflicts(self.touches[first] + self.touches[second])
-
-
-def _use(leaf, writes, ordinal):
-    tensor = leaf["outcasts" if writes else "incasts"][ordinal][0]
-    ops = [op for op in leaf["operations"] if tensor in op.get("ooperands" if writes else "ioperands", ())]
-    ops = [op for op in ops if writes or not op.get("op_attr", {}).get("op_attr_gm_acc")]
-    if not ops:
-        return None
-    if writes and all(op.get("op_attr", {}).get("op_attr_atomic_add") for op in ops):
-        return "atomic"
-    return "indexed" if all(op["opcode"].startswith(("GATHER", "INDEX")) for op in ops) else "plain"
+        own = self.touches[first] + self.touches[second]
+        tasks = {first, second, *(tile.task for touch in own if touch.group for tile in self.tiles[touch.group])}
+        reach = {task: descendants_of(self.successors, task) for task in tasks}
+        return (rule, severity, *sorted((first, second))) in self.unordered(conflicts(own), reach)
 
 
 def _rows(path):

@@ -1,6 +1,7 @@
 """Random dumps, many to a batch, against brute force."""
 
 import random
+from dataclasses import replace
 from itertools import combinations
 
 import pytest
@@ -8,27 +9,36 @@ import pytest
 import auditor
 from tests.runtime import oracle
 from tests.runtime.builder import HUB, IN, OUT, TEMP, WORKSPACE, Buffer, Builder, read, write
+from tests.runtime.helpers import FRAGMENT
 
 # Sizes that are no multiple of 512 fix the element size.
 BUFFERS = [
     Buffer(1 << 32, (6, 6), slot=0, role="INPUT"),
-    Buffer(1 << 32, (3, 3, 4), slot=0, role="INPUT"),
+    Buffer(1 << 32, (1, 3, 3, 4), slot=0, role="INPUT"),
     Buffer(WORKSPACE, (5, 8)),
     Buffer(WORKSPACE + 52, (7, 6), width=2),
     Buffer(WORKSPACE + 100, (90,), width=0.5),
-    Buffer(WORKSPACE + 4096, (4, 4), slot=1),
+    Buffer(WORKSPACE + 2048, (2, 3, 3, 5)),
+    Buffer(WORKSPACE + 4096, (4, 4), slot=2),
 ]
 
 
-def random_access(dice):
-    buffer = dice.choice(BUFFERS)
-    offset = tuple(dice.randrange(size) for size in buffer.shape)
-    shape = tuple(
-        dice.randint(dice.random() > 0.03, size - start) for start, size in zip(offset, buffer.shape, strict=True)
-    )
-    if dice.random() < 0.5:
-        return read(buffer, offset, shape, use=dice.choice(["plain"] * 6 + ["indexed", "accumulator", "listed"]))
-    return write(buffer, offset, shape, use=dice.choice(["plain"] * 4 + ["atomic"] * 3 + ["indexed", "listed"]))
+INEXACT = ["indexed", "listed", "packed", "packed", "token", "novel", "computed", "reshaped", "unsolvable"]
+
+
+def random_access(dice, buffers):
+    buffer, writes = dice.choice(buffers), dice.random() < 0.5
+    offset = [dice.randrange(size) for size in buffer.shape]
+    shape = [dice.randint(dice.random() > 0.03, size - start) for start, size in zip(offset, buffer.shape, strict=True)]
+    uses = ["plain"] * 12 + INEXACT + (["atomic"] * 6 + ["put"] if writes else ["accumulator"])
+    use = dice.choice(uses + ["convolution", "conversion"] * 12 * (writes and len(shape) == 4))
+    if use == "conversion":
+        offset, shape = [0, 0, dice.randrange(2), 0], [1, 3, 2, 4]
+    elif use == "convolution":
+        shape[0], shape[3] = 1, max(shape[3], 1)
+    elif dice.random() < 0.08:
+        offset[dice.randrange(len(offset))] += dice.choice([-2, 2])
+    return (write if writes else read)(buffer, tuple(offset), tuple(shape), use=use)
 
 
 def random_graph(dice, accesses, **options):
@@ -49,55 +59,49 @@ def random_graph(dice, accesses, **options):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_races_and_unwritten_reads(routine_mode, tmp_path, seed):
+def test_races_overruns_and_unwritten_reads(routine_mode, tmp_path, seed):
     dice, dumps = random.Random(seed), {}
-    for name in map(str, range(150)):
+    for name in map(str, range(200)):
+        buffers = dice.sample(BUFFERS, dice.choice([1, 2, len(BUFFERS)]))
         dump = random_graph(
             dice,
-            lambda: [read(IN), *(random_access(dice) for _ in range(dice.randint(1, 3)))],
+            lambda buffers=buffers: [read(IN), *(random_access(dice, buffers) for _ in range(dice.randint(1, 2)))],
             core=lambda: dice.choice([0, 0, 0, 1, 1, HUB]),
             wrap=lambda: dice.choice([None, None, None, 0]),
         )
-        for task in dump.tasks if int(name) % 2 else ():
-            task.accesses = [access for access in task.accesses if access.use != "listed"]
+        for task in dump.tasks:
+            tile = dice.randrange(3)
+            task.accesses = [replace(access, tile=tile) for access in task.accesses]
         dumps[name] = oracle.Dump(dump.save(tmp_path / name))
-    results = auditor.check(tmp_path)
-    assert results.traces["reason"].count() == 0
+    results = auditor.check(tmp_path, ignore=[*FRAGMENT["ignore"], "wrap-deadlock"])
+    assert results.traces["reason"].drop_nulls().to_list() == []
 
-    race_free = 0
     for name, dump in dumps.items():
         own = results.violations.filter(name=name)["rule", "severity", "seq", "tasks"].rows()
-        reported = {(*row[:2], *((row[2], task) for task in row[3])) for row in own if row[0].endswith("-race")}
-        races = dump.races()
-        assert reported <= races, name
-        assert {(*pair[:2], pair[2][0]) for pair in reported} == {(*pair[:2], pair[2][0]) for pair in races}, name
-        if not races and int(name) % 2:  # a write that is only listed stands for a partner's, and here has none
-            race_free += 1
-            warned = {row[2] for row in own if row[0] == "unwritten-read"}
-            surely, possibly = sequences_with_unwritten_reads(dump)
-            assert surely <= warned <= possibly, name
-    assert 10 < race_free < 65
+        reported = {(*row[:2], *((row[2], task) for task in row[3])) for row in own}
+        touches = [touch for touches in dump.touches.values() for touch in touches]
+        expected = dump.races() | {("unwritten-read", "warning", task) for task in unwritten_readers(dump, touches)}
+        expected |= {
+            ("out-of-bounds", "error" if one.writes else "warning", one.task)
+            for one in filter(oracle.overruns, touches)
+        }
+        assert reported <= expected, name
+        assert {(*one[:2], one[2][0]) for one in reported} == {(*one[:2], one[2][0]) for one in expected}, name
+    assert (results.violations.group_by("rule", "severity").len()["len"] >= 5).sum() == 7
 
 
-def sequences_with_unwritten_reads(dump):
-    """The order within a wrap is unknown, so a read of what a wrap writes can go either way."""
+def unwritten_readers(dump, touches):
     reach = oracle.descendants(dump.successors)
-    touches = [touch for own in dump.touches.values() for touch in own if touch.buffer[0] >= WORKSPACE]
-    surely, possibly = set(), set()
-    for reader in (touch for touch in touches if not touch.writes and touch.use == "plain"):
-        left = oracle.nibbles(reader.buffer[0], *reader[4:8])
-        left_with_wraps = set(left)
-        for writer in (touch for touch in touches if touch.writes):
-            written = oracle.nibbles(writer.buffer[0], *writer[4:8])
-            is_passed_on = writer.task[0] < reader.task[0] and writer.buffer[0] == BUFFERS[-1].base
-            if is_passed_on or writer.task == reader.task or reader.task in reach[writer.task]:
-                left -= written
-                left_with_wraps -= written
-            elif writer.wrap >= 0 and writer.task[0] == reader.task[0]:
-                left_with_wraps -= written
-        possibly.update([reader.task[0]] * bool(left))
-        surely.update([reader.task[0]] * bool(left_with_wraps))
-    return surely, possibly
+    internal = [touch for touch in touches if touch.buffer[0] >= WORKSPACE]
+    for reader in (touch for touch in internal if touch.kind == "exact" and (touch.atomic or not touch.writes)):
+        left = oracle.bytes_of(reader)
+        for writer in (touch for touch in internal if touch.writes and not touch.atomic):
+            is_passed_on = writer.task[0] < reader.task[0] and writer.buffer[0] == reader.buffer[0] == BUFFERS[-1].base
+            is_after = writer.task in reach[reader.task] and (writer.wrap < 0 or writer.wrap != reader.wrap)
+            if is_passed_on or (writer.task[0] == reader.task[0] and not is_after):
+                left -= oracle.bytes_of(oracle.whole(writer) if writer.kind == "packed" else writer)
+        if left:
+            yield reader.task
 
 
 @pytest.mark.parametrize("with_program", [False, True])

@@ -8,7 +8,7 @@ import pytest
 
 import auditor
 from tests.runtime.builder import HUB, IN, OUT, TEMP, Builder, path_of, read, write
-from tests.runtime.helpers import copy_of, edit, found, replace_in, strip_to_cells, verdict
+from tests.runtime.helpers import FRAGMENT, WITHOUT_BYTES, copy_of, edit, found, replace_in, strip_to_cells, verdict
 
 RUN_TIME = [
     "dyn_topo.txt",
@@ -78,15 +78,6 @@ def test_without_the_debug_folder_the_reason_names_the_option(tmp_path):
     assert trace["rules_run"] == ["dependency-cycle", "dangling-successor", "wrap-deadlock"]
 
 
-def test_rules_on_bytes_do_not_apply_to_a_dump_from_before_the_memory_files(tmp_path):
-    folder = strip_to_cells(copy_of("producer_consumer", tmp_path))
-    (trace,) = auditor.check(folder).traces.to_dicts()
-    assert trace["verdict"] == "clean"
-    assert "cell-write-conflict" in trace["rules_run"]
-    assert "write-write-race" not in trace["rules_run"]
-    assert verdict(folder, select="write-write-race") == ("incomplete", "none of the enabled rules applies to it")
-
-
 @pytest.mark.parametrize("name", RUN_TIME)
 def test_a_race_before_the_damage_is_still_found(tmp_path, name):
     path = path_of(copy_of("war_buffer", tmp_path), name)
@@ -148,7 +139,7 @@ def test_each_launch_is_audited_by_itself(tmp_path, sizes, memory):
                 box = OUT, (8 * tile, 0), (8, 64)
                 dump.task(read(*box, cells=(tile,)), write(*box, cells=(tile,)), root=0, joins=bool(op))
         dump.next_sequence(0)
-    results = auditor.check(dump.save(tmp_path, memory=memory))
+    results = auditor.check(dump.save(tmp_path, memory=memory), **({} if memory else WITHOUT_BYTES))
     assert results.traces["verdict", "sequences"].row(0) == ("clean", len(sizes))
 
 
@@ -166,7 +157,7 @@ def test_a_finding_names_its_launch_and_a_repeated_sequence_counts_once(tmp_path
         dump.task(write(OUT, (0, 0), (8, 64)), root=0)
         dump.task(write(OUT, (row, 0), (8, 64)), root=0)
         dump.next_sequence(number)
-    results = auditor.check(dump.save(tmp_path))
+    results = auditor.check(dump.save(tmp_path), **FRAGMENT)
     assert results.violations["launch", "seq"].rows() == [(1, 1)]
     assert results.traces["reason", "sequences"].row(0) == (None, 4)
 
@@ -183,7 +174,7 @@ def test_launches_whose_first_or_last_iteration_logs_nothing(tmp_path, memory, s
         if silent_after:
             dump.task(read(TEMP, shape=(16, 64)), write(OUT), after=dump.tasks[-2:], root=2)
         dump.next_sequence(0)
-    assert found(dump.save(tmp_path, memory=memory)) == []
+    assert found(dump.save(tmp_path, memory=memory), **({} if memory else WITHOUT_BYTES)) == []
 
 
 def test_every_small_sample_launched_again_is_judged_alike(samples, tmp_path):

@@ -1,10 +1,15 @@
 """The rules that need no addresses."""
 
+from functools import partial
+
 import pytest
 
 import auditor
+from tests.runtime import helpers
 from tests.runtime.builder import IN, MIX_HUB, OUT, TEMP, Builder, read, write
-from tests.runtime.helpers import copy_of, edit, found, only_finding, replace_in, strip_to_cells
+from tests.runtime.helpers import WITHOUT_BYTES, copy_of, edit, replace_in, strip_to_cells
+
+found, only_finding = partial(helpers.found, **WITHOUT_BYTES), partial(helpers.only_finding, **WITHOUT_BYTES)
 
 
 def chain(folder):
@@ -99,8 +104,10 @@ def test_a_shared_cell_is_a_conflict_only_where_bytes_are_shared(tmp_path):
     dump = Builder()
     writers = [dump.task(write(TEMP, (row, 0), (8, 64), cells=(0,)), root=0) for row in (0, 8)]
     dump.task(read(TEMP, (0, 0), (16, 64), cells=(0,)), write(OUT), after=writers)
-    assert found(dump.save(tmp_path)) == []
-    assert found(strip_to_cells(tmp_path)) == [("cell-write-conflict", "error", [0, 65536])]
+    assert helpers.found(dump.save(tmp_path)) == []
+    results = auditor.check(strip_to_cells(tmp_path), **WITHOUT_BYTES)
+    assert results.violations["rule", "severity", "tasks"].rows() == [("cell-write-conflict", "warning", [0, 65536])]
+    assert results.traces["verdict"].item() == "incomplete"
 
 
 def test_by_cells_alone_atomic_leaves_are_exempt(tmp_path):
@@ -114,7 +121,8 @@ def test_by_cells_alone_a_leaf_with_mixed_outputs_is_a_warning(tmp_path):
     dump = Builder()
     writers = [dump.task(write(TEMP, cells=(0,)), write(OUT, use="atomic"), root=0) for _ in range(2)]
     dump.task(read(TEMP, cells=(0,)), after=writers)
-    assert found(dump.save(tmp_path, memory=False)) == [("cell-write-conflict", "warning", [0, 65536])]
+    finding = only_finding(dump.save(tmp_path, memory=False))
+    assert (finding["rule"], finding["severity"], finding["tasks"]) == ("cell-write-conflict", "warning", [0, 65536])
 
 
 @pytest.mark.parametrize("length", [1, 2, 3000])

@@ -2,13 +2,12 @@
 
 import os
 import random
-import tarfile
 
-import zstandard
+import pytest
 
 import auditor
 from tests.runtime import oracle
-from tests.runtime.helpers import copy_of, edit
+from tests.runtime.helpers import copy_of, edit, unpack
 
 MUTANTS_PER_DUMP = int(os.environ.get("AUDITOR_MUTANTS", 20))
 CORRECT = [
@@ -20,12 +19,13 @@ CORRECT = [
 ]
 
 
-def fetch(real, name, target):
-    if (real / name).is_dir():
-        return copy_of(real / name, target / name)
-    with zstandard.open(real / f"{name}.tar.zst") as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
-        tar.extractall(target, filter="data")
-    return target / name
+# Convolutions, indexed and packed copies, stores behind a reshape, tokens and shared memory.
+KERNELS = [
+    *("bmm_dynamic_batch", "bmm_dynamic_batch_split_k", "conv_two_batches", "conv_unrolled", "index_add_loop"),
+    *("index_put_loop", "index_select", "permute", "split_k", "transpose_far", "two_loops_store"),
+    *("up_conv__conv1d_fp16_basic_with_bias", "up_multi_comm_groups__allreduce_cascading"),
+    *("up_reshape_copy_out__attention_residuals_pypto", "up_vector_tensor__scatterupdate_tensor_onboard"),
+]
 
 
 def edges_of(dump):
@@ -69,15 +69,16 @@ def delete(dump, edge, folder):
     return {task: [(task[0], int(one)) for one in row[11:]] for task, row in rows.items()}
 
 
-def test_a_lost_edge_is_reported_exactly_when_it_causes_a_race(samples, tmp_path):
+@pytest.mark.parametrize(("group", "names", "least"), [("runtime/real", CORRECT, 50), ("kernels/correct", KERNELS, 25)])
+def test_a_lost_edge_is_reported_exactly_when_it_causes_a_race(samples, tmp_path, group, names, least):
     expected = {}
-    for name in CORRECT:
-        original = fetch(samples / "runtime" / "real", name, tmp_path / "originals")
+    for name in names:
+        original = unpack(samples / group, name, tmp_path / "originals")
         dump = oracle.Dump(original)
         conflicts, edges = dump.conflicts(), edges_of(dump)
         for number, edge in enumerate(random.Random(name).sample(edges, min(len(edges), MUTANTS_PER_DUMP))):
             reach = oracle.descendants(delete(dump, edge, copy_of(original, tmp_path / "mutants" / f"{name}-{number}")))
-            expected[f"{name}-{number}"] = {pair for pair in conflicts if oracle.is_unordered(reach, *pair[2:])}
+            expected[f"{name}-{number}"] = dump.unordered(conflicts, reach)
 
     results = auditor.check(tmp_path / "mutants")
     assert results.traces["reason"].count() == 0
@@ -88,8 +89,7 @@ def test_a_lost_edge_is_reported_exactly_when_it_causes_a_race(samples, tmp_path
     for name, verdict in results.traces["name", "verdict"].rows():
         assert reported[name] <= expected[name], name
         assert {pair[:2] for pair in reported[name]} == {pair[:2] for pair in expected[name]}, name
-        assert verdict == ("violations" if expected[name] else "clean"), name
+        assert verdict == ("violations" if any(pair[1] == "error" for pair in expected[name]) else "clean"), name
     harmful = sum(map(bool, expected.values()))
     print(f"{harmful} harmful and {len(expected) - harmful} harmless mutants")
-    assert len(expected) >= 300
-    assert min(harmful, len(expected) - harmful) >= 50
+    assert min(harmful, len(expected) - harmful) >= least

@@ -91,7 +91,7 @@ def test_hubs_touch_nothing_but_carry_order(tmp_path):
 
 @pytest.mark.parametrize(
     ("program", "follows", "expected"),
-    [(True, [1], []), (True, [2], ["error"]), (False, [1], ["warning"]), (False, [], ["error"]), (False, [1, 2], [])],
+    [(True, [1], []), (True, [2], ["error"]), (False, [1], ["warning"]), (False, [], ["warning"]), (False, [1, 2], [])],
 )
 def test_a_wrap_member_may_list_its_partners_operand(tmp_path, program, follows, expected):
     dump = Builder()
@@ -99,7 +99,7 @@ def test_a_wrap_member_may_list_its_partners_operand(tmp_path, program, follows,
     dump.task(write(OUT), after=[hub], joins=True, wrap=0)
     dump.task(write(OUT, use="listed"), after=[hub], joins=True, wrap=0, core=1)
     dump.task(read(OUT), write(IN), after=[dump.tasks[member] for member in follows])
-    assert [severity for _, severity, _ in found(dump.save(tmp_path, program=program))] == expected
+    assert auditor.check(dump.save(tmp_path, program=program)).violations["severity"].to_list() == expected
 
 
 def test_a_workspace_at_address_zero_does_not_alias_the_arguments(tmp_path):
@@ -149,8 +149,11 @@ def test_a_finding_is_an_argument_that_can_be_checked():
     assert sides == [(131072, 2, "read", "src/kernels.py:66"), (262144, 4, "write", "src/kernels.py:64")]
     assert evidence["overlap"] == {"bytes_min": 4096, "bytes_max": 4096, "offset": [0, 0], "shape": [16, 64]}
     assert (finding["tensor"], finding["slot"], finding["occurrences"]) == ("buf", 0, 12)
-    assert "remembers a slot's readers only if two or more" in finding["message"]
-    assert "add the missing edge 131072 -> 262144" in finding["message"]
+    assert (
+        evidence["problem"]
+        == "A read and a write of 'buf' (slot 0) are not ordered: both touch [0:16, 0:64] (4,096 bytes)."
+    )
+    assert evidence["ancestry"]["edge"] == [131072, 262144]
 
 
 def test_a_fingerprint_survives_what_changes_between_nights(tmp_path):

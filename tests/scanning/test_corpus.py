@@ -69,13 +69,13 @@ def test_names_are_relative_to_the_source(tmp_path):
     assert names([dump, dump, tmp_path / "a*" / "run"]) == ["run"]
 
 
-def test_a_compile_dump_is_no_runtime_trace(tmp_path):
+def test_a_task_file_is_a_runtime_trace_beside_pass_folders_too(tmp_path):
     for name, extra in (("compiled", "Pass_00_X"), ("newer", "computation_graph/S/Pass_00_X"), ("simulated", "other")):
         (tmp_path / name / extra).mkdir(parents=True)
         (tmp_path / name / "dyn_topo.txt").write_bytes((EXAMPLES / "war_buffer" / "dyn_topo.txt").read_bytes())
     (copy_of("war_buffer", tmp_path / "both") / "Pass_00_X").mkdir()
     (tmp_path / "hollow" / "dep_verify_dump").mkdir(parents=True)
-    assert names(tmp_path) == ["both", "hollow", "simulated"]
+    assert names(tmp_path) == ["both", "compiled", "hollow", "newer", "simulated"]
 
 
 def test_links_to_folders_are_followed_once(tmp_path):

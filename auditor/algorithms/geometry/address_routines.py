@@ -9,7 +9,7 @@ def mark_overruns(table: Ints, vectors: Ints, overruns: Bools) -> None:
     for view in range(len(vectors)):
         offset, shape, extent = vectors[view, 0], vectors[view, 1], vectors[view, 2]
         for axis in range(table.shape[1]):
-            if table[offset, axis] + table[shape, axis] > table[extent, axis]:
+            if table[offset, axis] < 0 or table[offset, axis] + table[shape, axis] > table[extent, axis]:
                 overruns[view] = True
 
 
@@ -27,7 +27,7 @@ def lay_out(table: Ints, vectors: Ints, region: Ints, views: Ints, boxes: Ints) 
 
 @Routine
 def span(table: Ints, vectors: Ints, region: Ints, widths: Ints, addresses: Ints, boxes: Ints) -> None:
-    """From each view's first element at its least possible width to its last at the greatest."""
+    """From each view's first element to its last, at any of its possible widths."""
     for view in range(len(vectors)):
         first = last = 0
         for axis in range(table.shape[1]):
@@ -37,7 +37,8 @@ def span(table: Ints, vectors: Ints, region: Ints, widths: Ints, addresses: Ints
         while 2 * greatest <= widths[view]:
             greatest *= 2
         boxes[view, 0], boxes[view, 2] = region[view], region[view] + 1
-        boxes[view, 1], boxes[view, 3] = addresses[view] + first * least, addresses[view] + (last + 1) * greatest
+        boxes[view, 1] = addresses[view] + min(first * least, first * greatest)
+        boxes[view, 3] = addresses[view] + max((last + 1) * least, (last + 1) * greatest)
 
 
 @helper

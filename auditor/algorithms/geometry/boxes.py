@@ -75,8 +75,8 @@ class BoxIndex:
         `allowed(sources, targets)` is asked about `stride` sources at a time, a multiple of 8, and answers
         with a row of bits for each target. So the pairs that it rules out cost a bit each and are never listed.
 
-        `tags` has a row (wrap, family, variant) for each box. Boxes of one wrap are no pair, and neither
-        are different variants of one family. Boxes are named by their place in the array that was indexed.
+        `tags` has a row for each box: its wrap, then any number of times a family and a variant. Boxes of one wrap are
+        no pair, and neither are different variants of one family. Boxes are named by their place in the indexed array.
         """
         chosen = np.flatnonzero(sources[self._order])
         index = BoxIndex(self._boxes.take(chosen, axis=0), is_sorted=True)

@@ -132,8 +132,11 @@ def match_allowed(
             hit = _next_overlap(indexed, tree, levels, boxes, row, at, end)
             if hit == at:
                 source, target = names[at], box_names[row]
-                are_alternatives = tags[source, 1] == tags[target, 1] and tags[source, 2] != tags[target, 2]
-                if tags[source, 0] != tags[target, 0] and not are_alternatives:
+                is_pair = tags[source, 0] != tags[target, 0]
+                for tag in range(1, tags.shape[1], 2):
+                    if tags[source, tag] == tags[target, tag] and tags[source, tag + 1] != tags[target, tag + 1]:
+                        is_pair = False
+                if is_pair:
                     pairs[count, 0], pairs[count, 1] = source, target
                     count += 1
                     room[row] -= 1

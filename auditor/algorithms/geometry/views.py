@@ -36,6 +36,24 @@ class Views:
     def take(self, rows: Ints) -> "Views":
         return Views(self.table, self.base[rows], self.widths[rows], self.vectors.take(rows, axis=0))
 
+    def first_elements(self, is_chosen: Bools) -> "Views":
+        """With the chosen boxes cut down to their first element. A shape of zeros counts as one of ones."""
+        vectors = self.vectors.copy()
+        vectors[is_chosen, 1] = len(self.table)
+        return replace(self, table=np.pad(self.table, ((0, 1), (0, 0))), vectors=vectors)
+
+    def overruns(self) -> Bools:
+        """Mark the views that leave their buffer's extent on some axis."""
+        result = np.zeros(len(self.base), np.bool_)
+        address_routines.mark_overruns(self.table, self.vectors, result, steps=self.vectors.size)
+        return result
+
+    def reach(self) -> tuple[Ints, Ints]:
+        """The range of byte addresses that each view can touch, whatever its element size."""
+        boxes, group = np.empty((len(self.base), 4), np.int64), np.zeros(len(self.base), np.int64)
+        address_routines.span(self.table, self.vectors, group, self.widths, group, boxes, steps=self.vectors.size)
+        return self.base + (boxes[:, 1] >> 1), self.base + (boxes[:, 3] + 1 >> 1)
+
     def families(self) -> Ints:
         """A number that is the same for reshapes of one buffer."""
         elements = np.maximum(self.table.take(self.vectors[:, 2], axis=0), 1).prod(axis=1)
@@ -61,11 +79,11 @@ class Placement:
 
 
 def regions(ranges: pl.DataFrame) -> pl.DataFrame:
-    """Two numbers for each row of `space`, `base`, `end` and any further columns.
+    """Two numbers for each row of `space`, `low`, `high` and any further columns.
 
     Ranges of a space that overlap, even through others, share a `region`. Equal rows share a `layout`.
     """
-    is_first = (pl.col("base") >= pl.col("end").cum_max().shift().over("space")).fill_null(True)
+    is_first = (pl.col("low") >= pl.col("high").cum_max().shift().over("space")).fill_null(True)
     distinct = ranges.unique().sort(ranges.columns)
     distinct = distinct.with_columns(region=is_first.cum_sum().cast(pl.Int64) - 1, layout=pl.int_range(pl.len()))
     return ranges.join(distinct, on=ranges.columns, how="left", maintain_order="left")["region", "layout"]
@@ -88,8 +106,7 @@ def place(views: Views, region: Ints) -> Placement:
     model = np.zeros(region.max(initial=0) + 1, np.int64)
     model[region] = np.arange(len(region))
     extent, own_model = views.vectors[:, 2], model[region]
-    is_odd = (views.base != views.base[own_model]) | (extent != extent[own_model])
-    address_routines.mark_overruns(views.table, views.vectors, is_odd, steps=views.vectors.size)
+    is_odd = (views.base != views.base[own_model]) | (extent != extent[own_model]) | views.overruns()
     placed = _place(views, region, by_address=marks(len(model), region[is_odd])[region])
     return placed.take(spatial_order(placed.boxes))
 

@@ -22,8 +22,9 @@ from auditor.kinds.runtime.kind import KIND
 from auditor.kinds.runtime.load.damage import set_damage_aside
 from auditor.kinds.runtime.load.pieces import split
 from auditor.kinds.runtime.load.reader import read_batch
-from auditor.kinds.runtime.memory.operands import Operands, real_operands, with_tasks, with_uses
+from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.tensors import IS_MADE_UP
+from auditor.kinds.runtime.memory.touches import program_gaps, real_operands, with_sizes, with_tasks
 from auditor.kinds.runtime.model.batch import Batch
 
 _BUFFER = "launch", "epoch", "lifetime", "base", "end"
@@ -58,8 +59,8 @@ class RuntimeInspector(Inspector):
                 continue
             is_found = True
             operands = operands.with_columns(site=site_of.to_numpy(), is_named=np.array(fits)[site_of.to_numpy()])
-            operands, gaps = with_uses(_on_named_buffers(operands), batch.dumps)
-            self._note_gaps(gap.reason for _, gap in gaps)
+            operands = with_sizes(_on_named_buffers(operands), batch.dumps)
+            self._note_gaps(gap.reason for _, gap in program_gaps(operands, batch.dumps))
             if len(operands) and len(operands := operands.where(_touch(operands, wanted))):
                 records = [
                     {"launch": row["launch"], **access_evidence(batch.dumps[0], operands, row, sites[row["site"]])}

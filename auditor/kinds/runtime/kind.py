@@ -1,10 +1,8 @@
 """The runtime kind, as a scan sees it."""
 
-import posixpath
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
@@ -14,13 +12,12 @@ from auditor.core.rule import Gap
 from auditor.core.runner import Runner
 from auditor.kinds.function_names import lasting_function
 from auditor.kinds.runtime.evidence.outline import add_outlines
-from auditor.kinds.runtime.formats.tables import COMPILE_TIME, DUMP_FOLDER, OVERVIEW, PROGRAM, RUN_TIME, TOPO
+from auditor.kinds.runtime.layout import dumps_in, is_dump_file, is_part_of_dump
 from auditor.kinds.runtime.load.damage import set_damage_aside
 from auditor.kinds.runtime.load.pieces import Piece, split
 from auditor.kinds.runtime.load.reader import read_batch
 from auditor.kinds.runtime.load.short_files import note_short_across_pieces
 from auditor.kinds.runtime.memory.arguments import Argument, arguments_of, shapes_digest
-from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.model.names import kernel_name
 from auditor.kinds.runtime.rule import RuntimeRule
@@ -28,9 +25,6 @@ from auditor.kinds.runtime.rules import RULES
 
 if TYPE_CHECKING:
     from auditor.core.inspector import Inspector
-
-_DEBUG_FILES = {table.file for table in (*RUN_TIME, *COMPILE_TIME) if table is not TOPO} | {OVERVIEW}
-_PASS_FOLDER = re.compile(r"(?:^|/)(?:computation_graph|Pass_\d+_[^/]*)(?=/|$)")
 
 
 @dataclass
@@ -42,39 +36,23 @@ class Examined:
     sequences: list[int]
     arguments: list[set[Argument]]
     yielded: list[list[tuple[str, Fault | Gap]]]
-    collected: dict[str, Operands]
+    collected: dict[str, Any]
 
 
 class RuntimeKind(DivisibleKind):
     name = "runtime"
     coverage = "Clean covers the order between tasks, not the order inside a task or a wrap."
-    missing_input = "mem_* files not written or not copied"
+    missing_input = "mem_overview.txt or program.json not copied"
     rules: Sequence[RuntimeRule] = RULES
 
     def wants(self, file_name: str) -> bool:
-        return file_name.lower() in _DEBUG_FILES or file_name.lower() in (TOPO.file, PROGRAM)
+        return is_dump_file(file_name)
 
     def is_part(self, folder_name: str) -> bool:
-        return folder_name.lower() == DUMP_FOLDER or bool(_PASS_FOLDER.match(folder_name))
+        return is_part_of_dump(folder_name)
 
     def recognise(self, tree: Tree) -> Iterator[Trace]:
-        compiled = {folder[: match.start()] for folder in tree for match in _PASS_FOLDER.finditer(folder)}
-        traces: dict[str, Trace] = {}
-        with_debug_folder = set()
-        for folder, listed in tree.items():
-            files = {name.lower(): file for name, file in listed.items()}
-            parent, base = posixpath.split(folder)
-            if base.lower() == DUMP_FOLDER:
-                with_debug_folder.add(parent)
-                own = {name: file for name, file in files.items() if name in _DEBUG_FILES}
-                traces.setdefault(parent, Trace(self.name, parent, {})).files.update(own)
-            elif TOPO.file in files:
-                traces.setdefault(folder, Trace(self.name, folder, {})).files[TOPO.file] = files[TOPO.file]
-        for path, trace in traces.items():
-            if path in with_debug_folder or path not in compiled:
-                beside = tree.get(path, {})
-                trace.extras = {name.lower(): beside[name] for name in beside if name.lower() == PROGRAM}
-                yield trace
+        return dumps_in(tree, self.name)
 
     def loops_of(self, evidence: Evidence) -> set[str]:
         """Most loops of a kernel differ only by a counter that changes between builds, so the root's number helps."""
@@ -110,8 +88,8 @@ class RuntimeKind(DivisibleKind):
                 continue
             for dump_index, item in rule.check(batch) if rule.check else ():
                 result.yielded[dump_index].append((rule.name, item))
-            if rule.collect and (operands := rule.collect(batch)):
-                result.collected[rule.name] = operands.compact()
+            if rule.collect and (collected := rule.collect(batch)) is not None:
+                result.collected[rule.name] = collected
         for dump, yielded in zip(batch.dumps, result.yielded, strict=True):
             add_outlines(dump, (item for _, item in yielded))
         return result
@@ -122,6 +100,7 @@ class RuntimeKind(DivisibleKind):
         for partial in partials[1:]:
             for dump, other in zip(dumps, partial.dumps, strict=True):
                 dump.damage |= other.damage
+                dump.passing_failure = dump.passing_failure or other.passing_failure
         runners = [_runner(dump, list(enabled.values())) for dump in dumps]
         for partial in partials:
             for runner, yielded in zip(runners, partial.yielded, strict=True):
@@ -130,9 +109,12 @@ class RuntimeKind(DivisibleKind):
         for name, rule in enabled.items():
             collected = [partial.collected[name] for partial in partials if name in partial.collected]
             if collected and rule.conclude and any(map(rule.may_report_on, dumps)):
-                for dump_index, item in rule.conclude(Operands.concat(collected), dumps):
+                for dump_index, item in rule.conclude(collected, dumps):
                     add_outlines(dumps[dump_index], [item])
                     runners[dump_index].take(rule, [item])
+        for dump, runner in zip(dumps, runners, strict=True):
+            if dump.passing_failure:  # any finding may be the poorer for it, so the next scan must try again
+                runner.take(next(iter(enabled.values())), [Gap(str(dump.passing_failure), dump.passing_failure)])
         return [
             runner.outcome(
                 kernel_name(dump.roots),
@@ -146,7 +128,9 @@ class RuntimeKind(DivisibleKind):
 
 
 def _runner(dump: Dump, rules: Sequence[RuntimeRule]) -> Runner:
-    runner = Runner(rules, (damage.reason for damage in dump.damage))
+    """Damage to a file that no enabled rule reads could not have changed the answer."""
+    harmful = (flaw for flaw in dump.damage if not flaw.file or any(rule.needs(flaw.file) for rule in rules))
+    runner = Runner(rules, (flaw.reason for flaw in harmful))
     for rule in rules:
         if why := rule.inapplicable(dump):
             runner.not_applicable(rule, why)

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
+
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.findings import Fault
 from auditor.core.rule import Gap, Rule
-from auditor.kinds.runtime.evidence.witness import Row
-from auditor.kinds.runtime.formats.tables import TOPO, Table
+from auditor.core.tasks import Task
+from auditor.kinds.runtime.evidence.witness import Row, Site, access_evidence, sites_of
+from auditor.kinds.runtime.formats.tables import MEMORY, PROGRAM, TOPO, Table
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
@@ -20,30 +23,51 @@ Faults = Iterable[tuple[int, Fault | Gap]]
 
 @dataclass(frozen=True, kw_only=True)
 class RuntimeRule(Rule):
-    """Damage to a table that it `reads`, or to `dyn_topo.txt`, keeps it from running to the end.
+    """Damage to `dyn_topo.txt`, a table that it `reads` or a file that it `also_reads` keeps it from finishing.
 
     Without `reads`, any damage does. `inapplicable` says why the rule is not for a dump, if it is not.
 
     Most rules `check` each sequence by itself. One that compares sequences, which can lie in different
-    pieces, instead has to `collect` rows from each batch and then `conclude` from all of them.
+    pieces, instead has to `collect` something picklable, or None, from each batch and then `conclude` from all of it.
     """
 
     reads: tuple[Table, ...] | None = None
+    also_reads: tuple[str, ...] = ()
     inapplicable: Callable[[Dump], str | None] = lambda dump: None
     check: Callable[[Batch], Faults] | None = None
-    collect: Callable[[Batch], Operands | None] | None = None
-    conclude: Callable[[Operands, Sequence[Dump]], Faults] | None = None
+    collect: Callable[[Batch], Any] | None = None
+    conclude: Callable[[Sequence[Any], Sequence[Dump]], Faults] | None = None
+
+    def needs(self, file: str) -> bool:
+        return self.reads is None or file in self.also_reads or any(file == one.file for one in (TOPO, *self.reads))
 
     def damage_in(self, dump: Dump) -> str | None:
-        files = None if self.reads is None else {table.file for table in (TOPO, *self.reads)}
-        return next((damage.reason for damage in dump.damage if files is None or damage.file in files), None)
+        return next((damage.reason for damage in dump.damage if self.needs(damage.file)), None)
 
     def may_report_on(self, dump: Dump) -> bool:
         return not self.inapplicable(dump) and not (self.argues_from_absence and self.damage_in(dump))
 
 
-def without_memory_files(dump: Dump) -> str | None:
-    return "the dump has no mem_* files" if dump.predates_memory_files else None
+def without_program(dump: Dump) -> str | None:
+    """For advice, which is not worth a gap."""
+    return f"there is no {PROGRAM}" if dump.has(MEMORY) and not dump.may_have_program else None
+
+
+def faults_by_site(
+    operands: Operands, dumps: Sequence[Dump], argue: Callable[[Row, Site, Task], Evidence | None]
+) -> Faults:
+    """One fault for each kernel site and sequence among rows that went through `with_tasks`, unless `argue` declines.
+
+    A fault whose evidence has a `doubt` is doubtful.
+    """
+    site_of, sites = sites_of(operands, dumps)
+    key = "dump_index", "launch", "seq", "site", "use"
+    rows = operands.rows.with_columns(site=site_of).with_columns(count=pl.col("task").n_unique().over(key))
+    for row in rows.unique(key, keep="first", maintain_order=True).iter_rows(named=True):
+        site = sites[row["site"]]
+        if evidence := argue(row, site, access_evidence(dumps[row["dump_index"]], operands, row, site)):
+            columns = {"occurrences": row["count"], "slot": site.slot, "tensor": site.tensor}
+            yield fault_about(row, (site.code, site.subject), evidence, is_doubtful=bool(evidence.doubt), **columns)
 
 
 def fault_about(

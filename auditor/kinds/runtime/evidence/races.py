@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,27 +11,21 @@ from auditor.core.evidence import Evidence
 from auditor.core.figures import Overlap, Tasks
 from auditor.core.findings import Fault
 from auditor.core.rule import Gap
-from auditor.core.tasks import Task, box_text
+from auditor.core.tasks import Task, accessed_text, box_text
+from auditor.kinds.runtime.evidence.causes import Explanation, Side, is_one_buffer
 from auditor.kinds.runtime.evidence.witness import Row, Site, access_evidence, sites_of
-from auditor.kinds.runtime.memory.races import DOUBTS, Races
+from auditor.kinds.runtime.memory.races import Races
+from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.dump import Dump
 
-
-class Explanation(NamedTuple):
-    """`problem` ends the sentence that says what both tasks touch."""
-
-    problem: str
-    cause: str | None
-    remedy: str
-
-
-Explain = Callable[[Dump, Task, Task, int | None], Explanation]
+# Is given both sides, the earlier first, and whether the dump proves the race.
+Explain = Callable[[Dump, Side, Side, bool], Explanation]
 
 
 def race_faults(
     races: Races, dumps: Sequence[Dump], writers: int, explain: Explain
 ) -> Iterator[tuple[int, Fault | Gap]]:
-    """For the pairs in which `writers` of the two write. `explain` is given both accesses and the slot."""
+    """For the pairs in which `writers` of the two write."""
     yield from races.gaps
     operands, pairs = races.operands, races.pairs
     writes = operands.rows["write"].cast(pl.Int8)
@@ -41,7 +34,7 @@ def race_faults(
         return
     racing = np.unique(pairs["a", "b"].to_numpy())
     site_of = np.zeros(len(operands), np.int64)
-    site_of[racing], sites = sites_of(replace(operands, rows=operands.rows[racing]), dumps)
+    site_of[racing], sites = sites_of(operands.take(racing), dumps)
 
     a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
     task = operands["seq"] << 32 | operands["task"]
@@ -73,19 +66,22 @@ def race_faults(
     site_terms = list(identities)
     for witness, (first, second), nibbles in zip(witnesses.iter_rows(named=True), rows, shared, strict=True):
         dump = dumps[first["dump_index"]]
-        sides = _name_alike(first, second, sites[site_of[witness["a"]]], sites[site_of[witness["b"]]])
+        own = Side(first, sites[site_of[witness["a"]]]), Side(second, sites[site_of[witness["b"]]])
+        sides = _name_alike(first, second, own[0].site, own[1].site)
         accesses = [
             access_evidence(dump, operands, row, site) for row, site in zip((first, second), sides, strict=True)
         ]
         writer = accesses[0] if first["write"] else accesses[1]
         overlap = _overlap(accesses[0], accesses[1], *nibbles)
-        problem, cause, remedy = explain(dump, accesses[0], accesses[1], writer["slot"])
+        explanation = explain(dump, *own, witness["certain"])
         evidence = Evidence(
-            problem=f"{_overlap_text(overlap)}, {problem}.",
-            doubt=_doubt(dump, witness["doubt"], accesses),
-            cause=cause,
-            remedy=remedy,
+            problem=f"{_subject(accesses, is_one_buffer(first, second))} {explanation.relation}: "
+            f"{_overlap_text(overlap, witness['certain'] and max(first['use'], second['use']) == Use.PLAIN)}.",
+            doubt=witness["doubt"],
+            cause=explanation.cause,
+            remedy=explanation.remedy,
             figure=Tasks(tasks=accesses, overlap=overlap),
+            details={"at_fault": explanation.at_fault},
         )
         yield (
             first["dump_index"],
@@ -105,9 +101,9 @@ def race_faults(
         )
 
 
-def _identity(first: Site, second: Site, is_one_buffer: bool) -> tuple[str, ...]:
+def _identity(first: Site, second: Site, is_same: bool) -> tuple[str, ...]:
     """The same whichever of the two comes first. Of one buffer, the writer knows best which tensor it is."""
-    subjects = {site.subject for site in (first, second) if site.code.endswith("W") or not is_one_buffer}
+    subjects = {site.subject for site in (first, second) if site.code.endswith("W") or not is_same}
     return *sorted((first.code, second.code)), *sorted(subjects)
 
 
@@ -126,56 +122,25 @@ def _overlap(first: Task, second: Task, least_nibbles: int, most_nibbles: int) -
     if (first["base"], first["raw_shape"]) == (second["base"], second["raw_shape"]):
         low = np.maximum(first["offset"], second["offset"])
         high = np.minimum(np.add(first["offset"], first["shape"]), np.add(second["offset"], second["shape"]))
-        if (low < high).all():
+        if (low < high).all() and not (low < 0).any() and (high[1:] <= first["raw_shape"][1:]).all():
             overlap["offset"], overlap["shape"] = low.tolist(), (high - low).tolist()
     return overlap
 
 
-def _overlap_text(overlap: Overlap) -> str:
+def _subject(accesses: list[Task], is_one_tensor: bool) -> str:
+    first, second = (access["access"] for access in accesses)
+    names = [accessed_text(access) for access in accesses]
+    if not is_one_tensor:
+        return f"A {first} of {names[0]} and a {second} of {'other ' * (names[1] == names[0] == 'scratch')}{names[1]}"
+    return f"Two writes of {names[0]}" if first == second else f"A {first} and a {second} of {names[first == 'read']}"
+
+
+def _overlap_text(overlap: Overlap, is_exact: bool) -> str:
     least, most = overlap["bytes_min"], overlap["bytes_max"]
     amount = f"{most:,} bytes" if least == most else f"{least:,} to {most:,} bytes"
     if "offset" in overlap:
-        return f"Both touch {box_text(overlap['offset'], overlap['shape'])} ({amount})"
-    return f"Their layouts differ, but they touch {amount} in common"
-
-
-def _doubt(dump: Dump, key: str | None, accesses: list[Task]) -> str | None:
-    doubts = [DOUBTS[key]] if key else []
-    if any(access["use"] == "unknown" for access in accesses):
-        lack = "program.json does not describe these leaves" if dump.program else "there is no program.json"
-        doubts.append(f"{lack}, so atomic adds could not be ruled out")
-    return "; ".join(doubts) or None
-
-
-def missing_edge(dump: Dump, first: Task, second: Task, slot: int | None) -> Explanation:
-    """For a race within a sequence: the edge that it lacks, and what is known of why."""
-    cause, advice = _why_unstitched(dump, first, second, slot)
-    edge = f"add the missing edge {first['task']} -> {second['task']}"
-    return Explanation("and no path orders them", cause, f"{edge}, or {advice}" if advice else edge)
-
-
-def _why_unstitched(dump: Dump, first: Task, second: Task, slot: int | None) -> tuple[str | None, str | None]:
-    disjoint = "make the boxes disjoint"
-    if first["iteration"] == second["iteration"]:
-        if first["access"] != second["access"]:
-            return None, None
-        cause = "writes inside one loop body get no edge if they come from unrolled iterations or use parallel=True"
-        return cause, "store once, after the last iteration, or " + disjoint
-    if "LOCAL" in (first["location"], second["location"]):
-        return "the later iteration takes over scratch memory, and no reuse edge makes it wait", None
-    if slot is None or not dump.roots:
-        return None, None
-    readers, writers = dump.readers_of(slot), dump.writers_of(slot)
-    barrier = "split the loop with submit_before_loop=True, or " + disjoint
-    if slot not in dump.policies:
-        if len(readers | writers) == 1 and slot in dump.slots and not dump.slots[slot].is_internal:
-            return "the runtime does not track an argument that only one loop body uses", barrier
-        if not readers:
-            return (
-                "the runtime does not track a slot that nothing reads and that is assembled with parallel=True",
-                barrier,
-            )
-    if first["access"] == "read" and len(writers) == 1 and dump.policies.get(slot) != "fullcover":
-        cause = "the runtime remembers a slot's readers only if two or more loop bodies write it"
-        return cause, "use a new buffer for each round, or set submit_before_loop=True on the writing loop"
-    return None, None
+        box = f"{box_text(overlap['offset'], overlap['shape'])} ({amount})"
+        return f"both touch {box}" if is_exact else f"their boxes share {box}"
+    if not most:
+        return "they lie in one buffer, in different layouts"
+    return f"they touch {amount} in common" if is_exact else f"their boxes share {amount}"

@@ -10,9 +10,10 @@ import polars as pl
 
 from auditor.core.figures import Tasks
 from auditor.core.tasks import Task
-from auditor.kinds.runtime.formats.program import Source, Use
+from auditor.kinds.runtime.formats.program import RawTensor, Source
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.tensors import ARGUMENT_STEP, IS_MADE_UP
+from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.model.names import loop_labels
 
@@ -37,13 +38,17 @@ _labels: WeakKeyDictionary[Dump, dict[int, str]] = WeakKeyDictionary()
 
 @dataclass(frozen=True)
 class Site:
-    """Where in the kernel an access comes from. `code` and `subject` are its terms for a fingerprint."""
+    """Where in the kernel an access comes from. `code` and `subject` are its terms for a fingerprint.
+
+    `slots` are those that its tensor is known to be bound to.
+    """
 
     code: str
     subject: str
     slot: int | None
     tensor: str | None
     source: str | None
+    slots: frozenset[int]
 
 
 def root_name(dump: Dump, root: int) -> str | None:
@@ -120,9 +125,8 @@ def sites_of(operands: Operands, dumps: Sequence[Dump]) -> tuple[pl.Series, list
 def _site(dump: Dump, row: Row) -> Site:
     source = task_source(dump, row, row["write"], row["ordinal"])
     raw = dump.program.raw_tensor(row["root_hash"], row["magic"]) if dump.program else None
-    slots = row["slots"] or []
-    if raw and raw.frontend_slots and row["location"] != "LOCAL":
-        slots = sorted(key for key, slot in dump.slots.items() if slot.frontend_slot in raw.frontend_slots) or slots
+    bound = [] if row["location"] == "LOCAL" else _bound_slots(dump, raw)
+    slots = bound or row["slots"] or []
     slot = slots[0] if len(slots) == 1 else None
     tensor = slot_name(dump, slot) or (raw.name if raw else None)
     # Scratch has no slot, and the names that the compiler gives it are generated.
@@ -132,7 +136,14 @@ def _site(dump: Dump, row: Row) -> Site:
     )
     subject = "scratch" if row["location"] == "LOCAL" else tensor_label(name, bool(source), number)
     code = f"{code_label(dump, row, source)} {'W' if row['write'] else 'R'}"
-    return Site(code, subject, slot, tensor, str(source) if source else None)
+    return Site(
+        code, subject, slot, tensor, str(source) if source else None, frozenset(bound or slots[: slot is not None])
+    )
+
+
+def _bound_slots(dump: Dump, tensor: RawTensor | None) -> list[int]:
+    wanted = tensor.frontend_slots if tensor else ()
+    return sorted(key for key, slot in dump.slots.items() if slot.frontend_slot in wanted) if wanted else []
 
 
 def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Task:
@@ -140,7 +151,9 @@ def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Tas
         **task_evidence(dump, row),
         "source": site.source,
         "access": "write" if row["write"] else "read",
-        "use": Use(row["use"]).name.lower(),
+        "use": "atomic"
+        if row["is_atomic"] and row["use"] == Use.PLAIN
+        else Use(min(row["use"], Use.UNKNOWN)).name.lower(),
         "tensor": site.tensor,
         "slot": site.slot,
         "location": row["location"],

@@ -1,49 +1,56 @@
-"""`program.json`: how each leaf uses its operands, and which kernel line a task comes from."""
+"""`program.json`: the ops of each leaf, the tensors of each root, and which kernel line a task comes from.
+
+The file can be many times the size of the tables. One pass finds where the parts of each function lie, and a part
+is decoded when it is first asked for.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import IntEnum
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import groupby
+from typing import Any, TypeVar
 
 import msgspec
+from msgspec import Raw
 
+from auditor.errors import UnreadableError
 from auditor.io import jsonfile
 from auditor.io.files import File
 from auditor.kinds.runtime.formats.tables import PROGRAM
 
+Part = TypeVar("Part")
+
 _ROOT, _LEAF = 2, 3
-# The input that an indexed op reaches through its indices. Its first output, if in global memory, is too.
-_INDEXED_INPUT = {"GATHER": 0, "GATHER_IN_L1": 0, "GATHER_IN_UB": 0, "INDEX_ADD": 0, "INDEX_PUT": 0, "INDEX_OUTCAST": 2}
-_ALIASING = {"VIEW", "RESHAPE", "SLICE"}
 # The size in half bytes of each `datatype`.
 _NIBBLES = (1, 2, 4, 8, 16, 2, 4, 8, 4, 1, 2, 2, 4, 8, 16, 2, 16, 2, 2, 2, 2, 2, 1, 1)
 # Ops that the compiler adds carry a line of its own sources.
 _FRAMEWORK = ("framework/src/", "/pypto/pil/", "/pypto/frontend/")
+_NOTHING = Raw(b"[]")
 
 
-class Use(IntEnum):
-    PLAIN = 0
-    ATOMIC = 1
-    INDEXED = 2  # touches only the rows that index values select
-    NONE = 3  # listed and not touched: an accumulator, or the operand of a wrap partner
-    UNKNOWN = 4
+class Attributes(msgspec.Struct, gc=False, frozen=True):
+    op_attr_atomic_add: Any = False
+    op_attr_gm_acc: Any = False
+    accumulate: Any = False
+    cut_width: Any = msgspec.field(default=None, name="CUT_W")
+    is_3d: Any = msgspec.field(default=False, name="IS_CONV3D")
 
 
-class _Attributes(msgspec.Struct, gc=False):
-    op_attr_atomic_add: bool | int = False
-    op_attr_gm_acc: bool | int = False
+class Operation(msgspec.Struct, gc=False, eq=False):
+    """`formats/scalars.py` reads `attr`."""
 
-
-class _Operation(msgspec.Struct, gc=False):
     opcode: str = ""
     opmagic: int = -1
     subgraphid: int = -1
     ioperands: tuple[int, ...] = ()
     ooperands: tuple[int, ...] = ()
-    op_attr: _Attributes | None = None
+    op_attr: Attributes | None = None
+    attr: Raw = _NOTHING
     file: str | None = None
     line: int | None = None
+
+    def side(self, writes: bool) -> tuple[int, ...]:
+        return self.ooperands if writes else self.ioperands
 
 
 class _Tensor(msgspec.Struct, gc=False):
@@ -62,15 +69,21 @@ class _Function(msgspec.Struct, gc=False, eq=False):
     graphtype: int = -1
     funcmagic: int = -1
     root_func_magic: int | None = None
-    incasts: list[tuple[int, list[int]]] = []
-    outcasts: list[tuple[int, list[int]]] = []
-    operations: list[_Operation] = []
-    tensors: list[_Tensor] = []
-    rawtensors: list[_RawTensor] = []
+    incasts: Raw = _NOTHING
+    outcasts: Raw = _NOTHING
+    operations: Raw = _NOTHING
+    tensors: Raw = _NOTHING
+    rawtensors: Raw = _NOTHING
 
 
-class _Document(msgspec.Struct):
+class _Document(msgspec.Struct, gc=False):
     functions: list[_Function]
+
+
+_CASTS = msgspec.json.Decoder(list[tuple[int, list[int]]])
+_OPERATIONS = msgspec.json.Decoder(list[Operation])
+_TENSORS = msgspec.json.Decoder(list[_Tensor])
+_RAW_TENSORS = msgspec.json.Decoder(list[_RawTensor])
 
 
 @dataclass(frozen=True)
@@ -92,145 +105,150 @@ class RawTensor:
     frontend_slots: frozenset[int]
 
 
+class _Code:
+    """The ops of a leaf or of a tile graph."""
+
+    def __init__(self, function: _Function) -> None:
+        self.operations = _decode(_OPERATIONS, function, function.operations)
+
+    @cached_property
+    def line_ranks(self) -> dict[tuple[str, int], int]:
+        lines = sorted({(op.file, op.line) for op in self.operations if op.file and op.line})
+        return {place: rank for _, own in groupby(lines, lambda place: place[0]) for rank, place in enumerate(own)}
+
+    @cached_property
+    def located(self) -> list[Operation]:
+        is_own = {file: not any(folder in f"/{file}" for folder in _FRAMEWORK) for file, _ in self.line_ranks}
+        return [op for op in self.operations if op.file and op.line and is_own[op.file]]
+
+    @cached_property
+    def subgraphs(self) -> dict[int, list[Operation]]:
+        subgraphs: dict[int, list[Operation]] = {}
+        for op in self.located:
+            subgraphs.setdefault(op.subgraphid, []).append(op)
+        return subgraphs
+
+
+class Leaf(_Code):
+    """`casts[writes]` has a tensor for each of a task's `R` or `W` rows."""
+
+    def __init__(self, function: _Function) -> None:
+        super().__init__(function)
+        self.text = function.operations
+        self.casts = [
+            [tensor for tensor, _ in _decode(_CASTS, function, side)] for side in (function.incasts, function.outcasts)
+        ]
+
+    def toucher(self, writes: bool, ordinal: int) -> Operation | None:
+        tensors = self.casts[writes][ordinal : ordinal + 1]
+        return next((op for tensor in tensors for op in self.operations if tensor in op.side(writes)), None)
+
+
+class _Root:
+    def __init__(self, function: _Function, tile_graph: _Function | None) -> None:
+        self._function, self._tile_graph = function, tile_graph
+
+    @property
+    def has_ops(self) -> bool:
+        return b"{" in bytes(memoryview(self._function.operations)[:256])
+
+    @cached_property
+    def calls(self) -> dict[int, Operation]:
+        return {call.opmagic: call for call in _Code(self._function).operations}
+
+    @cached_property
+    def graph(self) -> _Code | None:
+        return _Code(self._tile_graph) if self._tile_graph else None
+
+    @cached_property
+    def raw_tensors(self) -> dict[int, RawTensor]:
+        slots: dict[int, set[int]] = {}
+        if graph := self._tile_graph:
+            raw_of = {tensor.magic: tensor.rawtensor for tensor in _decode(_TENSORS, graph, graph.tensors)}
+            for tensor, bound in _decode(_CASTS, graph, graph.incasts) + _decode(_CASTS, graph, graph.outcasts):
+                slots.setdefault(raw_of.get(tensor, -1), set()).update(bound)
+        return {
+            raw.rawmagic: RawTensor(
+                raw.symbol or None,
+                _NIBBLES[raw.datatype] if 0 <= raw.datatype < len(_NIBBLES) else None,
+                frozenset(slots.get(raw.rawmagic, ())),
+            )
+            for raw in _decode(_RAW_TENSORS, self._function, self._function.rawtensors)
+        }
+
+
 class Program:
     def __init__(self, file: File) -> None:
         functions = jsonfile.decode(file, PROGRAM, _Document).functions
-        self._roots = {str(function.hash): function for function in functions if function.graphtype == _ROOT}
-        self._leaves = {str(function.hash): function for function in functions if function.graphtype == _LEAF}
-        self._tile_graphs = {function.root_func_magic: function for function in functions}
-        self._operands = cache(_operands)
-        self._subgraphs = cache(_subgraphs)
-        self._calls = cache(lambda root: {call.opmagic: call for call in root.operations})
-        self._line_ranks = cache(_line_ranks)
-        self._raw_tensors = cache(_raw_tensors)
+        graphs = {function.root_func_magic: function for function in functions}
+        self._roots = {
+            str(one.hash): _Root(one, graphs.get(one.funcmagic)) for one in functions if one.graphtype == _ROOT
+        }
+        self._leaf_functions = {str(one.hash): one for one in functions if one.graphtype == _LEAF}
+        self._leaves: dict[int, Leaf | None] = {}
 
     @cached_property
     def symbols(self) -> dict[int, str]:
         """The name of each front-end slot that has one."""
-        tensors = (self._raw_tensors(root, self._tile_graphs.get(root.funcmagic)) for root in self._roots.values())
-        return {slot: raw.name for own in tensors for raw in own.values() for slot in raw.frontend_slots if raw.name}
+        tensors = (raw for root in self._roots.values() for raw in root.raw_tensors.values())
+        return {slot: raw.name for raw in tensors for slot in raw.frontend_slots if raw.name}
 
     def has_any(self, hashes: Iterable[int]) -> bool:
-        return any(str(value) in self._roots or str(value) in self._leaves for value in hashes)
+        return any(str(value) in self._roots or str(value) in self._leaf_functions for value in hashes)
 
-    def uses(self, leaf_hash: int, writes: bool) -> list[Use]:
-        """How the leaf uses each of its outputs or inputs, in the order of a task's rows."""
-        leaf = self._leaves.get(str(leaf_hash))
-        return [use for use, _ in self._operands(leaf, writes)] if leaf else []
+    def has_more_roots_than(self, hashes: Iterable[int]) -> bool:
+        """Whether these are some of its roots that have ops, and not all of them."""
+        known = set(map(str, hashes))
+        return known <= self._roots.keys() and any(
+            root.has_ops for key, root in self._roots.items() if key not in known
+        )
 
-    def use(self, leaf_hash: int, writes: bool, ordinal: int) -> Use:
-        return self._operand(leaf_hash, writes, ordinal)[0]
+    def leaf(self, leaf_hash: int) -> Leaf | None:
+        if leaf_hash not in self._leaves:
+            function = self._leaf_functions.get(str(leaf_hash))
+            self._leaves[leaf_hash] = Leaf(function) if function else None
+        return self._leaves[leaf_hash]
+
+    def call(self, root_hash: int, opmagic: int) -> Operation | None:
+        root = self._roots.get(str(root_hash))
+        return root.calls.get(opmagic) if root else None
 
     def raw_tensor(self, root_hash: int, magic: int) -> RawTensor | None:
         root = self._roots.get(str(root_hash))
-        return self._raw_tensors(root, self._tile_graphs.get(root.funcmagic)).get(magic) if root else None
+        return root.raw_tensors.get(magic) if root else None
+
+    def lines(self, root_hash: int) -> tuple[str, int, int] | None:
+        """The file that has most of a root's lines, with the first and the last of them."""
+        root = self._roots.get(str(root_hash))
+        places = {(op.file or "", op.line or 0) for op in (root.graph.located if root and root.graph else ())}
+        files = [list(own) for _, own in groupby(sorted(places), lambda place: place[0])]
+        own = max(files, key=len, default=None)
+        return (*own[0], own[-1][1]) if own else None
 
     def source(self, root_hash: int, opmagic: int, leaf_hash: int, writes: bool, ordinal: int) -> Source | None:
         """The kernel line of one operand of a task, or failing that the nearest of the task's lines."""
-        root, leaf = self._roots.get(str(root_hash)), self._leaves.get(str(leaf_hash))
-        graph = self._tile_graphs.get(root.funcmagic) if root else None
-        call = self._calls(root).get(opmagic) if root else None
-        toucher = self._operand(leaf_hash, writes, ordinal)[1]
-        own = self._subgraphs(graph).get(call.subgraphid, []) if graph and call else []
+        root, leaf, call = self._roots.get(str(root_hash)), self.leaf(leaf_hash), self.call(root_hash, opmagic)
+        code = root.graph if root else None
+        own = code.subgraphs.get(call.subgraphid, []) if code and call else []
         if not own:  # identical subgraphs share one leaf, with the lines of just one of them
-            graph, own = leaf, list(filter(_is_located, leaf.operations if leaf else ()))
-        tensor = set(_side(call, writes)[ordinal : ordinal + 1]) if call else set()
-        alike = [op for op in own if toucher and op.opcode == toucher.opcode]
+            code, own = leaf, leaf.located if leaf else []
+        toucher = leaf.toucher(writes, ordinal) if leaf else None
+        tensor = set(call.side(writes)[ordinal : ordinal + 1]) if call else set()
         best = (
-            [op for op in own if tensor.intersection(_side(op, writes))]
+            [op for op in own if tensor.intersection(op.side(writes))]
             or [op for op in own if toucher and (op.file, op.line) == (toucher.file, toucher.line)]
-            or alike
+            or [op for op in own if toucher and op.opcode == toucher.opcode]
             or own
         )
         if not best:
             return None
         op = best[-1 if writes else 0]
-        assert op.file and op.line
-        return Source(op.file, op.line, self._line_ranks(graph)[op.file, op.line])
-
-    def lines(self, root_hash: int) -> tuple[str, int, int] | None:
-        """The file that has most of a root's lines, with the first and the last of them."""
-        root = self._roots.get(str(root_hash))
-        graph = self._tile_graphs.get(root.funcmagic) if root else None
-        places = {(op.file or "", op.line or 0) for op in filter(_is_located, graph.operations if graph else ())}
-        files = [list(own) for _, own in groupby(sorted(places), lambda place: place[0])]
-        own = max(files, key=len, default=None)
-        return (*own[0], own[-1][1]) if own else None
-
-    def _operand(self, leaf_hash: int, writes: bool, ordinal: int) -> tuple[Use, _Operation | None]:
-        leaf = self._leaves.get(str(leaf_hash))
-        operands = self._operands(leaf, writes) if leaf else []
-        return operands[ordinal] if ordinal < len(operands) else (Use.UNKNOWN, None)
+        assert code and op.file and op.line
+        return Source(op.file, op.line, code.line_ranks[op.file, op.line])
 
 
-def _side(op: _Operation, writes: bool) -> tuple[int, ...]:
-    return op.ooperands if writes else op.ioperands
-
-
-def _is_located(op: _Operation) -> bool:
-    return bool(op.file and op.line) and not any(folder in f"/{op.file}" for folder in _FRAMEWORK)
-
-
-def _operands(leaf: _Function, writes: bool) -> list[tuple[Use, _Operation | None]]:
-    """For each output or input, its use and the first op that touches it."""
-    touchers: dict[int, list[tuple[_Operation, int]]] = {}
-    for op in leaf.operations:
-        for place, tensor in enumerate(_side(op, writes)):
-            touchers.setdefault(tensor, []).append((op, place))
-    result = []
-    for tensor, _ in leaf.outcasts if writes else leaf.incasts:
-        own = touchers.get(tensor, [])
-        uses = {_write_use(op) for op, _ in own} if writes else _read_uses(tensor, touchers)
-        uses.discard(Use.NONE)
-        use = Use.PLAIN if Use.PLAIN in uses else max(uses, default=Use.NONE)
-        result.append((use, own[0][0] if own else None))
-    return result
-
-
-def _write_use(op: _Operation) -> Use:
-    if op.op_attr and op.op_attr.op_attr_atomic_add:
-        return Use.ATOMIC
-    return Use.INDEXED if op.opcode in _INDEXED_INPUT else Use.PLAIN
-
-
-def _read_uses(tensor: int, consumers: dict[int, list[tuple[_Operation, int]]]) -> set[Use]:
-    uses, pending, seen = set(), [tensor], {tensor}
-    while pending:
-        for op, place in consumers.get(pending.pop(), []):
-            aliases = [alias for alias in op.ooperands if alias in consumers and alias not in seen]
-            if op.opcode in _ALIASING and aliases:
-                pending += aliases
-                seen.update(aliases)
-            elif op.op_attr and op.op_attr.op_attr_gm_acc:
-                uses.add(Use.NONE)
-            else:
-                uses.add(Use.INDEXED if _INDEXED_INPUT.get(op.opcode) == place else Use.PLAIN)
-    return uses
-
-
-def _subgraphs(graph: _Function) -> dict[int, list[_Operation]]:
-    located: dict[int, list[_Operation]] = {}
-    for op in filter(_is_located, graph.operations):
-        located.setdefault(op.subgraphid, []).append(op)
-    return located
-
-
-def _line_ranks(graph: _Function) -> dict[tuple[str, int], int]:
-    lines = sorted({(op.file, op.line) for op in graph.operations if op.file and op.line})
-    return {place: rank for _, own in groupby(lines, lambda place: place[0]) for rank, place in enumerate(own)}
-
-
-def _raw_tensors(root: _Function, graph: _Function | None) -> dict[int, RawTensor]:
-    slots: dict[int, set[int]] = {}
-    if graph:
-        raw_of = {tensor.magic: tensor.rawtensor for tensor in graph.tensors}
-        for tensor, bound in graph.incasts + graph.outcasts:
-            slots.setdefault(raw_of.get(tensor, -1), set()).update(bound)
-    return {
-        raw.rawmagic: RawTensor(
-            raw.symbol or None,
-            _NIBBLES[raw.datatype] if 0 <= raw.datatype < len(_NIBBLES) else None,
-            frozenset(slots.get(raw.rawmagic, ())),
-        )
-        for raw in root.rawtensors
-    }
+def _decode(decoder: "msgspec.json.Decoder[Part]", function: _Function, part: Raw) -> Part:
+    try:
+        return decoder.decode(part)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise UnreadableError(f"{PROGRAM}, function {str(function.hash)[:20]}: {error}") from error

@@ -14,8 +14,9 @@ from auditor.algorithms.arrays import Bools, Ints, changes, find, marks
 from auditor.kinds.runtime.formats.tables import (
     CELL_TABLE,
     COMPILE_TIME,
-    DUMP_FOLDER,
     MEMORY,
+    OVERVIEW,
+    PROGRAM,
     RUN_TIME,
     SLOT_ACCESSES,
     STATIC,
@@ -24,16 +25,13 @@ from auditor.kinds.runtime.formats.tables import (
     WORKSPACE,
 )
 from auditor.kinds.runtime.formats.topo import task_key
-from auditor.kinds.runtime.load.short_files import note_short_files
+from auditor.kinds.runtime.load import releases
+from auditor.kinds.runtime.load.short_files import note_short_compiled_files, note_short_files
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Condition, Dump
 from auditor.kinds.runtime.model.survey import Survey
 
 _ALL_INSTANCES = 1 << 32
-_NO_DEBUG_FILES = (
-    f"there is no {DUMP_FOLDER}/, so only the shape of the graph was checked; "
-    'run the kernel with debug_options={"runtime_debug_mode": 3}'
-)
 _RELAUNCH_HINT = "it is cut short, or runtime_debug_mode is set on the kernel and not globally"
 
 
@@ -44,7 +42,11 @@ def set_damage_aside(batch: Batch) -> None:
     )
     for dump, survey, needs_log in zip(batch.dumps, batch.surveys, has_stitches, strict=True):
         _note_file_conditions(dump, survey, needs_log)
+    note_short_compiled_files(batch, tasks.dump_index[tasks.of_other_roots])
     is_foreign = _foreign_sequences(batch, tasks)
+    for dump, survey in zip(batch.dumps, batch.surveys, strict=True):
+        if survey.surplus and survey.tasks:
+            _note_surplus(dump, f"launches or sequences of {' and '.join(table.file for table in survey.surplus)}")
     is_mismatched = is_foreign | _sequences_logged_for_other_roots(batch, tasks)
     whole_until = np.where(is_mismatched, 0, _ALL_INSTANCES)
     _end_at_partial_instances(batch, tasks, whole_until)
@@ -72,7 +74,9 @@ class _Tasks:
         )
         self.first = np.flatnonzero(changes(self.sequence, self.instance))
         self._keys = task_key(self.sequence[self.first], self.instance[self.first], 0)
-        ops = batch.ops
+        ops, known = batch.ops, np.flatnonzero(self.declared >= 0)
+        differs = batch.tasks["root_hash"].to_numpy()[known] != ops["root_hash"].to_numpy()[self.declared[known]]
+        self.of_other_roots = known[differs]
         self._root_keys, self._op_counts = np.unique(
             task_key(ops["dump_index"].to_numpy(), ops["root"].to_numpy(), 0), return_counts=True
         )
@@ -91,25 +95,37 @@ class _Tasks:
 def _note_file_conditions(dump: Dump, survey: Survey, has_stitches: bool) -> None:
     if dump.trace.cut:
         dump.note_damage("", dump.trace.cut)
-    lacks_folder = set(dump.trace.files) == {TOPO.file} and not dump.trace.may_lack_files
-    required = {TOPO, STATIC, CELL_TABLE, *([] if dump.predates_memory_files else [MEMORY])}
-    if has_stitches:
-        required.add(STITCHES)
+    if set(dump.trace.files or dump.trace.extras) in ({TOPO.file}, {PROGRAM}) and not dump.trace.may_lack_files:
+        for table in (*RUN_TIME, *COMPILE_TIME):
+            if table is not TOPO or not dump.has(TOPO):
+                dump.note_damage(table.file, releases.without_debug_folder(dump))
+    if dump.predates_memory_files and not dump.damage:
+        dump.note_damage(MEMORY.file, releases.WITHOUT_MEMORY_FILES)
+    if dump.has(STATIC) and not (dump.trace.may_lack_files or any(map(dump.has, RUN_TIME))):
+        for table in RUN_TIME:
+            dump.note_damage(table.file, f"{TOPO.file} is missing, so the launch aborted or had no task to run")
+    explained = {flaw.file for flaw in dump.damage}
+    required = {TOPO, STATIC, CELL_TABLE, MEMORY, *([STITCHES] if has_stitches else [])}
     for table in (*RUN_TIME, *COMPILE_TIME):
         condition = dump.condition(table)
-        if lacks_folder and table is not TOPO:
-            dump.note_damage(table.file, _NO_DEBUG_FILES)
-        elif condition is not Condition.WHOLE and (condition is not Condition.ABSENT or table in required):
+        is_flawed = condition is not Condition.WHOLE and (condition is not Condition.ABSENT or table in required)
+        if is_flawed and table.file not in explained:
             dump.note_damage(table.file, f"{table.file} {condition.value}")
+    if dump.has_cut_overview:
+        dump.note_damage(OVERVIEW, f"{OVERVIEW} is cut short")
     if not survey.tasks:
         if dump.condition(TOPO) is Condition.WHOLE:
             dump.note_damage(TOPO.file, f"{TOPO.file} has no tasks")
         return
     if not dump.roots and dump.condition(STATIC) is Condition.WHOLE:
         dump.note_damage(STATIC.file, f"{STATIC.file} declares no ops")
-    if survey.surplus:
-        names = " and ".join(table.file for table in survey.surplus)
-        dump.note_damage(TOPO.file, f"{TOPO.file} lacks launches or sequences of {names}: {_RELAUNCH_HINT}")
+
+
+def _note_surplus(dump: Dump, what: str) -> None:
+    """Rows of other kernels explain it, where those are known of."""
+    if not any(releases.SHARED_FOLDER in flaw.reason for flaw in dump.damage):
+        why = f"{_RELAUNCH_HINT}, or {releases.SHARED_FOLDER}" if dump.predates_memory_files else _RELAUNCH_HINT
+        dump.note_damage(TOPO.file, f"{TOPO.file} lacks {what}: {why}")
 
 
 def _note(batch: Batch, sequences: Ints, file: str, reason: str) -> None:
@@ -122,14 +138,18 @@ def _note(batch: Batch, sequences: Ints, file: str, reason: str) -> None:
 
 def _foreign_sequences(batch: Batch, tasks: _Tasks) -> Bools:
     """Sequences of a kernel other than the one that `static_topo.csv` describes."""
-    count, known = len(batch.sequences), np.flatnonzero(tasks.declared >= 0)
-    differs = batch.tasks["root_hash"].to_numpy()[known] != batch.ops["root_hash"].to_numpy()[tasks.declared[known]]
+    count = len(batch.sequences)
     has_known_root = marks(count, tasks.sequence[tasks.first][tasks.ops_declared() > 0])
     is_described = np.array([bool(dump.roots) and dump.is_intact(STATIC) for dump in batch.dumps])
-    is_foreign: Bools = marks(count, tasks.sequence[known][differs])
+    is_foreign: Bools = marks(count, tasks.sequence[tasks.of_other_roots])
     is_foreign |= ~has_known_root & is_described[batch.sequences["dump_index"].to_numpy()]
-    reason = f"{{}} belongs to another kernel than {STATIC.file}: it was launched after a later compilation"
-    _note(batch, np.flatnonzero(is_foreign), TOPO.file, reason)
+    if is_foreign.any():
+        is_old = np.array([dump.predates_memory_files for dump in batch.dumps])[
+            batch.sequences["dump_index"].to_numpy()
+        ]
+        for chosen, why in ((is_old, releases.SHARED_FOLDER), (~is_old, "it was launched after a later compilation")):
+            reason = f"{{}} belongs to another kernel than {STATIC.file}: {why}"
+            _note(batch, np.flatnonzero(is_foreign & chosen), TOPO.file, reason)
     return is_foreign
 
 
@@ -212,8 +232,9 @@ def _drop_foreign_stitches(batch: Batch, is_mismatched: Bools) -> None:
     for dump_index, (dump, survey) in enumerate(zip(batch.dumps, batch.surveys, strict=True)):
         if survey.stitches_logged > survey.stitches_listed:
             ops = batch.ops.filter(dump_index=dump_index).select("op", consumer_root="root")
-            if len(stitches.filter(dump_index=dump_index, node=-1).join(ops, on=ops.columns)) and not dump.damage:
-                dump.note_damage(TOPO.file, f"{TOPO.file} lacks tasks that {STITCHES.file} has: {_RELAUNCH_HINT}")
+            unknown = stitches.filter(dump_index=dump_index, node=-1).join(ops, on=ops.columns)
+            if len(unknown) and dump.is_intact(TOPO) and dump.is_intact(STITCHES):
+                _note_surplus(dump, f"tasks that {STITCHES.file} has")
             if not dump.is_intact(TOPO):
                 stitches = stitches.filter(
                     (pl.col("dump_index") != dump_index) | (pl.col("row") < survey.stitches_listed)

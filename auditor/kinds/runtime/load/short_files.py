@@ -1,7 +1,7 @@
-"""Buffered files that stop early at the end of a line, and so look whole.
+"""Files that stop early at the end of a line, and so look whole.
 
 Such a file lacks rows at its end only. All instances of a root log the same number of rows, so earlier
-ones show how many a later one should have.
+ones show how many a later one should have. What was compiled is held against what ran, and against the program.
 """
 
 from collections.abc import Sequence
@@ -10,9 +10,18 @@ import numpy as np
 import polars as pl
 
 from auditor.algorithms.arrays import Bools, Ints, changes, marks
-from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_ACCESSES, STITCHES, WORKSPACE, Table
+from auditor.kinds.runtime.formats.tables import (
+    MEMORY,
+    OP_BITS,
+    SLOT_ACCESSES,
+    SLOT_NAMES,
+    STATIC,
+    STITCHES,
+    WORKSPACE,
+    Table,
+)
 from auditor.kinds.runtime.model.batch import MIX_HUB, Batch
-from auditor.kinds.runtime.model.dump import Condition, Dump
+from auditor.kinds.runtime.model.dump import Condition, Dump, read_programs
 
 
 def note_short_files(batch: Batch) -> None:
@@ -24,6 +33,27 @@ def note_short_files(batch: Batch) -> None:
     ):
         for dump_index in dump_indexes:
             _note(batch.dumps[dump_index], table)
+
+
+def note_short_compiled_files(batch: Batch, with_other_kernels: Ints) -> None:
+    """Ops are declared in order, so a file that lost its last lines lacks just those past its last one."""
+    count, ops, unknown = len(batch.dumps), batch.ops, batch.tasks.filter(batch.tasks["declared"].to_numpy() < 0)
+    last = np.full(count, -1)
+    np.maximum.at(last, ops["dump_index"].to_numpy(), ops["root"].to_numpy() << OP_BITS | ops["op"].to_numpy())
+    owner = unknown["dump_index"].to_numpy()
+    is_past = (unknown["root"].to_numpy() << OP_BITS | unknown["op"].to_numpy()) > last[owner]
+    is_cut = marks(count, owner[is_past]) & ~marks(count, with_other_kernels)
+    read_programs(dump for dump in batch.dumps if dump.has(MEMORY))
+    for dump, lacks_ops in zip(batch.dumps, is_cut.tolist(), strict=True):
+        if not (dump.roots and dump.is_intact(STATIC)):
+            continue
+        program = dump.program if dump.has(MEMORY) else None
+        if lacks_ops or (program and program.has_more_roots_than(root.hash for root in dump.roots.values())):
+            dump.note_damage(STATIC.file, f"{STATIC.file} stops before the last op")
+        if dump.is_intact(SLOT_NAMES) and not all(
+            root.reads | root.writes <= dump.slots.keys() for root in dump.roots.values()
+        ):
+            dump.note_damage(SLOT_NAMES.file, f"{SLOT_NAMES.file} stops before the last slot")
 
 
 def note_short_across_pieces(pieces: Sequence[Dump]) -> None:
@@ -68,16 +98,12 @@ def _short_of_accesses(batch: Batch) -> set[int]:
     short = set(dump_index[is_real & is_late & (counts < usual)].tolist())
 
     # The first run of an op has no model. Then the program decides, or whether other tasks go without rows.
-    writes = marks(len(tasks), node[batch.accesses["write"].to_numpy()])
     has_bare_tasks = marks(len(batch.dumps), dump_index[is_real & ~is_late & (counts == 0)])
-    doubtful = tasks.with_columns(count=counts).filter(is_real & is_late & (usual < 0) & ~writes)
-    for owner, leaf, count in doubtful["dump_index", "leaf_hash", "count"].unique().iter_rows():
+    doubtful = tasks["dump_index", "leaf_hash"].with_columns(count=counts).filter(is_real & is_late & (usual < 0))
+    for owner, leaf_hash, count in doubtful.unique().iter_rows():
         program = batch.dumps[owner].program
-        if program and program.has_any([leaf]):
-            is_short = count < len(program.uses(leaf, writes=True)) + len(program.uses(leaf, writes=False))
-        else:
-            is_short = not count and not has_bare_tasks[owner]
-        if is_short:
+        leaf = program.leaf(leaf_hash) if program else None
+        if count < sum(map(len, leaf.casts)) if leaf else not count and not has_bare_tasks[owner]:
             short.add(owner)
     return short
 
@@ -91,7 +117,8 @@ def _short_of_slot_rows(batch: Batch) -> set[int]:
     is_whole = is_whole & ~batch.sequences["shares_slot_rows"].to_numpy()[instances["sequence"].to_numpy()]
     counts = np.bincount(owner[rows["write"].to_numpy()], minlength=len(instances))
     is_late = _at_the_end(np.bincount(owner, minlength=len(instances)), dump_index)
-    usual = _usual_counts(counts, instances["declared"].to_numpy(), is_whole & ~is_late)
+    usual = _usual_counts(counts, instances["declared"].to_numpy(), is_whole & (~is_late | (counts > 0)))
+    usual = np.maximum(usual, _usual_counts(counts, instances["declared"].to_numpy(), is_whole & ~is_late))
     short = set(dump_index[is_whole & is_late & (counts < usual)].tolist())
 
     # A stitch of the default kind comes from a logged use of the slot by its consumer's instance.

@@ -1,6 +1,6 @@
 """The search for unordered tasks that touch a common byte, which several rules share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,132 +9,168 @@ import polars as pl
 
 from auditor.algorithms.arrays import Bools, Ints, marks
 from auditor.algorithms.dag import SWEEP_WIDTH, Graph
-from auditor.algorithms.geometry import BoxIndex, Placement, hulls, place, shared_nibbles
-from auditor.kinds.runtime.formats.program import Use
-from auditor.kinds.runtime.memory.operands import Operands, live_operands, with_tasks, with_uses
+from auditor.algorithms.geometry import BoxIndex, Placement, Views, hulls, place, shared_nibbles
+from auditor.kinds.runtime.memory.operands import Operands, first_alike
+from auditor.kinds.runtime.memory.touches import listed_operands, live_operands, program_gaps, with_sizes, with_tasks
+from auditor.kinds.runtime.memory.uses import ANCHORED, DOUBTS, Use
 from auditor.kinds.runtime.model.batch import Batch, per_batch
 from auditor.kinds.runtime.model.dump import Dump, Gaps
 
 # Pairs are never all listed: n unordered writers give about this many times n, not n squared.
 PARTNERS_PER_ACCESS = 16
 
-DOUBTS = {
-    "indexed": "a gather or scatter touches only the rows that its indices select, and the dump has no indices",
-    "width": "whether they meet depends on an element size that the dump leaves open",
-    "wrap": "a wrap member also lists its partners' operands, and only program.json tells which it touches",
-}
+_WIDTH_DOUBT = "whether they meet depends on an element size that the dump leaves open"
+_NO_PAIRS = pl.DataFrame(schema={"a": pl.Int64, "b": pl.Int64, "doubt": pl.String})
+_NO_ROWS = np.empty(0, np.int64)
+
+Pairs = tuple[Ints, Ints]
 
 
 @dataclass(frozen=True)
 class Races:
-    """`pairs` has rows `a` and `b` of `operands`, with `a` of the earlier task, and a key of `DOUBTS` or null."""
+    """`pairs` has rows `a` and `b` of `operands`, with `a` of the earlier task, and the `doubt` about them or null."""
 
     operands: Operands
     pairs: pl.DataFrame
     gaps: Gaps
 
 
+@dataclass(frozen=True)
+class Order:
+    """Nodes with one leader are never unordered."""
+
+    graph: Graph
+    leaders: Ints
+
+    def unordered(
+        self, nodes: Ints, placed: Placement, sources: Bools, targets: Bools, limit: int, *tags: Ints
+    ) -> Pairs:
+        """Overlapping pairs of a source and a target, at most `limit` for each box of a target.
+
+        `tags` are a further family and variant of each operand, as in `BoxIndex.pairs`.
+        """
+        if not (len(placed.owner) and sources.any() and targets.any()):
+            return _NO_ROWS, _NO_ROWS
+        node = nodes[placed.owner]
+        found = BoxIndex(placed.boxes, is_sorted=True).pairs(
+            sources[placed.owner],
+            limit * targets[placed.owner],
+            np.stack([self.leaders[node], placed.family, placed.width, *(tag[placed.owner] for tag in tags)], axis=1),
+            lambda some, others: self.graph.unordered(node[some], node[others]),
+            SWEEP_WIDTH,
+        )
+        return placed.owner[found[0]], placed.owner[found[1]]
+
+
 @per_batch
 def races_within_sequences(batch: Batch) -> Races:
-    return find_races(live_operands(batch), batch.graph, batch.leaders, batch.dumps, partial(with_tasks, batch))
+    races = find_races(live_operands(batch), batch.graph, batch.leaders, batch.dumps, partial(with_tasks, batch))
+    # Only the program tells a write that is empty from one whose logged shape means nothing.
+    listed = listed_operands(batch)
+    blank = listed.rows["has_zero"].to_numpy() & listed["write"] & (listed["use"] >= Use.UNKNOWN)
+    return replace(races, gaps=races.gaps + program_gaps(listed.where(blank), batch.dumps)) if blank.any() else races
 
 
 def find_races(
-    operands: Operands, graph: Graph, leaders: Ints, dumps: Sequence[Dump], detail: Callable[[Operands], Operands]
+    operands: Operands,
+    graph: Graph,
+    leaders: Ints,
+    dumps: Sequence[Dump],
+    detail: Callable[[Operands], Operands],
+    partners: int = PARTNERS_PER_ACCESS,
 ) -> Races:
-    """Operands have a `region`, and a `node` of the graph. `detail` brings some to the state of `with_tasks`.
+    """Operands have a `region`, and a `node` of the graph. `detail` brings some to the state of `with_tasks`."""
+    order = Order(graph, leaders)
+    operands = _suspects(operands, order)
+    if not len(operands):
+        return Races(operands, _NO_PAIRS, [])
+    operands = with_sizes(detail(operands), dumps)
+    first, second = (np.concatenate(side) for side in zip(*_overlaps(operands, order, partners), strict=True))
+    pairs = np.unique(np.minimum(first, second) * len(operands) + np.maximum(first, second))
+    a, b = np.divmod(pairs, len(operands))
 
-    Nodes with one leader are never a pair. The first searches take every row at face value, and only where they
-    find something is the program opened.
-    """
-    search = partial(_search, graph, leaders)
-    suspects = _suspects(operands, leaders, search)
-    writes, racing = suspects.rows["write"].to_numpy(), np.empty(0, np.int64)
-    if len(suspects):
-        racing = search(suspects, place(suspects.views, suspects["region"]), writes, np.ones_like(writes), 1)[1]
-    if not len(racing):
-        return Races(suspects, pl.DataFrame(schema={"a": pl.Int64, "b": pl.Int64, "doubt": pl.String}), [])
-    operands, gaps = with_uses(detail(suspects.where(suspects.sharing("region", marks(len(suspects), racing)))), dumps)
-
-    writes, use = operands.rows["write"].to_numpy(), operands["use"]
-    atomic, indexed = use == Use.ATOMIC, use == Use.INDEXED
-    plain = ~atomic & ~indexed
-    # Each class is searched by itself, so that exempt or doubtful partners never crowd out a certain one.
-    classes = (
-        (plain & writes, ~indexed),
-        (atomic, plain),
-        (indexed & writes, np.ones_like(writes)),
-        (~indexed & writes, indexed),
-    )
-    placed = place(operands.views, operands["region"])
-    found = [search(operands, placed, sources, targets, PARTNERS_PER_ACCESS) for sources, targets in classes]
-    first, second = (np.concatenate(side) for side in zip(*found, strict=True))
-    pairs = pl.DataFrame({"a": np.minimum(first, second), "b": np.maximum(first, second)}).unique().sort("a", "b")
-    a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
-    doubt = (
-        pl.when(pl.Series(indexed[a] | indexed[b])).then(pl.lit("indexed"))
-        .when(pl.Series(_depends_on_width(operands, a, b))).then(pl.lit("width"))
-        .when(pl.Series(_may_be_partners_operand(operands, leaders, a, b))).then(pl.lit("wrap"))
-    )  # fmt: skip
-    return Races(operands, pairs.with_columns(doubt=doubt), gaps)
+    base, end, is_argument = operands["base"], operands["end"], operands.rows["is_argument"].to_numpy()
+    is_guess = ((end[a] <= base[b]) | (end[b] <= base[a])) & (is_argument[a] | is_argument[b])
+    gaps = program_gaps(operands.take(np.union1d(a, b)), dumps)
+    is_judged = ~is_guess & (operands["use"][a] != Use.UNREADABLE)
+    a, b = a[is_judged], b[is_judged]
+    return Races(operands, pl.DataFrame({"a": a, "b": b, "doubt": _doubts(operands, order, a, b)}), gaps)
 
 
-def _suspects(operands: Operands, leaders: Ints, search: Callable[..., tuple[Ints, Ints]]) -> Operands:
+def _suspects(operands: Operands, order: Order) -> Operands:
     """The operands that may race. Comparing layouts by address is costly, so here their hulls stand in."""
-    writes, mixed = operands.rows["write"].to_numpy(), np.flatnonzero(operands.has_other_layouts())
+    writes, is_mixed = operands.rows["write"].to_numpy(), operands.has_other_layouts()
+    mixed, everyone = np.flatnonzero(is_mixed), np.ones_like(writes)
     spans = hulls(operands.views.take(mixed), operands["region"][mixed], operands["layout"][mixed])
-    is_suspect = np.zeros_like(writes)
+    is_suspect = operands.sharing("region", is_mixed & (operands["use"] == Use.PACKED))
     for placed in (operands.by_layout, replace(spans, owner=mixed[spans.owner])):
-        is_met = marks(len(writes), search(operands, placed, writes, np.ones_like(writes), 1)[1])
-        is_suspect |= is_met | marks(len(writes), search(operands, placed, is_met & ~writes, writes, 1)[1])
-    # Which member of a wrap touches a box is judged from all that list it.
-    leader = leaders[operands["node"]]
-    return operands.where(marks(len(leaders), leader[is_suspect])[leader] & operands.sharing("region", is_suspect))
+        search = partial(order.unordered, operands["node"], placed, limit=1)
+        is_met = marks(len(writes), search(writes, everyone)[1])
+        is_suspect |= is_met | marks(len(writes), search(is_met & ~writes, writes)[1])
+    # A layout conversion is judged by all of its tiles.
+    group = operands["group"]
+    return operands.where(is_suspect | ((group >= 0) & np.isin(group, group[is_suspect])))
 
 
-def _search(
-    graph: Graph, leaders: Ints, operands: Operands, placed: Placement, sources: Bools, targets: Bools, limit: int
-) -> tuple[Ints, Ints]:
-    """Unordered, overlapping pairs of a source and a target, at most `limit` for each box of a target."""
-    if not (len(placed.owner) and sources.any() and targets.any()):
-        return np.empty(0, np.int64), np.empty(0, np.int64)
-    node = operands["node"][placed.owner]
-    tags = np.stack([leaders[node], placed.family, placed.width], axis=1)
-    found = BoxIndex(placed.boxes, is_sorted=True).pairs(
-        sources[placed.owner],
-        limit * targets[placed.owner],
-        tags,
-        lambda some, others: graph.unordered(node[some], node[others]),
-        SWEEP_WIDTH,
-    )
-    return placed.owner[found[0]], placed.owner[found[1]]
+def _overlaps(operands: Operands, order: Order, partners: int) -> Iterator[Pairs]:
+    """Each class is searched by itself, so that exempt or doubtful partners never crowd out a certain one."""
+    writes, is_atomic = (operands.rows[name].to_numpy() for name in ("write", "is_atomic"))
+    use, group, region, row = operands["use"], operands["group"], operands["region"], np.arange(len(operands))
+
+    def search(placed: Placement, left: Bools, right: Bools, *tags: Ints) -> Iterator[Pairs]:
+        for sources, targets in ((left & writes & ~is_atomic, right), (left & is_atomic, right & ~is_atomic)):
+            yield order.unordered(operands["node"], placed, sources, targets, partners, *tags)
+
+    is_exact, is_packed, everyone = use == Use.PLAIN, use == Use.PACKED, np.ones_like(writes)
+    placed = place(operands.views, region)
+    # Tiles of one conversion race only if they have one place, as two statements then store there.
+    yield from search(placed, ~is_exact, everyone, group, operands["tile"])
+    yield from search(placed, is_exact, ~is_exact)
+    yield from search(placed, is_packed, is_packed)
+    if (is_anchored := np.isin(use, ANCHORED)).any():
+        placed = place(_certain_parts(operands), region)
+        is_anchored &= (group < 0) | operands.rows["group"].is_first_distinct().to_numpy()
+    yield from search(placed, is_exact | is_anchored, is_exact | is_anchored)
+    if is_packed.any():  # against any other layout, a packed copy may touch all of its buffer
+        placed, layout = (
+            place(operands.filling_buffers(is_packed).views, region),
+            first_alike(operands.rows, "base", "extent"),
+        )
+        yield from search(placed, is_packed, everyone, layout, row)
+        yield from search(placed, ~is_packed, is_packed, layout, row)
 
 
-def _depends_on_width(operands: Operands, a: Ints, b: Ints) -> Bools:
-    views, result = operands.views, np.zeros(len(a), np.bool_)
+def _certain_parts(operands: Operands) -> Views:
+    return operands.views.first_elements(np.isin(operands["use"], ANCHORED))
+
+
+def _doubts(operands: Operands, order: Order, a: Ints, b: Ints) -> pl.Series:
+    use, views = operands["use"], _certain_parts(operands)
+    is_one_layout = (views.base[a] == views.base[b]) & (operands["extent"][a] == operands["extent"][b])
+    vaguer = np.maximum(use[a], use[b]).astype(np.int64)
+    is_certain = (vaguer <= Use.CONVERSION) | ((use[a] == Use.PACKED) & (use[b] == Use.PACKED) & is_one_layout)
+
     is_open = np.bitwise_count(views.widths) > 1
-    differs = (views.base[a] != views.base[b]) | (operands["extent"][a] != operands["extent"][b])
-    unsure = np.flatnonzero((is_open[a] | is_open[b]) & differs)
+    unsure = np.flatnonzero(is_certain & (np.isin(vaguer, ANCHORED) | (is_open[a] | is_open[b]) & ~is_one_layout))
     for start in range(0, len(unsure), 20_000):  # each pair is placed once for each pair of sizes
         some = unsure[start : start + 20_000]
-        result[some] = shared_nibbles(views.take(a[some]), views.take(b[some]))[0] == 0
-    return result
+        is_certain[some] = shared_nibbles(views.take(a[some]), views.take(b[some]))[0] > 0
+    tiles = np.flatnonzero(is_certain & (vaguer == Use.CONVERSION))
+    if len(tiles):
+        is_certain[tiles] = _are_all_tiles_unordered(operands, order, a[tiles], b[tiles])
+    texts = pl.Series([DOUBTS.get(one, _WIDTH_DOUBT) for one in Use] + [None])
+    return texts.gather(np.where(is_certain, len(Use), vaguer))
 
 
-def _may_be_partners_operand(operands: Operands, leaders: Ints, a: Ints, b: Ints) -> Bools:
-    """With no program, a box that several members list is raced for certain only if it is for each of them."""
-    is_listed = (pl.col("use") == int(Use.UNKNOWN)) & (pl.col("wrap") >= 0)
-    if not operands.rows.select(is_listed.any()).item():
-        return np.zeros(len(a), np.bool_)
-    leader = pl.when(is_listed).then(pl.Series(leaders[operands["node"]])).otherwise(pl.col("node"))
-    box = leader, "write", "base", "offset", "shape", "extent"
-    listings = operands.rows.with_row_index().select(
-        "node", box=pl.first("index").over(box), listers=pl.col("node").n_unique().over(box)
+def _are_all_tiles_unordered(operands: Operands, order: Order, a: Ints, b: Ints) -> Bools:
+    """Any tile of a conversion may be the one that writes its first element."""
+    group = np.where(operands["group"] >= 0, operands["group"], -1 - np.arange(len(operands)))
+    members = pl.DataFrame({"group": group, "node": operands["node"]})
+    sides = pl.DataFrame({"a": group[a], "b": group[b]})
+    pairs = sides.unique().join(members, left_on="a", right_on="group").join(members, left_on="b", right_on="group")
+    one, other = pairs["node"].to_numpy(), pairs["node_right"].to_numpy()
+    is_ordered = order.graph.reaches(one, other) | order.graph.reaches(other, one)
+    ordered = pairs.filter(is_ordered | (order.leaders[one] == order.leaders[other])).select("a", "b", ordered=True)
+    return (
+        sides.join(ordered.unique(), on=("a", "b"), how="left", maintain_order="left")["ordered"].is_null().to_numpy()
     )
-    pairs = listings[a].hstack(listings[b].select(pl.all().name.suffix("_b")))
-    raced = (
-        pl.struct("node", "node_b")
-        .n_unique()
-        .over(pl.min_horizontal("box", "box_b"), pl.max_horizontal("box", "box_b"))
-    )
-    return pairs.select(raced < pl.col("listers") * pl.col("listers_b")).to_series().to_numpy()

@@ -28,7 +28,7 @@ def has_workspace_at_zero(batch: Batch) -> Bools:
     A workspace that the host could not allocate starts at 0.
     """
     rows = batch.accesses
-    is_low = (rows["base"].to_numpy() < ARGUMENT_STEP) & ~rows["is_empty"].to_numpy()
+    is_low = (rows["base"].to_numpy() < ARGUMENT_STEP) & (rows["end"].to_numpy() > 0)
     is_large = [dump.overview.get("workspacebytes", 0) > ARGUMENT_STEP for dump in batch.dumps]
     return marks(len(batch.dumps), rows["dump_index"].to_numpy()[is_low]) | is_large
 
@@ -101,7 +101,7 @@ def _settle(logged: dict[int, set[int]], bound: frozenset[int]) -> list[tuple[in
 
 
 def with_scope(batch: Batch, rows: pl.DataFrame) -> tuple[pl.DataFrame, Gaps]:
-    """Add `is_argument` and `is_internal` to real accesses. Where the dump does not tell, neither holds."""
+    """Add `is_argument` and `is_internal` to accesses. Where the dump does not tell, neither holds."""
     is_made_up, is_local = (
         column.to_numpy() for column in rows.select(IS_MADE_UP, local=pl.col("location") == "LOCAL")
     )
@@ -110,8 +110,9 @@ def with_scope(batch: Batch, rows: pl.DataFrame) -> tuple[pl.DataFrame, Gaps]:
         is_made_up & ~has_workspace_at_zero(batch)[rows["dump_index"].to_numpy()],
     )
     has_made_up = marks(len(batch.sequences), sequence[is_made_up])[sequence]
-    is_argument, is_internal = is_made_up.copy(), is_local | (has_made_up & ~is_made_up)
-    unsettled = np.flatnonzero(~is_argument & ~is_internal)
+    is_shared, is_argument = rows["is_shared"].to_numpy(), is_made_up | (rows["end"].to_numpy() == 0) & ~is_local
+    is_internal = is_local | (has_made_up & ~is_argument & ~is_shared)
+    unsettled = np.flatnonzero(~is_argument & ~is_internal & ~is_shared)
     gaps: Gaps = []
     if len(unsettled):
         is_argument[unsettled], is_internal[unsettled] = _scope_by_slots(batch, rows, unsettled)

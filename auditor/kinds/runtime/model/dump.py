@@ -1,6 +1,7 @@
 """What holds for a runtime dump as a whole: the state of its files, and what was compiled."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -10,14 +11,18 @@ import polars as pl
 
 from auditor.core.kind import Trace
 from auditor.core.rule import Gap
-from auditor.errors import UnreadableError
+from auditor.errors import UnavailableError, UnreadableError
+from auditor.io.files import File, fetch
 from auditor.io.jsonfile import CutFileError
 from auditor.kinds.runtime.formats.headers import Header, find_header
 from auditor.kinds.runtime.formats.program import Program
-from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, PROGRAM, WORKSPACE, Table
+from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, PROGRAM, TOPO, WORKSPACE, Table
 
 # Gaps, each with the index of its dump in the batch.
 Gaps = list[tuple[int, Gap]]
+
+_OVERVIEW_KEY = re.compile(rb'\n[ "]*(parallelism|workspacebytes) *= *(\d{1,20})[ "\r]*(?=\n)')
+_OVERVIEW_END = re.compile(rb"largestworkspacetensor\].*(?:valid *= *0|location *=).*\n", re.DOTALL)
 
 
 class Condition(Enum):
@@ -58,6 +63,8 @@ class Dump:
     trace: Trace
     conditions: dict[str, Condition] = field(default_factory=dict)
     index: int = 0
+    # Whether `dyn_topo.txt` has a layout from before there was a debug folder.
+    has_old_layout: bool = False
     roots: dict[int, Root] = field(default_factory=dict)
     policies: dict[int, str] = field(default_factory=dict)
     slot_rows: pl.DataFrame | None = None
@@ -65,11 +72,13 @@ class Dump:
     # In one piece: the roots that have writes in the slot log, and those that have none at its end.
     logging_roots: set[int] = field(default_factory=set)
     silent_roots: set[int] = field(default_factory=set)
+    # Why the program could not be had just now.
+    passing_failure: UnavailableError | None = None
     # Holds the program once it is read, for all the pieces of this dump in this process.
     _programs: list[Program | UnreadableError] = field(default_factory=list)
 
     def afresh(self) -> "Dump":
-        return Dump(self.trace, dict(self.conditions), _programs=self._programs)
+        return Dump(self.trace, dict(self.conditions), has_old_layout=self.has_old_layout, _programs=self._programs)
 
     def condition(self, table: Table) -> Condition:
         return self.conditions.get(table.file, Condition.ABSENT)
@@ -116,48 +125,78 @@ class Dump:
         }
 
     @cached_property
-    def overview(self) -> dict[str, int]:
-        """The two keys of `mem_overview.txt` that bear on an audit, where it has them."""
+    def _overview(self) -> tuple[dict[str, int], bool]:
         file = self.trace.files.get(OVERVIEW)
         text = file.read(0, 1 << 16).lower() if file else b""
-        found = re.findall(rb'\n[ "]*(parallelism|workspacebytes) *= *(\d{1,20})[ "\r]*(?=\n)', text)
-        return {key.decode(): int(value) for key, value in found}
+        keys = {key.decode(): int(value) for key, value in _OVERVIEW_KEY.findall(text)}
+        ends_early = b"[overall]" in text and not _OVERVIEW_END.search(text, max(text.rfind(b"["), 0))
+        return keys, file is not None and (ends_early or "parallelism" not in keys)
 
     @property
-    def _program(self) -> Program | UnreadableError | None:
-        file = self.trace.extras.get(PROGRAM)
-        if file is None:
-            return CutFileError(f"{PROGRAM} may lie past the archive's cut") if self.trace.may_lack_files else None
-        if not self._programs:
-            try:
-                self._programs.append(Program(file))
-            except UnreadableError as error:
-                self._programs.append(error.with_traceback(None))
-        return self._programs[0]
+    def overview(self) -> dict[str, int]:
+        """The two keys of `mem_overview.txt` that bear on an audit, where it has them."""
+        return self._overview[0]
+
+    @property
+    def has_cut_overview(self) -> bool:
+        return self._overview[1]
+
+    @property
+    def may_have_program(self) -> bool:
+        return PROGRAM in self.trace.extras or self.trace.may_lack_files
+
+    @property
+    def unread_program(self) -> File | None:
+        return None if self._programs else self.trace.extras.get(PROGRAM)
 
     @property
     def program(self) -> Program | None:
         """Read on first use, since it can dwarf the rest. None also if it is damaged."""
-        return self._program if isinstance(self._program, Program) else None
+        if file := self.unread_program:
+            self.take_program(file)
+        return self._programs[0] if self._programs and isinstance(self._programs[0], Program) else None
 
-    def program_gap(self, hashes: set[int]) -> Gap | None:
-        """What keeps suspects in these functions from being reported, if anything does.
+    def take_program(self, file: File) -> None:
+        try:
+            self._programs.append(Program(file))
+        except UnreadableError as error:
+            self._programs.append(error.with_traceback(None))
+        except MemoryError:
+            self._programs.append(UnavailableError(f"{PROGRAM}: reading it needs more memory than this worker has"))
+        if isinstance(self._programs[0], UnavailableError):
+            self.passing_failure = self._programs[0]
 
-        A damaged or foreign program would make atomic adds look like races.
-        """
-        program = self._program
-        if program is None or (isinstance(program, Program) and program.has_any(hashes)):
-            return None
-        cause = f"{PROGRAM} describes another kernel" if isinstance(program, Program) else program
-        failure = None if isinstance(program, Program | CutFileError) else program
-        return Gap(f"{cause}, so suspect accesses could not be judged", failure)
+    def program_gap(self) -> Gap:
+        """Why the program does not describe some suspect accesses."""
+        unjudged = "so suspect accesses could not be judged"
+        if self.program:
+            return Gap(f"{PROGRAM} describes another kernel, {unjudged}")
+        if isinstance(error := next(iter(self._programs), None), UnreadableError):
+            return Gap(f"{error}, {unjudged}", None if isinstance(error, CutFileError) else error)
+        if self.trace.may_lack_files:
+            return Gap(f"{PROGRAM} may lie past the archive's cut, {unjudged}")
+        return Gap(f"{PROGRAM} is missing, {unjudged}; copy it with the dump")
+
+    def nibbles(self, root_hash: int, magic: int) -> int:
+        """A tensor's element size in half bytes, or 0."""
+        tensor = self.program.raw_tensor(root_hash, magic) if self.program else None
+        return (tensor.nibbles if tensor else None) or 0
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_programs": []}
+
+
+def read_programs(dumps: Iterable[Dump]) -> None:
+    """Those in an object store are fetched side by side."""
+    remote = [(dump, file) for dump in dumps if (file := dump.unread_program) and file.is_remote]
+    for (dump, _), file in zip(remote, fetch([file for _, file in remote]), strict=True):
+        dump.take_program(file)
 
 
 def open_rows(dump: Dump, table: Table, head: bytes) -> tuple[Header, int, int] | None:
     """`find_header`, with a note in the dump on what state the file is in so far."""
     found = find_header(table, head)
     dump.conditions[table.file] = Condition.WHOLE if found else Condition.TORN if head.strip() else Condition.EMPTY
+    if found and table is TOPO:
+        dump.has_old_layout = "staticSuccCount" not in found[0].fields
     return found

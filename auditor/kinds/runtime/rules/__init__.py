@@ -15,4 +15,8 @@ RULES: tuple[RuntimeRule, ...] = rules_in(
     "wrap_deadlock",
     "cross_sequence_overlap",
     "unwritten_read",
+    "out_of_bounds",
+    "lost_result",
+    "dead_write",
+    "partly_written_argument",
 )

@@ -4,13 +4,13 @@
 slots that one loop body writes and another reads, and cells that one of the writers also reads, with any
 number of writers.
 
-Sharing a cell is not sharing bytes. So where the memory file exists, the pair must also be a
-`write-write-race`. Where it does not, only cells are compared and the message says so; two atomic
-leaves are then exempt if `program.json` is there, and it is a warning if they have plain outputs too.
+Sharing a cell is not sharing bytes, so the pair must also be a `write-write-race`. A release that writes no
+`mem_*` files leaves only the cells to compare. A conflict is then a warning and the trace `incomplete`; two
+atomic leaves are exempt if `program.json` is there.
 
 **Can miss:** untracked and dynamic slots, scratch memory, and reads. The race rules cover those.
 
-**Remedy:** order the two writers, or give them separate cells.
+**Remedy:** make the two stores disjoint. The `write-write-race` on the same tasks says more.
 """
 
 import numpy as np
@@ -19,31 +19,37 @@ import polars as pl
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.findings import Fault
+from auditor.core.rule import Gap
 from auditor.core.tasks import tensor_text
 from auditor.kinds.runtime.evidence.ancestry import with_ancestry
 from auditor.kinds.runtime.evidence.witness import Row, code_label, slot_name, task_evidence, task_source, tensor_label
-from auditor.kinds.runtime.formats.program import Use
 from auditor.kinds.runtime.formats.tables import CELL_TABLE, MEMORY, SLOT_ACCESSES, STATIC
 from auditor.kinds.runtime.memory.races import races_within_sequences
+from auditor.kinds.runtime.memory.uses import Use, operands_of
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.model.dump import Dump, Gaps
+from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
 
 _CELL = ("sequence", "slot", "cell")
-_NOT_ATOMIC, _PARTLY_ATOMIC, _ATOMIC = range(3)
+_BY_CELLS = f"cells that unordered tasks write could not be compared by bytes without a whole {MEMORY.file}"
 
 
 def check(batch: Batch) -> Faults:
-    by_bytes = np.array([dump.has(MEMORY) or dump.trace.may_lack_files for dump in batch.dumps])
     conflicts = []
-    gaps: Gaps = []
-    if by_bytes.any():
+    if any(dump.has(MEMORY) for dump in batch.dumps):
         conflicts.append(_confirmed_by_bytes(batch))
-        gaps += races_within_sequences(batch).gaps
-    if not by_bytes.all():
-        rows = batch.slot_accesses.filter(~by_bytes[batch.slot_accesses["dump_index"].to_numpy()])
-        conflicts.append(_by_cells_alone(batch, rows, gaps))
-    yield from gaps
+        yield from races_within_sequences(batch).gaps
+    by_cells = np.array([not dump.is_intact(MEMORY) for dump in batch.dumps])
+    rows = batch.slot_accesses
+    if (
+        by_cells.any()
+        and (pairs := _by_cells_alone(batch, rows.filter(by_cells[rows["dump_index"].to_numpy()]))) is not None
+    ):
+        owners = batch.tasks["dump_index"].gather(pairs["a"])
+        yield from ((at, Gap(_BY_CELLS)) for at in owners.unique())
+        # Where the bytes were lost and not merely never written, a warning would be caused by damage.
+        may_warn = np.array([dump.predates_memory_files for dump in batch.dumps])
+        conflicts.append(pairs.filter(may_warn[owners.to_numpy()]))
     for pairs in conflicts:
         yield from with_ancestry(batch, _faults(batch, pairs)) if pairs is not None and len(pairs) else ()
 
@@ -105,8 +111,7 @@ def _confirmed_by_bytes(batch: Batch) -> pl.DataFrame | None:
     return pairs.join(writers.rename({"node": "b"}), on=(*_CELL, "b"), how="semi")
 
 
-def _by_cells_alone(batch: Batch, rows: pl.DataFrame, gaps: Gaps) -> pl.DataFrame | None:
-    """Adds to `gaps` where a program is damaged."""
+def _by_cells_alone(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame | None:
     writers = _writers(batch, rows)
     writers = writers.with_columns(position=batch.graph.position[writers["node"].to_numpy()]).sort(
         *_CELL, "position", "node"
@@ -115,24 +120,16 @@ def _by_cells_alone(batch: Batch, rows: pl.DataFrame, gaps: Gaps) -> pl.DataFram
     if suspects.is_empty():
         return None
     writers = writers.join(suspects, on=_CELL, how="semi", maintain_order="left")
-    tasks = batch.tasks["dump_index", "root_hash", "leaf_hash"][writers["node"]]
+    tasks = batch.tasks["dump_index", "leaf_hash"][writers["node"]]
     leaves = tasks.unique()
-    levels = []
-    for dump_index, root, leaf in leaves.iter_rows():
-        gap = batch.dumps[dump_index].program_gap({root, leaf})
-        gaps += [(dump_index, gap)] if gap else []
-        levels.append(None if gap else _atomicity(batch.dumps[dump_index], leaf))
-    leaves = leaves.with_columns(atomicity=pl.Series(levels, dtype=pl.Int64))
-    writers = writers.with_columns(tasks.join(leaves, on=tasks.columns, how="left", maintain_order="left")["atomicity"])
-    writers = writers.drop_nulls("atomicity")
-    certain = _unordered(batch, writers, pl.col("atomicity") > _NOT_ATOMIC)
-    possible = _unordered(batch, writers, pl.col("atomicity") == _ATOMIC).join(certain, on=_CELL, how="anti")
-    return pl.concat([certain.with_columns(certain=True), possible.with_columns(certain=False)])
+    leaves = leaves.with_columns(is_atomic=pl.Series([_is_atomic(batch.dumps[at], leaf) for at, leaf in leaves.rows()]))
+    writers = writers.with_columns(tasks.join(leaves, on=tasks.columns, how="left", maintain_order="left")["is_atomic"])
+    return _unordered(batch, writers, pl.col("is_atomic")).with_columns(certain=False)
 
 
-def _atomicity(dump: Dump, leaf_hash: int) -> int:
-    uses = set(dump.program.uses(leaf_hash, writes=True) if dump.program else ()) - {Use.NONE}
-    return _NOT_ATOMIC if Use.ATOMIC not in uses else _ATOMIC if len(uses) == 1 else _PARTLY_ATOMIC
+def _is_atomic(dump: Dump, leaf_hash: int) -> bool:
+    leaf = dump.program.leaf(leaf_hash) if dump.program else None
+    return {one.is_atomic for one in (operands_of(leaf)[True] if leaf else ()) if one.use is not Use.NONE} == {True}
 
 
 def _unordered(batch: Batch, writers: pl.DataFrame, is_exempt: pl.Expr) -> pl.DataFrame:
@@ -170,17 +167,16 @@ def _faults(batch: Batch, pairs: pl.DataFrame) -> Faults:
 def _fault_of(dump: Dump, site: Row, first: Row, second: Row) -> tuple[int, Fault]:
     slot, tensor = site["slot"], slot_name(dump, site["slot"])
     does = f"writes cell {site['cell']} of {tensor_text(tensor, slot)}"
-    doubts = [] if dump.has(MEMORY) else [f"only cells were compared, as there is no {MEMORY.file}"]
-    if not dump.program:
-        doubts.append("there is no program.json, so atomic adds could not be ruled out")
-    if not site["certain"]:
-        doubts.append(
-            "their race is a warning" if dump.has(MEMORY) else "both have atomic outputs, of which this may be one"
-        )
+    doubt = (
+        "their race is a warning"
+        if dump.has(MEMORY)
+        else "only cells were compared, and sharing one is not sharing bytes"
+    )
     evidence = Evidence(
-        problem="They write common bytes, and no path orders them." if dump.has(MEMORY) else "No path orders them.",
-        doubt="; ".join(doubts) or None,
-        remedy=f"add the missing edge {first['task']} -> {second['task']}, or give them separate cells",
+        problem=f"Two writes of {tensor_text(tensor, slot)} are not ordered, "
+        f"and share {'bytes of ' * (dump.has(MEMORY) and site['certain'])}cell {site['cell']}.",
+        doubt=None if site["certain"] else doubt,
+        remedy="make the two stores disjoint; if they are already, report this dump to PyPTO",
         figure=Tasks(tasks=[{**task_evidence(dump, task), "does": does} for task in (first, second)]),
     )
     sources = [task_source(dump, task) for task in (first, second)]
@@ -204,6 +200,6 @@ RULE = RuntimeRule(
     text=__doc__,
     category="ConcurrentWriteOverlap",
     argues_from_absence=False,
-    reads=(STATIC, CELL_TABLE, SLOT_ACCESSES, MEMORY),
+    reads=(STATIC, CELL_TABLE, SLOT_ACCESSES),
     check=check,
 )

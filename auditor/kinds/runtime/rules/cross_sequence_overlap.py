@@ -20,11 +20,12 @@ import numpy as np
 import polars as pl
 
 from auditor.algorithms.dag import Graph
-from auditor.core.tasks import Task
-from auditor.kinds.runtime.evidence.races import Explanation, race_faults
-from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_NAMES
-from auditor.kinds.runtime.memory.operands import Operands, scope_gaps, scoped_operands, with_tasks
+from auditor.kinds.runtime.evidence.causes import Explanation, Side
+from auditor.kinds.runtime.evidence.races import race_faults
+from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, SLOT_NAMES
+from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.races import find_races
+from auditor.kinds.runtime.memory.touches import real_operands, scope_gaps, with_tasks
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.rule import Faults, RuntimeRule
@@ -44,15 +45,16 @@ def collect(batch: Batch) -> Operands | None:
     dump_indexes = [dump_index for dump_index, dump in enumerate(batch.dumps) if _is_parallel(dump)]
     if not dump_indexes:
         return None
-    operands = scoped_operands(batch)
+    operands = real_operands(batch)
     writes = operands.where(pl.col("write") & pl.col("is_argument") & pl.col("dump_index").is_in(dump_indexes))
     # Each sequence fills its part of the workspace from the start, so its lowest scratch address names the part.
     lanes = operands.rows.filter(location="LOCAL").group_by("sequence").agg(lane=pl.col("base").min())
     rows = writes.rows.join(lanes, on="sequence", how="left", maintain_order="left")
-    return with_tasks(batch, replace(writes, rows=rows))
+    return with_tasks(batch, replace(writes, rows=rows)).compact() if len(rows) else None
 
 
-def conclude(writes: Operands, dumps: Sequence[Dump]) -> Faults:
+def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Faults:
+    writes = Operands.concat(collected)
     # Sequences that run one after another are one node, in a graph without edges.
     lane = pl.struct("dump_index", "launch", "lane", pl.when(pl.col("lane").is_null()).then("seq"))
     writes = writes.with_columns(node=lane.rank("dense").cast(pl.Int64), wrap=pl.lit(-1))
@@ -62,12 +64,16 @@ def conclude(writes: Operands, dumps: Sequence[Dump]) -> Faults:
     return race_faults(races, dumps, writers=2, explain=_explain)
 
 
-def _explain(dump: Dump, first: Task, second: Task, slot: int | None) -> Explanation:
+def _explain(dump: Dump, first: Side, second: Side, is_certain: bool) -> Explanation:
     return Explanation(
-        problem=f"and with parallelism={dump.overview['parallelism']} their sequences may run at once",
-        cause="the runtime orders nothing between the iterations of a parallel loop",
-        remedy="if these are two such iterations, make the boxes disjoint or drop parallel=True",
+        remedy="if these are two iterations of a parallel loop, make the boxes disjoint or drop parallel=True",
+        relation=f"are in sequences that may run at once, as parallelism is {dump.overview['parallelism']}",
     )
+
+
+def _inapplicable(dump: Dump) -> str | None:
+    is_absent = OVERVIEW not in dump.trace.files and dump.has(MEMORY) and not dump.trace.may_lack_files
+    return f"there is no {OVERVIEW} to give its parallelism" if is_absent else None
 
 
 RULE = RuntimeRule(
@@ -77,7 +83,9 @@ RULE = RuntimeRule(
     category="ConcurrentWriteOverlap",
     argues_from_absence=False,
     reads=(MEMORY, SLOT_NAMES),
-    inapplicable=lambda dump: None if "parallelism" in dump.overview else "the dump does not give its parallelism",
+    also_reads=(OVERVIEW,),
+    group="memory",
+    inapplicable=_inapplicable,
     check=check,
     collect=collect,
     conclude=conclude,

@@ -6,8 +6,8 @@ hangs. The finding gives a shortest cycle through the first task of the group.
 **Can miss:** a hang that comes from the flags inside a wrap or from a lack of cores. `wrap-deadlock`
 covers part of that.
 
-**Remedy:** remove one edge of the cycle. If all are static, the fault is the compiler's; otherwise it is
-the stitcher's. Report it to PyPTO with the dump.
+**Remedy:** report it to PyPTO with the dump. If all the edges are static, the fault is the compiler's;
+otherwise it is the stitcher's.
 """
 
 from auditor.core.evidence import Evidence
@@ -25,7 +25,7 @@ def check(batch: Batch) -> Faults:
         figure, route = path_figure(dump, batch.task_rows(path))
         evidence = Evidence(
             problem=f"They wait for one another: {route}.",
-            remedy="remove one of these edges; the kernel cannot have asked for a cycle, so report it to PyPTO",
+            remedy="report this dump to PyPTO, as a kernel cannot ask for a cycle",
             figure=figure,
         )
         site = loop_label(dump, first["root"]), first["op"]

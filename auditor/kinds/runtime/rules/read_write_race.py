@@ -1,28 +1,28 @@
 """A task reads a byte that an unordered task of its sequence writes.
 
-**Proves:** no path of edges joins the reader and the writer, and their boxes share bytes, so the reader
-can see the old value or the new one. Bytes are compared as for `write-write-race`. An atomic add races
-with a plain read, but the accumulator that a split-K multiply lists as an input is not read.
+**Proves:** no path of edges joins the reader and the writer, and both certainly touch a common byte, so the
+reader can see the old value or the new one. Bytes are compared as for `write-write-race`. An atomic add
+races with a read, but the accumulator that a split-K multiply lists as an input is not read.
 
-It is a warning where one access is a gather or a scatter, and in the other cases in which
-`write-write-race` is one.
+It is a warning in the cases in which `write-write-race` is one.
 
 **Can miss:** what `write-write-race` can, and an order that exists but is not the intended one.
 
-**Remedy:** add the edge that the finding names. If one loop refills a buffer that another drains, use a
-new buffer for each round or set `submit_before_loop=True`.
+**Remedy:** the finding gives the [cause](runtime.md#causes) where the dump proves one. If one loop refills a buffer
+that another drains, use a new buffer for each round, or set `submit_before_loop=True` on the writing loop.
 """
 
 from auditor.kinds.runtime.evidence.ancestry import with_ancestry
-from auditor.kinds.runtime.evidence.races import missing_edge, race_faults
+from auditor.kinds.runtime.evidence.causes import explain_race
+from auditor.kinds.runtime.evidence.races import race_faults
 from auditor.kinds.runtime.formats.tables import MEMORY
 from auditor.kinds.runtime.memory.races import races_within_sequences
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.rule import Faults, RuntimeRule, without_memory_files
+from auditor.kinds.runtime.rule import Faults, RuntimeRule
 
 
 def check(batch: Batch) -> Faults:
-    faults = race_faults(races_within_sequences(batch), batch.dumps, writers=1, explain=missing_edge)
+    faults = race_faults(races_within_sequences(batch), batch.dumps, writers=1, explain=explain_race)
     return with_ancestry(batch, faults)
 
 
@@ -33,6 +33,6 @@ RULE = RuntimeRule(
     category="MissingDependency",
     argues_from_absence=False,
     reads=(MEMORY,),
-    inapplicable=without_memory_files,
+    group="memory",
     check=check,
 )

@@ -26,7 +26,7 @@ from auditor.kinds.runtime.evidence.witness import loop_label, path_figure, task
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
 
-_REMEDY = "lead every edge into the wrap through its mix hub; report this dump to PyPTO"
+_REMEDY = "report this dump to PyPTO, which must lead every edge into a wrap through its mix hub"
 
 
 def check(batch: Batch) -> Faults:

@@ -1,0 +1,95 @@
+"""A temporary is written and never read.
+
+**Proves:** a task writes a tensor that is passed out of its loop body, no loop body takes that tensor in, and
+no task lists it as an input from that sequence on. The work is wasted, as for an unused result of a shared routine.
+
+**Can miss:** scratch within one loop body, tensors that a branch which did not run would read, and launches
+with a repeated sequence. It needs `program.json`, and says nothing about a damaged dump.
+
+**Remedy:** remove the store and what feeds it. If the tensor was meant as a result, store it into an argument.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Tasks
+from auditor.core.tasks import Task, accessed_text
+from auditor.kinds.runtime.evidence.witness import Row, Site
+from auditor.kinds.runtime.memory.launches import launches_of, repeating_launches
+from auditor.kinds.runtime.memory.operands import Operands
+from auditor.kinds.runtime.memory.touches import listed_operands, real_operands, with_tasks
+from auditor.kinds.runtime.memory.uses import Use
+from auditor.kinds.runtime.model.batch import Batch
+from auditor.kinds.runtime.model.dump import Dump
+from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site, without_program
+
+_BUFFER = "run", "base"
+
+
+class _Seen(NamedTuple):
+    """`last_reads` has the last sequence in which each buffer is read, and `writes` those that come later."""
+
+    last_reads: pl.DataFrame
+    writes: Operands | None
+    repeating: set[int]
+
+
+def collect(batch: Batch) -> _Seen | None:
+    roots = [at << 16 | key for at, dump in enumerate(batch.dumps) for key in _roots_with_unread_slots(dump)]
+    seq, real, listed = batch.sequences["seq"].to_numpy(), real_operands(batch), listed_operands(batch)
+    is_passed = pl.col("is_internal") & (pl.col("location") != "LOCAL")
+    writes = real.where(is_passed & pl.col("write") & (pl.col("use") < int(Use.UNKNOWN)))
+    writes = writes.where(np.isin(writes["dump_index"] << 16 | writes["root"], roots))
+    if not (len(writes) or (batch.is_piece and roots)):
+        return None
+    reads = Operands(
+        listed.rows.filter("is_internal", ~pl.col("write")).select("sequence", "base").unique(), real.vectors
+    )
+    reads = reads.with_columns(run=launches_of(batch, reads), read=seq[reads["sequence"]])
+    last_reads = reads.rows.group_by(_BUFFER).agg(pl.col("read").max())
+    writes = _unread(writes.with_columns(run=launches_of(batch, writes), written=seq[writes["sequence"]]), last_reads)
+    return _Seen(last_reads, with_tasks(batch, writes).compact() if len(writes) else None, repeating_launches(batch))
+
+
+def _roots_with_unread_slots(dump: Dump) -> list[int]:
+    read = frozenset[int]().union(*(root.reads for root in dump.roots.values()))
+    return [key for key, root in dump.roots.items() if root.writes - read]
+
+
+def _unread(writes: Operands, last_reads: pl.DataFrame) -> Operands:
+    read = writes.rows.select(_BUFFER).join(last_reads, on=_BUFFER, how="left", maintain_order="left")["read"]
+    return writes.where(read.fill_null(-1).to_numpy() < writes["written"])
+
+
+def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
+    if not (candidates := [seen.writes for seen in collected if seen.writes]):
+        return ()
+    last_reads = pl.concat(seen.last_reads for seen in collected).group_by(_BUFFER).max()
+    repeating = [launch for seen in collected for launch in seen.repeating]
+    writes = _unread(Operands.concat(candidates).where(~pl.col("run").is_in(repeating)), last_reads)
+
+    def argue(row: Row, site: Site, access: Task) -> Evidence | None:
+        if not site.slots or any(map(dumps[row["dump_index"]].readers_of, site.slots)):
+            return None
+        return Evidence(
+            problem=f"Nothing reads what is written to {accessed_text(access)}.",
+            remedy="remove the store and what feeds it, or store it into an argument if it is a result",
+            figure=Tasks(tasks=[access]),
+        )
+
+    return faults_by_site(writes, dumps, argue)
+
+
+RULE = RuntimeRule(
+    name="dead-write",
+    severity="advice",
+    text=__doc__,
+    group="memory",
+    inapplicable=without_program,
+    collect=collect,
+    conclude=conclude,
+)

@@ -1,0 +1,89 @@
+"""A launch writes temporaries, and no argument.
+
+**Proves:** tasks compute something, yet none lists a write to an argument of the kernel or touches shared
+memory, so the caller gets nothing. It is an error if every loop body ran. Otherwise it is a warning, as a
+branch or an empty loop may have skipped the store.
+
+**Can miss:** one of several results that is never stored, a store that the compiler removed with all that
+fed it, and launches with a repeated sequence. It says nothing about a damaged dump.
+
+**Remedy:** store the result into the argument, as in `out[:] = ...`; assigning to its name only rebinds that. If
+the kernel does, report it to PyPTO with the dump.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Tasks
+from auditor.core.wording import count
+from auditor.kinds.runtime.evidence.witness import access_evidence, sites_of
+from auditor.kinds.runtime.memory.launches import launch_numbers, launches_of, repeating_launches
+from auditor.kinds.runtime.memory.operands import Operands
+from auditor.kinds.runtime.memory.touches import listed_operands, real_operands, scope_gaps, with_tasks
+from auditor.kinds.runtime.memory.uses import Use
+from auditor.kinds.runtime.model.batch import Batch
+from auditor.kinds.runtime.model.dump import Dump
+from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
+
+
+class _Seen(NamedTuple):
+    """The launches that are in the clear; and of the others, the roots that ran and the last write."""
+
+    cleared: set[int]
+    ran: set[tuple[int, int]]
+    last_writes: Operands | None
+
+
+def collect(batch: Batch) -> _Seen:
+    listed, launch = listed_operands(batch), launch_numbers(batch)
+    rows = listed.rows
+    may_be_result = (rows["write"].to_numpy() & ~rows["is_internal"].to_numpy()) | rows["is_shared"].to_numpy()
+    has_result = np.bincount(listed["sequence"][may_be_result], minlength=len(launch)) > 0
+    cleared = set(launch[has_result].tolist()) | repeating_launches(batch)
+    is_open = ~np.isin(launch, list(cleared))
+    if not is_open.any():
+        return _Seen(cleared, set(), None)
+    tasks = batch.tasks["sequence", "root"].filter(is_open[batch.tasks["sequence"].to_numpy()]).unique()
+    ran = set(zip(launch[tasks["sequence"].to_numpy()].tolist(), tasks["root"], strict=True))
+    real = real_operands(batch)
+    writes = real.with_columns(run=launches_of(batch, real)).where(is_open[real["sequence"]] & (real["write"] > 0))
+    last = writes.where(pl.col("run").is_last_distinct())
+    return _Seen(cleared, ran, with_tasks(batch, last).compact() if len(last) else None)
+
+
+def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
+    if not (witnesses := [seen.last_writes for seen in collected if seen.last_writes]):
+        return
+    cleared = [launch for seen in collected for launch in seen.cleared]
+    last = Operands.concat(witnesses).where(pl.col("run").is_last_distinct() & ~pl.col("run").is_in(cleared))
+    ran = set[tuple[int, int]]().union(*(seen.ran for seen in collected))
+    site_of, sites = sites_of(last, dumps)
+    for row, site in zip(last.rows.iter_rows(named=True), site_of, strict=True):
+        dump = dumps[row["dump_index"]]
+        if row["use"] >= Use.UNKNOWN or not dump.program:
+            yield row["dump_index"], dump.program_gap()
+        else:
+            idle = sum((row["run"], root) not in ran for root in dump.roots)
+            evidence = Evidence(
+                problem="The kernel writes temporaries and no argument, so its result is lost.",
+                doubt=f"{count(idle, 'loop or branch path')} never ran, and may hold the store" if idle else None,
+                remedy="store the result into an argument, as in out[:] = ...; if the kernel does, "
+                + ("check the loop's bounds and the branch" if idle else "report this dump to PyPTO"),
+                figure=Tasks(tasks=[access_evidence(dump, last, row, sites[site])]),
+            )
+            yield fault_about(row, (), evidence, is_doubtful=bool(idle))
+
+
+RULE = RuntimeRule(
+    name="lost-result",
+    severity="error",
+    text=__doc__,
+    group="memory",
+    check=scope_gaps,
+    collect=collect,
+    conclude=conclude,
+)

@@ -1,0 +1,67 @@
+"""A task writes, or reads, outside its tensor.
+
+**Proves:** a plain copy's box starts below 0 or ends past the tensor's shape on some axis. Nothing stops it, so
+the surplus lands in the next row or in another buffer, where the race rules follow it.
+
+A write is an error, or a warning if there is no `program.json`. A read is a warning, as the task may discard the
+surplus.
+
+**Can miss:** an access whose box is [only a bound](runtime.md#what-a-row-touches), such as a scatter or a store
+at an offset that the device computes.
+
+**Remedy:** correct the offset, or cut the last tile to the tensor with `valid_shape`.
+"""
+
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Tasks
+from auditor.core.tasks import Task, accessed_text
+from auditor.kinds.runtime.evidence.witness import Row, Site
+from auditor.kinds.runtime.formats.tables import MEMORY
+from auditor.kinds.runtime.memory.touches import program_gaps, real_operands, with_tasks
+from auditor.kinds.runtime.memory.uses import DOUBTS, Use
+from auditor.kinds.runtime.model.batch import Batch
+from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site
+
+
+def check(batch: Batch) -> Faults:
+    operands = real_operands(batch)
+    if not operands.rows["overruns"].any():
+        return
+    strays = operands.where(operands.rows["overruns"].to_numpy())
+    yield from program_gaps(strays, batch.dumps)
+    strays = strays.where((strays["use"] == Use.PLAIN) | (strays["use"] == Use.UNKNOWN) & strays["write"].astype(bool))
+    yield from faults_by_site(with_tasks(batch, strays), batch.dumps, _argue)
+
+
+def _argue(row: Row, site: Site, access: Task) -> Evidence:
+    axes = enumerate(zip(access["offset"], access["shape"], access["raw_shape"], strict=True))
+    axis, start, stop, size = next(
+        (at, low, low + count, size) for at, (low, count, size) in axes if low < 0 or low + count > size
+    )
+    doubt = (
+        DOUBTS[Use.UNKNOWN]
+        if row["use"] == Use.UNKNOWN
+        else None
+        if row["write"]
+        else "the task may discard the surplus"
+    )
+    return Evidence(
+        problem=f"A {access['access']} leaves {accessed_text(access)}: it takes {start}:{stop} of axis {axis}, "
+        f"whose size is {size}.",
+        doubt=doubt,
+        remedy="correct the offset, or cut the last tile with valid_shape; if the kernel's box is in bounds, "
+        "report this dump to PyPTO",
+        figure=Tasks(tasks=[access]),
+        details={"axis": axis},
+    )
+
+
+RULE = RuntimeRule(
+    name="out-of-bounds",
+    severity="error",
+    text=__doc__,
+    argues_from_absence=False,
+    group="memory",
+    reads=(MEMORY,),
+    check=check,
+)

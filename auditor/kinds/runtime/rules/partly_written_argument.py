@@ -1,0 +1,137 @@
+"""A launch writes some of an argument, and not all.
+
+**Proves:** no task reads the argument, all its writes are plain copies, and they leave a hole. That is right for
+a padded output or an updated slice, so it is only advice. It is also the only sign of a loop that drops its
+tail, or of a valid shape that is too small.
+
+**Can miss:** an argument that is never written, is also read, or has a write that is atomic or only a bound; and
+launches with a repeated sequence. It needs `program.json`, and says nothing about a damaged dump.
+
+**Remedy:** if the whole argument is a result, check the loop's bounds and the last tile's `valid_shape`.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from auditor.algorithms.arrays import Bools, Ints, marks
+from auditor.algorithms.geometry.tiling import Box, first_holes
+from auditor.core.evidence import Evidence
+from auditor.core.figures import Tasks
+from auditor.core.tasks import Task, accessed_text, box_text
+from auditor.kinds.runtime.evidence.witness import Row, Site
+from auditor.kinds.runtime.memory.coverage import uncovered
+from auditor.kinds.runtime.memory.launches import launches_of, repeating_launches
+from auditor.kinds.runtime.memory.operands import VECTORS, Operands, first_alike
+from auditor.kinds.runtime.memory.touches import listed_operands, real_operands, with_tasks
+from auditor.kinds.runtime.memory.uses import Use
+from auditor.kinds.runtime.model.batch import Batch
+from auditor.kinds.runtime.model.dump import Dump
+from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site, without_program
+
+_BUFFER = "run", "base"
+_BOX = *_BUFFER, "end", *VECTORS, "nibbles", "overruns"
+# A finding names a hole only among so many writes.
+_MOST_BOXES = 10_000
+
+
+class _Seen(NamedTuple):
+    """The arguments that cannot be judged; and of the others, all distinct writes and the first in full."""
+
+    exempt: pl.DataFrame
+    repeating: set[int]
+    boxes: Operands | None = None
+    witnesses: Operands | None = None
+
+
+def collect(batch: Batch) -> _Seen:
+    listed, real = listed_operands(batch), real_operands(batch)
+    is_inexact = (pl.col("use") != int(Use.PLAIN)) | pl.col("is_atomic") | (pl.col("nibbles") < 0)
+    sides = (listed.rows.lazy().filter(~pl.col("write")), real.rows.lazy().filter("write", is_inexact))
+    others = pl.concat(side.filter("is_argument").select("sequence", "base") for side in sides).unique().collect()
+    exempt = others.select("base", run=launches_of(batch, Operands(others, real.vectors))).unique()
+
+    writes = real.where(pl.col("write") & pl.col("is_argument"))
+    rows = writes.rows.with_columns(run=launches_of(batch, writes)).join(
+        exempt, on=_BUFFER, how="anti", maintain_order="left"
+    )
+    writes = Operands(rows.unique(_BOX, keep="first", maintain_order=True), real.vectors)
+    if len(writes):  # what is whole in one piece is whole in the launch
+        is_open = _in_partly_written(writes)
+        exempt = pl.concat([exempt, writes.rows.filter(~is_open).select(exempt.columns).unique()])
+        writes = writes.where(is_open)
+    if not len(writes):
+        return _Seen(exempt, repeating_launches(batch))
+    witnesses = with_tasks(batch, writes.where(pl.struct(_BUFFER).is_first_distinct())).compact()
+    return _Seen(
+        exempt, repeating_launches(batch), Operands(writes.rows.select(_BOX), real.vectors).compact(), witnesses
+    )
+
+
+def _in_partly_written(writes: Operands) -> Bools:
+    """Each buffer, in its largest layout, is held against its writes."""
+    buffer, count = first_alike(writes.rows, *_BUFFER), len(writes)
+    elements = np.maximum(writes.views.table, 1).prod(axis=1)[writes["extent"]]
+    most = np.zeros(count, np.int64)
+    np.maximum.at(most, buffer, elements)
+    largest = np.flatnonzero(elements == most[buffer])
+    wholes: Ints = largest[np.unique(buffer[largest], return_index=True)[1]]
+    both = writes.with_columns(region=buffer, layout=first_alike(writes.rows, *_BUFFER, "extent")).take(
+        np.append(np.arange(count), wholes)
+    )
+    is_whole = np.arange(len(both)) >= count
+    has_hole = uncovered(both.filling_buffers(is_whole), ~is_whole, is_whole, np.zeros(len(both), np.int64))
+    return marks(count, buffer[wholes[has_hole[count:]]])[buffer]
+
+
+def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
+    if not any(seen.boxes for seen in collected):
+        return ()
+    boxes = Operands.concat([seen.boxes for seen in collected if seen.boxes])
+    repeating = [launch for seen in collected for launch in seen.repeating]
+    rows = boxes.rows.join(pl.concat(seen.exempt for seen in collected), on=_BUFFER, how="anti", maintain_order="left")
+    boxes = Operands(rows.filter(~pl.col("run").is_in(repeating)), boxes.vectors)
+    if len(collected) > 1 and len(boxes):
+        boxes = boxes.where(_in_partly_written(boxes))
+    holes = _holes(boxes)
+    witnesses = Operands.concat([seen.witnesses for seen in collected if seen.witnesses])
+    rows = witnesses.rows.unique(_BUFFER, keep="first", maintain_order=True)
+    rows = rows.join(boxes.rows, on=_BUFFER, how="semi", maintain_order="left")
+
+    def argue(row: Row, site: Site, access: Task) -> Evidence:
+        hole = holes.get((row["run"], row["base"]))
+        example = f": nothing writes {box_text(hole[0], np.subtract(hole[1], hole[0]).tolist())}" if hole else ""
+        return Evidence(
+            problem=f"Only part of the argument {accessed_text(access)} is written{example}.",
+            remedy="if all of it is a result, check the loop's bounds and the last tile's valid_shape",
+            figure=Tasks(tasks=[access]),
+        )
+
+    return faults_by_site(Operands(rows, witnesses.vectors), dumps, argue)
+
+
+def _holes(writes: Operands) -> dict[tuple[int, int], Box | None]:
+    """A hole of each buffer whose writes all have one layout and stay inside it."""
+    is_simple = (pl.col("extent").n_unique() == 1) & ~pl.col("overruns").any() & (pl.len() <= _MOST_BOXES)
+    buffers = writes.rows.filter(is_simple.over(_BUFFER)).group_by(*_BUFFER, "extent").agg("offset", "shape").rows()
+    vectors = writes.vectors
+
+    def box(low: list[int], shape: list[int]) -> Box:
+        return tuple(low), tuple(map(sum, zip(low, shape, strict=True)))
+
+    wholes = [box([0] * len(vectors[extent]), vectors[extent]) for _, _, extent, _, _ in buffers]
+    parts = [[box(vectors[low], vectors[shape]) for low, shape in zip(*row[3:], strict=True)] for row in buffers]
+    return {(row[0], row[1]): hole for row, hole in zip(buffers, first_holes(wholes, parts), strict=True)}
+
+
+RULE = RuntimeRule(
+    name="partly-written-argument",
+    severity="advice",
+    text=__doc__,
+    group="memory",
+    inapplicable=without_program,
+    collect=collect,
+    conclude=conclude,
+)
