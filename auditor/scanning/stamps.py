@@ -22,14 +22,12 @@ class Stamper:
     """`key` stands for the settings and the code that all kinds share. A run with another has nothing to reuse."""
 
     key: str
-    of_kinds: dict[str, str]
-    of_archives: str
+    exclude: tuple[str, ...]
 
     @classmethod
     def of(cls, settings: Settings) -> "Stamper":
-        of_kinds = {name: kind_digest(type(kind).__module__) for name, kind in KINDS.items()}
         key = _digest(json.dumps([shared_digest(), settings.rules, settings.case_pattern]))
-        return cls(key, of_kinds, json.dumps([of_kinds, settings.exclude]))
+        return cls(key, settings.exclude)
 
     def stamp(self, item: Item) -> str | None:
         """None if a change could go unseen."""
@@ -43,8 +41,15 @@ class Stamper:
         )
         if not files or len(versions) < len(files):
             return None
-        own = (self.of_kinds[item.kind], _FACTS(item)) if isinstance(item, Trace) else (self.of_archives, item.name)
+        if isinstance(item, Trace):
+            own = _code_of(item.kind), _FACTS(item)
+        else:
+            own = "".join(map(_code_of, KINDS)), (item.name, self.exclude)
         return _digest("\0".join((self.key, item.url, repr(own), *versions)))
+
+
+def _code_of(kind: str) -> str:
+    return kind_digest(type(KINDS[kind]).__module__)
 
 
 def _digest(text: str) -> str:
