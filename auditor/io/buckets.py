@@ -6,7 +6,7 @@ between those. If even they fill a page, the rest of the folder is cut at guesse
 
 import itertools
 import string
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, partial
@@ -83,7 +83,8 @@ class _Reader:
         if isinstance(page, str):
             return page
         start, until = len(self._prefix), span.until and self._prefix + span.until
-        objects = [(one[0][start:], *one[1:]) for one in page.objects if not until or one[0] <= until]
+        objects = [one for one in page.objects if one[0] <= until] if until else page.objects
+        objects = [(key[start:], size, time, tag) for key, size, time, tag in objects] if start else objects
         folders = [key[start:] for key in page.folders if not until or key <= until]
         is_within = len(objects) + len(folders) == len(page.objects) + len(page.folders)
         return Page(objects, folders, page.has_more and is_within)
@@ -97,7 +98,7 @@ class _Reader:
         if not page.has_more:
             return []
         is_wasted = not self._is_entered(folder)
-        is_one_dump = self._source.is_whole(span.folder) or (is_deeper and self._interest.is_part(name))
+        is_one_dump = self._is_inside_dump(span.folder) or (is_deeper and self._interest.is_part(name))
         if is_one_dump or (span.pages > 1 and not is_wasted):
             return [replace(span, after=last, carried=carried, pages=span.pages - 1)]
 
@@ -128,15 +129,21 @@ class _Reader:
                 return "left out"
             return "by folder" if key not in objects and self._source.selection.leads_to_dates(key[:-1]) else "whole"
 
+        def alone(key: str, by_folder: bool) -> Span:
+            """With a prefix of its own, its last page has no keys of its neighbours."""
+            after = span.after if span.after.startswith(key) else ""
+            return Span(self._source, 0, key[:-1], after, by_folder=by_folder, pages=2 * _PAGES)
+
         rest, size = [], max(1, _PAGES * (span.density - 1))
         for how, stretch in itertools.groupby(keys, way):
             own = list(stretch)
             if how == "by folder":
-                afters = (span.after if span.after.startswith(key) else "" for key in own)
-                rest += [Span(self._source, 0, key[:-1], next(afters), by_folder=True) for key in own]
+                rest += (alone(key, by_folder=True) for key in own)
             for group in (own[at : at + size] for at in range(0, len(own) * (how == "whole"), size)):
                 if all(key in objects for key in group):
-                    self._settle(shared, self._add(map(objects.__getitem__, group), Listing()), "")
+                    self._settle(shared, self._add([objects[key] for key in group], Listing()), "")
+                elif len(group) == 1:
+                    rest.append(alone(group[0], by_folder=False))
                 else:
                     rest.append(replace(shared, after=starts[group[0]], until=ends[group[-1]], carried=Listing()))
         if rest and is_deeper and rest[0].after == span.after:
@@ -155,18 +162,21 @@ class _Reader:
             ]
         return rest
 
+    def _is_inside_dump(self, folder: str) -> bool:
+        return self._source.is_whole(folder) or self._source.unit_of(folder, self._interest) != folder
+
     def _enters(self, folder: str) -> bool:
         return not folder or (self._is_entered(folder.rpartition("/")[0]) and self._haul.enters(folder, self._interest))
 
-    def _add(self, objects: Iterable[tuple[str, str, str, str]], seen: Listing) -> Listing:
+    def _add(self, objects: Sequence[tuple[str, str, str, str]], seen: Listing) -> Listing:
         interest, fs, root = self._interest, self._source.fs, self._source.root
         last_folder, files = None, None
+        self._haul.entries += len(objects)
         for key, size, time, tag in objects:
             folder, _, name = key.rpartition("/")
             if folder != last_folder:
                 last_folder = folder
                 files = seen.tree.setdefault(folder, {}) if self._is_entered(folder) else None
-            self._haul.entries += 1
             if files is not None and interest.wants(name):
                 modified = datetime.fromisoformat(time).timestamp()
                 file: File = StoredFile(int(size), modified, fs, f"{root}/{key}", tag or time)

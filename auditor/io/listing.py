@@ -15,7 +15,7 @@ from auditor.io.addresses import is_local, redact, url_of
 from auditor.io.archives import is_archive
 from auditor.io.files import File
 from auditor.io.selection import Pattern, Selection
-from auditor.io.storage import ask, resolve, retry_through_outage
+from auditor.io.storage import CONNECTIONS, ask, resolve, retry_through_outage
 from auditor.io.watchdog import awaiting_storage
 
 Result = TypeVar("Result")
@@ -23,7 +23,7 @@ Value = TypeVar("Value")
 Info = dict[str, Any]
 
 # Folders or pages that one process asks an object store for at once.
-AT_ONCE = 32
+AT_ONCE = CONNECTIONS
 # What one process wrote is looked at as a whole.
 _OUTPUT_FOLDER = re.compile(r"output_\d{8}_\d{6}_\d.*")
 _MAC_METADATA = "__MACOSX"

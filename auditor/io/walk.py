@@ -11,10 +11,11 @@ from typing import Any
 from auditor.errors import UnavailableError, UnreadableError
 from auditor.io.addresses import is_local, redact
 from auditor.io.files import BrokenFile, File, StoredFile
-from auditor.io.listing import AT_ONCE, Haul, Info, Interest, Region, Source, join, missing, side_by_side
+from auditor.io.listing import Haul, Info, Interest, Region, Source, join, missing, side_by_side
 from auditor.io.storage import storage_error
 from auditor.io.watchdog import beat
 
+_NAMES_TOGETHER = 32
 _TIME_KEYS = "mtime", "LastModified", "last_modified", "updated", "modified", "created"
 _LOST = "is a link that leads nowhere, so any dumps behind it are missing"
 
@@ -92,7 +93,7 @@ def _visit(top: str, haul: Haul, interest: Interest, share: float) -> list[Regio
 def in_regions(source: Source, share: float, folder: str, names: Sequence[str], are_files: bool) -> list[Names]:
     """`share` is that of each name."""
     ordered = sorted(names)
-    groups = (ordered[at : at + AT_ONCE] for at in range(0, len(ordered), AT_ONCE))
+    groups = (ordered[at : at + _NAMES_TOGETHER] for at in range(0, len(ordered), _NAMES_TOGETHER))
     return [Names(source, share * len(group), folder, "/".join(group), are_files) for group in groups]
 
 
@@ -124,7 +125,7 @@ def _local_entries(fs: Any, path: str, interest: Interest) -> _Entries:
             elif not interest.wants(name):
                 if entry.is_symlink() and not os.path.exists(entry.path):
                     entries.failures[name] = _LOST
-            elif len(entries.files) >= AT_ONCE and interest.stands_alone(name):
+            elif len(entries.files) >= _NAMES_TOGETHER and interest.stands_alone(name):
                 entries.later.append(name)
             else:
                 entries.files[name] = local_file(fs, entry.path)

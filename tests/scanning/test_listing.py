@@ -142,7 +142,7 @@ def test_a_listing_goes_on_where_it_was_after_an_outage(s3, tmp_path):
 
     s3(answer)
     assert auditor.scan("s3://b", tmp_path / "store").traces["verdict"].to_list() == ["violations"] * 6
-    assert len([query for query in bucket.listings if not query.keys() & {"start-after", "delimiter", "max-keys"}]) == 1
+    assert len([query for query in bucket.listings if query.keys() == {"list-type", "encoding-type"}]) == 1
     bucket.requests.clear()
     most = 1 << 30
     with pytest.raises(AuditorError, match="cannot list s3://b"):
