@@ -88,7 +88,7 @@ class SharedArchive:
                 # The parcels that were under way when a worker died are the first ones that are not done.
                 self._side_by_side(partial(self._draw, is_suspect=True), [feed] * suspects)
                 self._side_by_side(self._drain, [feed] * self._lanes)
-            suspects, fruitless = self._lanes, (fruitless + 1) * (len(self._done) == len(before))
+            suspects, fruitless = min(self._lanes, self._pool.slots), (fruitless + 1) * (len(self._done) == len(before))
         return self._keys
 
     def _drain(self, feed: Any) -> None:

@@ -2,9 +2,11 @@
 
 import os
 import random
+import signal
 import tarfile
 
 import pytest
+from distributed import Client
 
 import auditor
 from auditor.core import unpacking
@@ -13,7 +15,9 @@ from auditor.io import files, shelf
 from auditor.io.watchdog import LostWorkError
 from auditor.scanning import parcels, run, shards, steps
 from auditor.scanning.executors.pool import ThreadPool
+from tests.scanning.servers import Cluster, wait_for
 from tests.scanning.test_corpus import files_of, pack
+from tests.scanning.test_faults import start_scan
 from tests.support import EXAMPLES, comparable
 
 MEMBERS = {f"{night}/{name}": data for night in "ab" for name, data in files_of(EXAMPLES).items()}
@@ -143,12 +147,20 @@ def test_one_passing_fault_keeps_all_of_an_archive_from_reuse(archive, whole, pa
     assert (comparable(results, "trace"), results.manifest["audited"]) == (whole, len(whole[0]))
 
 
-@pytest.mark.xdist_group("servers")
-def test_workers_of_a_cluster_draw_from_one_reading(cluster, tmp_path):
-    dump = files_of(EXAMPLES / "war_buffer")
+def test_a_cluster_shares_an_archive_and_outlives_its_reader(tmp_path):
+    dump, log = files_of(EXAMPLES / "war_buffer"), tmp_path / "reads"
     dump["program.json"] += b" " * (4 << 20)
     archive = pack(tmp_path / "night.tar", {f"{n}/{name}": data for n in range(40) for name, data in dump.items()})
-    results = auditor.scan(archive, tmp_path / "store", scheduler=cluster.address)
-    assert comparable(results) == comparable(auditor.check(archive))
+    with Cluster(tmp_path, worker_env={"READ_LOG": str(log), "READ_SECONDS": "0.05"}) as cluster:
+        with Client(cluster.address, set_as_default=False) as client:
+            client.wait_for_workers(2)
+            scan = start_scan(f"faulty://{archive}", "--out", tmp_path / "store", "--scheduler", cluster.address)
+            wait_for(lambda: list(tmp_path.glob("store/_work/*/*/*.part")))
+            readers = client.run(lambda dask_worker: len(dask_worker.state.actors) and os.getpid())
+        [reader] = filter(None, readers.values())
+        os.kill(reader, signal.SIGKILL)
+        scan.communicate(timeout=200)
+    results = auditor.open_store(tmp_path / "store").run()
+    assert comparable(results, "trace") == comparable(auditor.check(archive), "trace")
     assert results.traces["verdict"].to_list() == ["violations"] * 40
     archive.unlink()

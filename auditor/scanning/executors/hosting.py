@@ -50,6 +50,8 @@ def _caller(key: str, address: str) -> Callable[[], Any]:
     worker = get_worker()
 
     async def ask() -> Any:
+        if not await worker.scheduler.ncores(workers=[address]):  # dask would try to connect for half a minute
+            return LostHostError()
         return await worker.rpc(address).auditor_call(key=key)
 
     def call() -> Any:
