@@ -5,10 +5,22 @@ from typing import TYPE_CHECKING, Any
 from auditor.errors import AuditorError
 
 if TYPE_CHECKING:
-    from auditor.api import check, diff, explain, open_store, plan, prune, render_report, run, scan
+    from auditor.api import check, diff, explain, history, open_store, plan, prune, render_report, run, scan
 
 __version__ = "0.1.0"
-__all__ = ["AuditorError", "check", "diff", "explain", "open_store", "plan", "prune", "render_report", "run", "scan"]
+__all__ = [
+    "AuditorError",
+    "check",
+    "diff",
+    "explain",
+    "history",
+    "open_store",
+    "plan",
+    "prune",
+    "render_report",
+    "run",
+    "scan",
+]
 
 
 def __getattr__(name: str) -> Any:

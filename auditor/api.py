@@ -6,6 +6,7 @@ Each function imports what it needs when it is called, so that no command waits 
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ from auditor.report.terminal.failures import failure_text
 from auditor.scanning.tuning import tune_process
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from auditor.capture.audited import AuditedCommand
     from auditor.kinds.superkernel.plan.plans import Plan
     from auditor.scanning.progress import Progress
@@ -95,12 +98,33 @@ def open_store(store: Location) -> "Store":
 
 
 def diff(
-    store: Location, later: Location | None = None, *, baseline: str | None = None, run: str | None = None
+    store: Location,
+    later: Location | None = None,
+    *,
+    baseline: str | None = None,
+    run: str | None = None,
+    config: Location | None = None,
 ) -> "Diff":
-    """The last two runs of a store, or the last run of each of two. `causes` is a frame with each one's `state`."""
-    from auditor.triage.diff import compare_stores
+    """The state of a store's faults. With a `baseline`, or with a `later` store or dump, just those two are compared.
 
-    return compare_stores(os.fspath(store), os.fspath(later) if later else None, baseline, run)
+    `causes` is a frame with each one's `state`. `config` is for auditing dumps.
+    """
+    if later is None and config:
+        raise AuditorError("a store has the settings of its scans; config is for comparing two dumps")
+    if later is None and baseline is None:
+        return open_store(store).story(run)
+    from auditor.triage.comparison import compare
+
+    return compare(os.fspath(store), os.fspath(later) if later else None, baseline, run, partial(check, config=config))
+
+
+def history(
+    store: Location, fingerprint: str | None = None, *, case: str | None = None, run: str | None = None
+) -> "pl.DataFrame":
+    """A row for each fault that the store has ever seen, or for those with this fingerprint or the start of it."""
+    from auditor.triage import history
+
+    return history.history(open_store(store).standing(run), fingerprint, case)
 
 
 def explain(where: Location, fingerprint: str | None = None, **question: Any) -> dict[str, Any]:
@@ -111,10 +135,16 @@ def explain(where: Location, fingerprint: str | None = None, **question: Any) ->
 
 
 def render_report(store: Location, format: str = "html", *, run: str | None = None) -> str:
-    """A run as `html`, `junit` or `sarif`."""
+    """A run as `html`, `junit`, `sarif` or `markdown`."""
     from auditor.report import formats
 
     return formats.render_report(open_store(store), format, run)
+
+
+def report_format(format: str | None, out: str | None) -> str:
+    from auditor.report import formats
+
+    return formats.report_format(format, out)
 
 
 def write_report(text: str, out: Location) -> None:

@@ -15,21 +15,26 @@ import msgspec
 from auditor.errors import AuditorError
 from auditor.io.storage import redact
 from auditor.kinds.registry import KINDS, RULES
+from auditor.triage.labels import label_in, label_names
+from auditor.triage.policy import NIGHT, seconds_in
 from auditor.triage.suppressions import Suppression
 
 _ADVICE = {
-    "fail_on": "error, warning, advice, new or never",
-    "fingerprint": "all 16 hexadecimal digits of one",
+    "fail_on": "error, warning, advice, open, new or never",
+    "fingerprint": "4 to 16 hexadecimal digits of one",
     "": "some text",
 }
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
-    fail_on: Literal["error", "warning", "advice", "new", "never"] = "error"
+    fail_on: Literal["error", "warning", "advice", "open", "new", "never"] = "error"
+    max_age: str | None = None
+    night: str = NIGHT
     case_pattern: str | None = None
+    labels: dict[str, str] = {}
+    label_pattern: str | None = None
     exclude: tuple[str, ...] = ()
     since: str | None = None
     full: bool = False
@@ -49,8 +54,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         """`since` as a Unix time."""
         if self.since is None:
             return None
-        if age := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", self.since.strip().lower()):
-            return time.time() - float(age[1]) * _SECONDS[age[2]]
+        if (age := seconds_in(self.since)) is not None:
+            return time.time() - age
         try:
             moment = datetime.fromisoformat(self.since.strip())
         except ValueError:
@@ -71,6 +76,8 @@ def load_settings(config: str | os.PathLike[str] | None = None, **flags: Any) ->
     _validate(written, f"{config}: ")
     if given.keys() & {"scheduler", "scheduler_file"}:
         written = {name: value for name, value in written.items() if name not in ("scheduler", "scheduler_file")}
+    if "labels" in given and isinstance(labels := _plain("labels", given["labels"]), dict):
+        given["labels"] = _plain("labels", written.get("labels", {})) | labels
     settings = _validate(written | given, "")
     if not settings.rules:
         raise AuditorError("select and ignore leave no rule to run")
@@ -115,6 +122,11 @@ def _validate(values: dict[str, Any], place: str) -> Settings:
             require_rule(entry.rule, f"{place}suppress[{index}]: ")
     if settings.scheduler and settings.scheduler_file:
         raise AuditorError(f"{place}give scheduler or scheduler_file, not both")
+    for key in ("max_age", "night"):
+        if (age := getattr(settings, key)) is not None and not seconds_in(age):
+            raise AuditorError(f"{place}{key} is {age!r}; give a length of time such as 6h, 36h or 7d")
+    if settings.label_pattern and (twice := settings.labels.keys() & label_names(settings.label_pattern)):
+        raise AuditorError(f"{place}the label {min(twice)!r} is given, and is also a group of label_pattern")
     settings.earliest()
     return settings
 
@@ -132,6 +144,10 @@ def _plain(key: str, value: Any) -> Any:
         return [name.strip() for name in names if name.strip()]
     if key == "exclude" and isinstance(value, str | os.PathLike):
         return [os.fspath(value)]
+    if key == "labels" and isinstance(value, list | tuple):
+        return dict(map(label_in, value))
+    if key == "labels" and isinstance(value, dict):
+        return {name: str(own) if isinstance(own, int | date) else own for name, own in value.items()}
     if isinstance(value, date):
         return value.isoformat()
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -14,6 +14,7 @@ from auditor import api
 from auditor.jobs.check import check
 from auditor.jobs.diff import diff
 from auditor.jobs.explain import explain
+from auditor.jobs.history import history
 from auditor.jobs.plan import plan
 from auditor.jobs.prune import prune
 from auditor.jobs.query import query
@@ -28,7 +29,7 @@ _INTERRUPTED = 130
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 # All that follows the first word of the command is its own, even without `--`.
 app.command(context_settings={"allow_interspersed_args": False})(run)
-for command in (scan, check, summary, diff, explain, query, report, prune, plan, rules):
+for command in (scan, check, summary, diff, history, explain, query, report, prune, plan, rules):
     app.command()(command)
 
 

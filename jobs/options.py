@@ -20,7 +20,9 @@ Sources = Annotated[
 StoreArgument = Annotated[
     str, typer.Argument(metavar="STORE", help="The folder or URL of a store.", show_default=False)
 ]
-Run = Annotated[str | None, typer.Option(metavar="ID", help="The run to use. Default: the last.")]
+Run = Annotated[
+    str | None, typer.Option(metavar="ID", help="The run to use: an id, its start, or a date. Default: the last.")
+]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings. Flags override it.")]
 Select = Annotated[
     list[str] | None, typer.Option(metavar="RULES", help="Run only these rules. Repeat it or use commas.")
@@ -36,8 +38,12 @@ FailOn = Annotated[
     str | None,
     typer.Option(
         metavar="LEVEL",
-        help="What exits 1: error (default), warning, advice, never, or new for errors that the last run lacked.",
+        help="What exits 1: error (default), warning, advice or never; or, by the faults' states, open or new.",
     ),
+]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option("--label", metavar="KEY=VALUE", help="Label the dumps that the store has not seen. Repeat it."),
 ]
 SourceRoot = Annotated[
     Path | None,

@@ -8,7 +8,12 @@ from auditor.jobs.options import AsJson, Run, StoreArgument, show
 
 def query(
     store: StoreArgument,
-    sql: Annotated[str, typer.Argument(metavar="SQL", help="A SELECT over traces and violations.", show_default=False)],
+    sql: Annotated[
+        str,
+        typer.Argument(
+            metavar="SQL", help="A SELECT over traces, violations, faults, dumps and runs.", show_default=False
+        ),
+    ],
     run: Run = None,
     all_runs: Annotated[bool, typer.Option("--all-runs", help="Query all runs; `run` tells them apart.")] = False,
     output: Annotated[
@@ -21,5 +26,8 @@ def query(
     if run and all_runs:
         raise api.AuditorError("give --run or --all-runs, not both")
     opened = api.open_store(store)
-    rows = opened.query(sql, None if all_runs else [run or opened.runs[-1]])
-    show(api.views.rows(rows, top, as_csv=output == "csv"), as_json or output == "json")
+    is_table = output == "table" and not as_json
+    rows, total = opened.first_rows(
+        sql, None if all_runs else [run or opened.runs[-1]], top if is_table and top else None
+    )
+    show(api.views.rows(rows, total, as_csv=output == "csv"), as_json or output == "json")

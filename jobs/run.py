@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from auditor import api
-from auditor.jobs.options import AsJson, Config, FailOn, Ignore, Select, SourceRoot, Top, show
+from auditor.jobs.options import AsJson, Config, FailOn, Ignore, Labels, Select, SourceRoot, Top, show
 
 # Taken before this process tunes its own libraries, which must not slow the command's.
 _ENVIRONMENT = dict(os.environ)
@@ -23,6 +23,7 @@ def run(
     select: Select = None,
     ignore: Ignore = None,
     fail_on: FailOn = None,
+    labels: Labels = None,
     top: Top = 20,
     as_json: AsJson = False,
 ) -> None:
@@ -42,6 +43,7 @@ def run(
         select=select or None,
         ignore=ignore or None,
         fail_on=fail_on,
+        labels=labels or None,
     )
     if ran.failure:
         api.log(api.failure_text(api.AuditorError(ran.failure)))

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from auditor import api
-from auditor.jobs.options import AsJson, Config, Exclude, FailOn, Ignore, Select, SourceRoot, Sources, Top, show
+from auditor.jobs.options import AsJson, Config, Exclude, FailOn, Ignore, Labels, Select, SourceRoot, Sources, Top, show
 
 
 def scan(
@@ -28,6 +28,10 @@ def scan(
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Audit unchanged traces again too.")] = False,
     fail_on: FailOn = None,
+    max_age: Annotated[
+        str | None, typer.Option(metavar="AGE", help="A gate exits 3 for a case with no dump this young, as in 36h.")
+    ] = None,
+    labels: Labels = None,
     source_root: SourceRoot = None,
     top: Top = 5,
     as_json: AsJson = False,
@@ -50,5 +54,7 @@ def scan(
         since=since,
         full=full or None,
         fail_on=fail_on,
+        max_age=max_age,
+        labels=labels or None,
     )
     show(api.views.run(results, out, top, source_root), as_json)

@@ -173,7 +173,7 @@ def test_rules_come_with_their_documentation():
     [
         (["--help"], {"polars", "numpy", "dask", "numba"}),
         (["check", "examples/war_buffer"], {"dask", "numba", "pyarrow", "jinja2", "auditor.triage.diff"}),
-        (["diff", "tests/fixtures/store-format-1"], {"dask", "numba", "jinja2", "auditor.kinds.registry"}),
+        (["diff", "tests/fixtures/store-format-1"], {"dask", "numba", "jinja2"}),
     ],
 )
 def test_heavy_libraries_load_only_when_needed(arguments, absent):

@@ -34,6 +34,7 @@ class Obstacle:
     url: str
     name: str
     error: UnreadableError
+    modified: float | None = None
 
 
 Item = Trace | Archive | Obstacle

@@ -104,10 +104,10 @@ class Unpacking:
                 trace.cut = str(contents.failure)
         prefix = f"{archive.name}!/" if archive.name else ""
         for path, why in contents.lost.items():
-            link = Obstacle(f"{archive.url}!/{path}", prefix + path, UnreadableError(why))
+            link = Obstacle(f"{archive.url}!/{path}", prefix + path, UnreadableError(why), archive.file.modified)
             items += [] if self._finder.is_excluded(link) else [link]
         if contents.failure:
-            items.append(Obstacle(archive.url, archive.name or self._name, contents.failure))
+            items.append(Obstacle(archive.url, archive.name or self._name, contents.failure, archive.file.modified))
         if not self._early:
             return items
         unsettled = {_signature(item): item for item in items}
@@ -156,7 +156,7 @@ def unpack(archive: Archive, finder: Finder, within: str = "") -> Iterator[Trace
     """All that an archive holds, and the archives in it, for certain."""
     if archive.depth > limits.ARCHIVE_DEPTH.most:
         why = f"{posixpath.basename(archive.url)}: {limits.ARCHIVE_DEPTH}"
-        yield Obstacle(archive.url, archive.name, UnreadableError(why))
+        yield Obstacle(archive.url, archive.name, UnreadableError(why), archive.file.modified)
         return
     for parcel in Unpacking(archive, finder).parcels(guess=False, within=within.partition("!/")[0]):
         for item in parcel.items:

@@ -1,12 +1,16 @@
 """A run boiled down to its verdicts, its causes and what went unchecked."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from auditor.core.findings import SEVERITIES
-from auditor.triage.causes import IS_LIVE, numbered, ranked_causes, with_examples, with_parsed_evidence
+from auditor.report.lives import ledger_notes
+from auditor.triage.causes import IS_LIVE, numbered, ranked_causes, records, with_examples, with_parsed_evidence
 from auditor.triage.results import Results
+
+if TYPE_CHECKING:
+    from auditor.triage.diff import Diff
 
 
 def summarise(results: Results, top: int | None) -> dict[str, Any]:
@@ -22,19 +26,39 @@ def summarise(results: Results, top: int | None) -> dict[str, Any]:
 
 def overview(results: Results, top: int | None) -> dict[str, Any]:
     """The part of a summary that needs no violation to be read."""
-    manifest, traces = results.manifest, results.traces
-    unchecked = traces.filter(pl.col("reason").is_not_null()).select("name", "verdict", "reason")
+    manifest, traces = results.manifest, results.scan("traces")
+    unchecked = results.unchecked.select("name", "verdict", "reason").slice(
+        0, top if manifest["totals"]["unchecked"] else 0
+    )
+    kinds = traces.drop_nulls("kind").group_by("kind").len().collect(engine="streaming")
     return {
         "run": results.run,
         "exit_code": results.exit_code,
         **manifest["totals"],
-        "audited": manifest.get("audited", len(traces)),
+        "audited": manifest.get("audited", manifest["totals"]["traces"]),
         "seconds": manifest["seconds"],
         "suppressions": manifest.get("suppressions", []),
         "diff": manifest.get("diff"),
-        "unchecked_traces": unchecked[:top].to_dicts(),
-        "not_applicable": _not_applicable(traces, manifest["rules"]),
-        "kinds": dict(sorted(traces["kind"].drop_nulls().value_counts().iter_rows())),
+        "notes": list(ledger_notes(manifest)),
+        "unchecked_traces": unchecked.collect(engine="streaming").to_dicts(),
+        "not_applicable": _not_applicable(
+            traces, {kind: manifest["rules"].get(kind, []) for kind in sorted(kinds["kind"])}
+        ),
+        "kinds": dict(sorted(kinds.iter_rows())),
+    }
+
+
+def diff_document(diff: "Diff", top: int | None) -> dict[str, Any]:
+    """`top` bounds the list of each state."""
+    ranked = diff.ranked.filter(pl.int_range(pl.len()).over("state") < top) if top else diff.ranked
+    causes = with_parsed_evidence(diff.with_examples(ranked))
+    return {
+        "run": diff.current.run,
+        **diff.totals,
+        "meanings": dict(diff.meanings),
+        **{state: [cause for cause in causes if cause["state"] == state] for state in diff.meanings},
+        **{f"{state}_cases": records(diff.cases(state, top)) for state in ("missing", "unchecked")},
+        "notes": [] if diff.baseline else list(ledger_notes(diff.current.manifest)),
     }
 
 
@@ -44,13 +68,19 @@ def _suppressed_causes(results: Results) -> int:
     return results.scan("violations").filter(~IS_LIVE).select(pl.col("fingerprint").n_unique()).collect().item()
 
 
-def _not_applicable(traces: pl.DataFrame, rules: dict[str, list[str]]) -> dict[str, int]:
+def _not_applicable(traces: pl.LazyFrame, rules: dict[str, list[str]]) -> dict[str, int]:
     """For each rule, the undamaged traces whose writer gave it no input."""
     from auditor.kinds.registry import KINDS
 
     counts: dict[str, int] = {}
     for kind in (name for name in rules if name in KINDS and KINDS[name].missing_input):
-        whole = traces.filter(pl.col("reason").is_null(), kind=kind)
-        ran = dict(whole["rules_run"].explode().value_counts().iter_rows())
-        counts |= {rule: len(whole) - ran.get(rule, 0) for rule in rules[kind] if ran.get(rule, 0) < len(whole)}
+        whole = (
+            traces.filter(pl.col("reason").is_null(), kind=kind).group_by(ran=pl.col("rules_run").list.join(" ")).len()
+        )
+        alike = [(ran.split(), number) for ran, number in whole.collect(engine="streaming").iter_rows()]
+        counts |= {
+            rule: lacking
+            for rule in rules[kind]
+            if (lacking := sum(number for ran, number in alike if rule not in ran))
+        }
     return counts

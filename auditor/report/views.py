@@ -85,22 +85,43 @@ def command(ran: "AuditedCommand", store: str | None, top: int, source_root: Pat
 
 
 def run(results: "Results", store: str, top: int, source_root: Path | None) -> View:
+    """Under a gate it tells the states of faults, and otherwise the run's own findings."""
     from auditor.io.storage import redact
     from auditor.report.source_files import SourceRoot
-    from auditor.report.summary import summarise
-    from auditor.report.terminal.findings import run_lines
+    from auditor.report.summary import diff_document, summarise
+    from auditor.report.terminal.findings import finding_lines, run_lines
+    from auditor.report.terminal.gate import gate_lines
+    from auditor.triage.diff import Diff
+    from auditor.triage.verdicts import GATES
 
-    summary = summarise(results, top or None)
-    return View(lambda: summary, lambda: run_lines(summary, redact(store), SourceRoot(source_root)), results.exit_code)
+    summary, root = summarise(results, top or None), SourceRoot(source_root)
+    if "ledger" in results.manifest and results.manifest["settings"]["fail_on"] in GATES:
+        summary["diff"] = diff_document(Diff(results), top or None)
+        body = gate_lines(summary["diff"], root)
+    else:
+        body = finding_lines(summary, root)
+    return View(lambda: summary, lambda: [*body, *run_lines(summary, redact(store))], results.exit_code)
 
 
-def diff(compared: "Diff", top: int | None) -> View:
-    from auditor.report.terminal.diffs import diff_document, diff_lines
+def diff(compared: "Diff", top: int | None, source_root: Path | None) -> View:
+    from auditor.report.source_files import SourceRoot
+    from auditor.report.summary import diff_document
+    from auditor.report.terminal.gate import diff_lines
 
     return View(
-        lambda: diff_document(compared, top),
-        lambda: diff_lines(diff_document(compared, 20 if top is None else top)),
+        lambda: diff_document(compared, top or None),
+        lambda: diff_lines(diff_document(compared, 20 if top is None else top or None), SourceRoot(source_root)),
         compared.exit_code,
+    )
+
+
+def history(faults: "pl.DataFrame", top: int | None, in_full: bool) -> View:
+    from auditor.report.terminal.histories import history_lines
+    from auditor.triage.causes import records
+
+    return View(
+        lambda: records(faults[: top or None]),
+        lambda: history_lines(faults, 20 if top is None else top or None, in_full),
     )
 
 
@@ -115,15 +136,15 @@ def explanation(answer: dict[str, Any], as_dot: bool, source_root: Path | None) 
     return View(lambda: answer, lines, answer.get("exit_code", 0))
 
 
-def rows(frame: "pl.DataFrame", top: int, as_csv: bool) -> View:
+def rows(frame: "pl.DataFrame", total: int, as_csv: bool) -> View:
     from auditor.report.terminal.rows import csv_lines, records, row_lines
 
-    return View(lambda: records(frame), lambda: csv_lines(frame) if as_csv else row_lines(frame, top or None))
+    return View(lambda: records(frame), lambda: csv_lines(frame) if as_csv else row_lines(frame, total))
 
 
 def pruning(pruned: "Pruned", dry_run: bool) -> View:
     lines = [f"{'Would drop' if dry_run else 'Dropped'} {run}" for run in pruned.dropped]
-    lines += [f"Kept {run}, which a running scan may still read" for run in pruned.in_use]
+    lines += [f"Kept {run}, which a running scan or the next one may still read" for run in pruned.in_use]
     lines.append(f"That leaves {count(len(pruned.kept) + len(pruned.in_use), 'run')}.")
     return View(lambda: dataclasses.asdict(pruned) | {"dry_run": dry_run}, lambda: lines)
 

@@ -53,7 +53,11 @@ class Audited:
     @classmethod
     def of(cls, index: int, item: Item) -> "Audited":
         kind, size = (item.kind, item.size) if isinstance(item, Trace) else (None, 0)
-        modified = max([file.modified for file in files_of(item).values()], default=None)
+        modified = (
+            item.modified
+            if isinstance(item, Obstacle)
+            else max([file.modified for file in files_of(item).values()], default=None)
+        )
         return cls(index, item.url, item.name or item.url.rpartition("/")[2], kind, size, modified)
 
 

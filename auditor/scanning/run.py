@@ -39,7 +39,7 @@ from auditor.store.schema import SCHEMAS, Tables
 from auditor.store.writer import RunWriter
 from auditor.triage.judgement import judge
 from auditor.triage.results import Results
-from auditor.triage.store import stored_results
+from auditor.triage.store import held_results
 
 Result = TypeVar("Result")
 
@@ -61,7 +61,7 @@ def check_sources(given: Sequence[str], settings: Settings, progress: Progress) 
         for table, rows in receipt.rows:
             frames[table].append(rows)
     tables = {table: in_order(pl.concat(own)).lazy() for table, own in frames.items()}
-    return judge(tables, _record(given, settings, started), settings.suppress)
+    return judge(tables, _record(given, settings, started))
 
 
 def scan_sources(given: Sequence[str], out: str, settings: Settings, progress: Progress) -> Results:
@@ -84,11 +84,9 @@ def scan_sources(given: Sequence[str], out: str, settings: Settings, progress: P
             tables = _merged(pool, store, chunks, Path(scratch), progress)
         progress.stage("Writing the run")
         facts = {"code_version": code_version(), "reuse_key": stamper.key, "audited": driver.tally.audited}
-        results = judge(
-            tables, {"run": run.run, **_record(given, settings, started), **facts}, settings.suppress, store
-        )
+        results = judge(tables, {"run": run.run, **_record(given, settings, started), **facts}, store)
         run.publish(results.scan, results.manifest)
-        return stored_results(store, run.run)
+        return held_results(store, run.run)
 
 
 def _open(given: Sequence[str], settings: Settings) -> list[Source]:

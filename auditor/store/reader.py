@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import polars as pl
 
 from auditor.errors import AuditorError, OutageError
+from auditor.io.storage import is_local
 from auditor.store.folder import Folder
 from auditor.store.schema import FORMAT_VERSION, SCHEMAS, manifest_path, table_path
 
@@ -16,6 +17,8 @@ Result = TypeVar("Result")
 
 RUN_ID = re.compile(r"\d{8}T\d{6}Z-[\w-]+")
 RUN_TIME = "%Y%m%dT%H%M%SZ"
+# A manifest names this many of the runs that its ledger includes. The older ones go without saying.
+NAMED_RUNS = 100
 
 
 def start_of(run: str) -> datetime:
@@ -51,9 +54,21 @@ def read_manifest(folder: Folder, run: str) -> dict[str, Any]:
     return manifest
 
 
-def scan_table(folder: Folder, run: str, table: str) -> pl.LazyFrame:
+def left_out_by(manifest: dict[str, Any], runs: Sequence[str]) -> list[str]:
+    """The runs that this one's ledger does not include, since they ended later. Format 1 has no ledger."""
+    if "ledger" not in manifest:
+        return list(runs)
+    named = manifest["ledger"]["includes"]
+    return [run for run in runs if run not in named and (len(named) < NAMED_RUNS or run > named[0])]
+
+
+def scan_table(folder: Folder, run: str, table: str, hold: bool = False) -> pl.LazyFrame:
+    """With `hold`, it can still be read once its file is removed. A remote one always can."""
     path = table_path(table, run)
     frame = folder.scan([path], SCHEMAS[table])
+    if hold and is_local(folder.fs):
+        with folder.open(path) as file:
+            frame = pl.scan_parquet(file, schema=SCHEMAS[table])
     try:
         frame.select(pl.len()).collect()
     except pl.exceptions.PolarsError as error:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from auditor.errors import AuditorError
 from auditor.store.folder import Folder
 from auditor.store.lease import is_abandoned, oldest_run_in_use
-from auditor.store.reader import RUN_ID, read_manifest, required_runs, unfinished_runs
+from auditor.store.reader import RUN_ID, left_out_by, read_manifest, required_runs, unfinished_runs
 from auditor.store.schema import SCHEMAS, manifest_path, table_path
 
 
 @dataclass(frozen=True)
 class Pruned:
-    """`in_use` are old runs that stay because a running scan may still read them."""
+    """`in_use` are old runs that stay because a running scan, or the next one, may still read them."""
 
     dropped: list[str]
     in_use: list[str]
@@ -23,7 +23,7 @@ def prune(url: str, keep: int, dry_run: bool = False) -> Pruned:
         raise AuditorError(f"keep is {keep}, but the last run must stay")
     folder = Folder.at(url)
     runs = required_runs(folder)
-    read_manifest(folder, runs[-1])  # refuses a newer format
+    last = read_manifest(folder, runs[-1])  # refuses a newer format
     old = runs[:-keep]
     # Tables are listed before work folders: a scan makes its tables after its folder, and its manifest before
     # it removes that. So what then has neither was left by a prune that did not finish.
@@ -31,7 +31,10 @@ def prune(url: str, keep: int, dry_run: bool = False) -> Pruned:
     unfinished = unfinished_runs(folder)
     alive = [run for run in unfinished if not is_abandoned(folder, run)]
     needed = [oldest_run_in_use(folder, run) for run in alive]
-    in_use = [run for run in old if needed and run >= min(needed)]
+    # A scan that began before another and ended after it has sightings that only the next scan will take over.
+    read = [last, *(read_manifest(folder, run) for run in set(needed).intersection(runs))]
+    unmerged = {run for manifest in read if "ledger" in manifest for run in left_out_by(manifest, old)}
+    in_use = [run for run in old if run in unmerged or (needed and run >= min(needed))]
     dropped = [run for run in old if run not in in_use]
     if not dry_run:
         for run in dropped:

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+TIME = pl.Datetime("us", "UTC")
 
 _IDENTITY = dict.fromkeys(("trace", "name", "case", "kernel", "kind"), pl.String())
 
@@ -43,7 +45,58 @@ INPUTS = pl.Schema(
         "shapes": pl.String(),
     }
 )
-SCHEMAS = {"violations": VIOLATIONS, "traces": TRACES, "inputs": INPUTS}
+
+
+def _text(*names: str) -> dict[str, pl.DataType]:
+    return dict.fromkeys(names, pl.String())
+
+
+# The dumps that matter in a fault's life. `docs/store.md` says which is which.
+FAULT_DUMPS = ("clean", "first", "passed", "opened", "last", "fixed")
+DUMPS = pl.Schema(
+    {
+        **_text("trace", "kind"),
+        "dumped_at": TIME,
+        **_text(
+            "labels", "name", "case", "kernel", "first_run", "scan_labels", "shapes", "rules", "reason", "accepted"
+        ),
+    }
+)
+FAULTS = pl.Schema(
+    {
+        **_text("fingerprint", "case", "kernel", "kind", "rule", "severity", "source", "tensor", "loops", "state"),
+        **dict.fromkeys(("is_new", "is_newly_fixed", "is_in_newest_night"), pl.Boolean()),
+        **dict.fromkeys(("first_seen", "opened_at", "last_seen", "fixed_at", "clean_at", "passed_at"), TIME),
+        **dict.fromkeys(("reopened", "seen", "checked", "traces", "findings", "occurrences"), pl.Int64()),
+        **_text("suppressed", "name", "last_run", "first_fingerprint"),
+        **_text(*(f"{dump}_{fact}" for dump in FAULT_DUMPS for fact in ("trace", "labels"))),
+        "fingerprints": pl.List(pl.String),
+        "spells": pl.List(pl.Struct({"opened_at": TIME, "fixed_at": TIME})),
+        **dict.fromkeys(("expired_at", "settled_until"), TIME),
+        **dict.fromkeys(("settled_seen", "settled_checked"), pl.Int64()),
+    }
+)
+# `dump` is a row of the run's `dumps`, or past their end of its `earlier_dumps`.
+SIGHTINGS = pl.Schema(
+    {
+        **dict.fromkeys(("dump", "findings", "occurrences", "slot"), pl.Int64()),
+        **_text("fingerprint", "fault", "rule", "severity", "source", "tensor", "loops"),
+        **_text("first_run", "last_run", "withdrawn_in"),
+    }
+)
+CASES = pl.Schema({**_text("case", "state", "name", "reason"), "dumped_at": TIME, "retired_at": TIME})
+
+# Runs of format 1 lack these.
+LEDGER = {
+    "faults": FAULTS,
+    "dumps": DUMPS,
+    "earlier_dumps": DUMPS,
+    "sightings": SIGHTINGS,
+    "cases": CASES,
+    "examples": VIOLATIONS,
+}
+SCHEMAS = {"violations": VIOLATIONS, "traces": TRACES, "inputs": INPUTS, **LEDGER}
+PUBLIC_TABLES = ("traces", "violations", "faults", "dumps")
 
 
 class Tables(NamedTuple):
@@ -53,7 +106,7 @@ class Tables(NamedTuple):
 
 
 def table_path(table: str, run: str) -> str:
-    return f"{'_inputs' if table == 'inputs' else table}/run={run}/part-0.parquet"
+    return f"{'' if table in PUBLIC_TABLES else '_'}{table}/run={run}/part-0.parquet"
 
 
 def work_path(run: str) -> str:

@@ -1,17 +1,29 @@
 """The `case` of a trace: what stays of its name from one night to the next."""
 
 import re
-from collections.abc import Callable
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import groupby
 
 from auditor.core.case_folders import stated_case
 
+# Raise this whenever a name would get another case. The ledger then works out the cases of its dumps again.
+CASE_VERSION = 2
+
 _DATE = r"20[23]\d([-_./]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])"
 _TIME = r"(?:[T_ -](?:[01]\d|2[0-3])[-:_.]?[0-5]\d(?:[-:_.]?[0-5]\d(?:[._]\d{3,9})?)?Z?)?"
-_STAMP = re.compile(rf"[-_. ]?(?<!\d){_DATE}{_TIME}(?!\d)")
+_STAMP = re.compile(rf"[-_. ]?(?<!\d)(?<!\d[a-f]){_DATE}{_TIME}(?![\da-f])")
 _OUTPUT_FOLDER = re.compile(r"(?<![^/])output_\d+(?:[_.-][^/]*)?(?![^/])")
-_BARE_SUFFIX = re.compile(r"\.(?:tar(?:\.\w+)?|tgz|zip)!?", re.IGNORECASE)
-_OUTPUT_TIME = re.compile(r"(?<![^/])output_\d{8}_\d{6}_\d+(?=_\d)")  # the process id and the host follow
+_BARE_SUFFIX = re.compile(r"\.(?:tar(?:\.\w+)?|t\w{2,3}|zip)!?", re.IGNORECASE)
+
+_JOB_WORD = "job|build|run|pipeline|workflow|ci|jenkins|slurm|pytest|night|nightly|attempt|try|retry"
+_JOB_FOLDER = re.compile(rf"(?:{_JOB_WORD})s?", re.IGNORECASE)
+# A word of a folder's name, with the separator before it. A number that goes on with a dot is a version.
+_WORD = r"(?:^|[-_.@+# ])(?:{})(?=$|[-_@+!\[ ]|\.\D)"
+_JOB = re.compile(_WORD.format(rf"(?:{_JOB_WORD})(?:[-_]?(?:id|no|number))?[-_=#. ]?\d+"), re.IGNORECASE)
+_UUID = re.compile(_WORD.format(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"))
+_HASH = re.compile(_WORD.format(r"(?:(commit|sha|rev|git)[-_=]?|g)?([\da-f]{7,64})"))
+_SIZES = re.compile(r"(?:[a-f]{1,2}\d+){1,3}")  # as in b16d128
 
 
 def case_of(name: str, pattern: str | None = None, lasting: Callable[[str], str] = str) -> str:
@@ -21,26 +33,51 @@ def case_of(name: str, pattern: str | None = None, lasting: Callable[[str], str]
     """
     if pattern and (match := re.search(pattern, name)):
         return lasting("/".join(filter(None, match.groups())) or match[0])
-    folders = name.split("/")
-    for at, folder in enumerate(folders):
-        if stated := stated_case(folder):
-            before, after = (case_of("/".join(rest), None, lasting) for rest in (folders[:at], folders[at + 1 :]))
-            return "/".join(part for part in (before, stated, after) if part != ".")
-    parts = _STAMP.sub("", _OUTPUT_FOLDER.sub("", lasting(name))).split("/")
-    return "/".join(part for part in parts if part and not _BARE_SUFFIX.fullmatch(part)) or "."
+    parts: list[str] = []
+    for stated, folders in groupby(name.split("/"), stated_case):
+        parts += _lasting_parts(lasting("/".join(folders))) if stated is None else [stated]
+    return "/".join(parts) or "."
 
 
-def origin_of(name: str, lasting: Callable[[str], str]) -> str:
-    """The same for the traces of a case that one process wrote."""
-    return _OUTPUT_TIME.sub("output", lasting(name))
+def _lasting_parts(path: str) -> Iterator[str]:
+    parts = _STAMP.sub("", _OUTPUT_FOLDER.sub("", path)).split("/")
+    for at, part in enumerate(parts):
+        if part.isascii() and part.isdigit():
+            if not _is_job_number(parts, at):
+                yield part
+        elif (part := _without_job_and_commit(part)) and not _BARE_SUFFIX.fullmatch(part):
+            yield part
 
 
-def time_in(name: str) -> float | None:
-    """The last date in a name, with its time of day if it has one, as a Unix time."""
-    for stamp in reversed(list(_STAMP.finditer(name))):
-        digits = re.sub(r"\D", "", stamp[0]).ljust(20, "0")[:20]
-        try:
-            return datetime.strptime(digits, "%Y%m%d%H%M%S%f").replace(tzinfo=UTC).timestamp()
-        except ValueError:  # such as 31 February
-            continue
-    return None
+def _is_job_number(parts: list[str], at: int) -> bool:
+    """A short number is a chip, a round one a size, and one with a leading zero an index. A job's holds its tests."""
+    digits = parts[at]
+    if (at and _JOB_FOLDER.fullmatch(parts[at - 1])) or (len(digits) >= 7 and len(parts) > 1 and not _is_size(digits)):
+        return True
+    holds_tests = any(part and not part.isdigit() for part in parts[at + 1 :])
+    is_long = len(digits) >= (4 if holds_tests else 5) and not digits.startswith("0")
+    return is_long and len(parts) > 1 and int(digits[:30]).bit_count() > 1
+
+
+@lru_cache(maxsize=4096)
+def _without_job_and_commit(folder: str) -> str:
+    """What stands in brackets is a test's parameter, and so is any number in a test's own name."""
+    name, bracket, parameters = folder.partition("[")
+    is_test = bool(bracket) or name.lower().startswith("test")
+
+    def unless_commit(word: re.Match[str]) -> str:
+        digits = word[2]
+        is_parameter = (is_test or _is_size(digits)) if digits.isdigit() else _are_sizes(digits)
+        return word[0] if is_parameter and not word[1] else ""
+
+    kept = _HASH.sub(unless_commit, _UUID.sub("", name if is_test else _JOB.sub("", name)))
+    return (kept if kept == name else kept.lstrip("-_@+# ")) + bracket + parameters
+
+
+def _is_size(digits: str) -> bool:
+    return digits.endswith("0000") or int(digits[-30:]) % 4096 == 0
+
+
+def _are_sizes(word: str) -> bool:
+    numbers = map(int, re.findall(r"\d+", word))
+    return bool(_SIZES.fullmatch(word)) and all(number.bit_count() == 1 or number % 64 == 0 for number in numbers)

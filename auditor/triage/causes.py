@@ -1,5 +1,7 @@
 """Findings grouped by fingerprint. Only the few rows that are shown have their long columns read."""
 
+import json
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -7,8 +9,11 @@ import polars as pl
 from auditor.core.findings import SEVERITIES
 from auditor.store.evidence import evidence_document
 from auditor.triage.results import Results
+from auditor.triage.verdicts import GATES, fails_gate
 
 IS_LIVE = pl.col("suppressed").is_null()
+# Reports set the new faults apart from the other open ones.
+TOLD_STATE = pl.when("is_new").then(pl.lit("new")).otherwise("state").alias("state")
 _EXAMPLE = (
     *("name", "case", "launch", "seq", "tasks", "kernel", "kind"),
     *("source", "tensor", "function", "message", "suppressed", "evidence"),
@@ -22,7 +27,12 @@ def numbered(results: Results) -> pl.LazyFrame:
 
 def failing(results: Results) -> pl.LazyFrame:
     """The `numbered` findings that other tools are told have failed: errors, even where no severity fails the run."""
-    return numbered(results).filter(IS_LIVE, pl.col("severity").is_in(results.failing_severities or ("error",)))
+    findings = numbered(results).filter(IS_LIVE, pl.col("severity").is_in(results.failing_severities or ("error",)))
+    if (gate := results.manifest["settings"]["fail_on"]) not in GATES:
+        return findings
+    faults = results.scan("faults").with_columns(TOLD_STATE).filter(fails_gate(gate))
+    standing = faults.select("case", fingerprint="fingerprints").explode("fingerprint")
+    return findings.join(standing, on=("case", "fingerprint"), how="semi", maintain_order="left")
 
 
 def ranked_causes(findings: pl.LazyFrame, **more: pl.Expr) -> pl.DataFrame:
@@ -36,16 +46,62 @@ def ranked_causes(findings: pl.LazyFrame, **more: pl.Expr) -> pl.DataFrame:
         **more,
     )
     rank = pl.col("severity").cast(pl.Enum(SEVERITIES))
-    return causes.sort(rank, "traces", "occurrences", "row", descending=[False, True, True, False]).collect()
+    return causes.sort(rank, "traces", "occurrences", "row", descending=[False, True, True, False]).collect(
+        engine="streaming"
+    )
 
 
 def with_examples(results: Results, causes: pl.DataFrame) -> pl.DataFrame:
     """Each cause with the finding at its `row`."""
-    rows = causes["row"].to_list()
-    first, end = min(rows, default=0), max(rows, default=-1) + 1
-    examples = numbered(results).slice(first, end - first).filter(pl.col("row").is_in(causes["row"].implode()))
-    return causes.join(examples.select("row", *_EXAMPLE).collect(), on="row", maintain_order="left").drop("row")
+    return _with_findings(causes, numbered(results), _EXAMPLE)
 
 
 def with_parsed_evidence(rows: pl.DataFrame) -> list[dict[str, Any]]:
-    return [row | {"evidence": evidence_document(row)} for row in rows.iter_rows(named=True)]
+    """Ready for JSON."""
+    return [row | {"evidence": evidence_document(row)} for row in records(rows)]
+
+
+def records(rows: pl.DataFrame) -> list[dict[str, Any]]:
+    """With times as text and labels as objects."""
+    as_text = {name: _with_text_for_times(pl.col(name), dtype) for name, dtype in rows.schema.items()}
+    labels = [name for name in rows.columns if name.endswith("labels")]
+    return [
+        row | {name: row[name] and json.loads(row[name]) for name in labels}
+        for row in rows.select(**as_text).to_dicts()
+    ]
+
+
+def _with_text_for_times(column: pl.Expr, dtype: object) -> pl.Expr:
+    if isinstance(dtype, pl.List) and isinstance(dtype.inner, pl.Struct):
+        return column.list.eval(
+            pl.struct(
+                _with_text_for_times(pl.element().struct.field(one.name), one.dtype) for one in dtype.inner.fields
+            )
+        )
+    return column.dt.to_string("%Y-%m-%dT%H:%M:%SZ") if isinstance(dtype, pl.Datetime) else column
+
+
+def finding_examples(causes: pl.DataFrame, tables: Sequence[pl.LazyFrame]) -> pl.DataFrame:
+    """Each cause with a finding from the first table that has its `fingerprint`, if possible of its `last_trace`."""
+    told = [name for name in _EXAMPLE if name not in causes.columns]
+    wanted, found = causes.select("fingerprint", trace="last_trace").with_row_index("cause"), []
+    for table in tables:
+        findings = table.with_row_index("row")
+        alike = findings.filter(pl.col("fingerprint").is_in(wanted["fingerprint"].implode()))
+        own = alike.join(wanted.lazy(), on=("fingerprint", "trace")).group_by("cause").agg(pl.col("row").min())
+        other = alike.group_by("fingerprint").agg(pl.col("row").max()).join(wanted.lazy(), on="fingerprint")
+        rows = pl.concat(pl.collect_all([own, other.select("cause", "row")], engine="streaming"))
+        found.append(_with_findings(rows.unique("cause", keep="first"), findings, told))
+        if (wanted := wanted.join(rows, on="cause", how="anti")).is_empty():
+            break
+    examples = causes.with_row_index("cause").join(pl.concat(found), on="cause", how="left", maintain_order="left")
+    return examples.drop("cause").with_columns(pl.col("message").fill_null("The store has lost this finding."))
+
+
+def _with_findings(causes: pl.DataFrame, findings: pl.LazyFrame, columns: Sequence[str]) -> pl.DataFrame:
+    rows = causes["row"].to_list()
+    first, end = min(rows, default=0), max(rows, default=-1) + 1
+    examples = findings.slice(first, end - first).filter(pl.col("row").is_in(causes["row"].implode()))
+    return causes.join(
+        examples.select("row", *columns).collect(engine="streaming"), on="row", maintain_order="left"
+    ).drop("row")

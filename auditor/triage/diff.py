@@ -1,143 +1,135 @@
-"""What became of each cause between two runs. A fingerprint includes its kernel, and no path or hash."""
+"""What a ledger tells: the state of each fault, and of each case that wants attention."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from auditor.core.findings import SEVERITIES
-from auditor.errors import AuditorError
-from auditor.triage.causes import IS_LIVE, numbered, ranked_causes, with_examples
-from auditor.triage.generations import Generations
+from auditor.triage.causes import TOLD_STATE, finding_examples
 from auditor.triage.results import Results
-from auditor.triage.store import Store
-from auditor.triage.verdicts import exit_code
+from auditor.triage.verdicts import gate_exit_code
 
-STATES = ("new", "unresolved", "not_rechecked", "resolved", "suppressed", "superseded")
-_CHECK = "trace", "rule"
-_ALIKE = "case", "kernel", "rule"
-
-
-def are_comparable(baseline: Results, current: Results) -> bool:
-    return bool(baseline.manifest.get("fingerprint_version") == current.manifest.get("fingerprint_version"))
+_STATE, _IS_ERROR = pl.col("state"), pl.col("severity") == "error"
+_OF_FAULT = ("name", "case", "kernel", "kind", "source", "tensor", "suppressed", "first_fingerprint")
+_OF_LIFE = ("opened_at", "opened_labels", "passed_at", "passed_labels", "fixed_labels", "last_trace", "expired_at")
 
 
 class Diff:
-    """Without a baseline every cause is new."""
+    """`faults` has those that stand and those that were just fixed. A new one has the state `new` here."""
 
-    def __init__(self, baseline: Results | None, current: Results) -> None:
-        if baseline and not are_comparable(baseline, current):
-            raise AuditorError(
-                f"runs {baseline.run} and {current.run} have different fingerprint versions and cannot be compared; "
-                "scan the older corpus again with this version"
-            )
-        self.baseline, self.current = baseline, current
-        self._generations = Generations(current)
+    meanings: Mapping[str, str] = {
+        "new": "open, and its case has no later night yet",
+        "open": "no later dump of its case and kernel has passed the rule",
+        "fixed": "a later dump of its case and kernel passed the rule",
+        "suppressed": "accepted in the settings",
+    }
+    baseline: Results | None = None
 
-    @classmethod
-    def if_comparable(cls, baseline: Results | None, current: Results) -> "Diff":
-        return cls(baseline if baseline and are_comparable(baseline, current) else None, current)
+    def __init__(self, current: Results) -> None:
+        self.current = current
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        """`faults`, `cases` or `examples`."""
+        rows = self.current.scan(table)
+        if table != "faults":
+            return rows
+        told = rows.filter((_STATE != "fixed") | pl.col("is_newly_fixed"))
+        return told.with_columns(TOLD_STATE)
+
+    @cached_property
+    def faults(self) -> pl.DataFrame:
+        return self.scan("faults").collect()
+
+    def cases(self, state: str, top: int | None = None) -> pl.DataFrame:
+        """Each with its newest dump, or the one that was not fully checked, and its number of `open_faults`."""
+        cases = self.scan("cases").filter(state=state).select("case", "state", "name", "dumped_at", "reason")
+        if top == 0 or not self.totals[state]:
+            cases = cases.clear()
+        standing = self.scan("faults").filter(~_STATE.is_in(["fixed", "resolved", "suppressed"]))
+        counts = standing.join(cases, on="case", how="semi").group_by("case").agg(open_faults=pl.len())
+        cases = cases.join(counts, on="case", how="left").with_columns(pl.col("open_faults").fill_null(0))
+        return cases.sort("open_faults", "case", descending=[True, False]).slice(0, top).collect(engine="streaming")
 
     @cached_property
     def causes(self) -> pl.DataFrame:
-        """Each cause with its `state`, ranked within it. One that `is_gone` is described by the baseline."""
+        """The faults of each fingerprint and `state`, the worst first, with one finding as an example."""
         return self.with_examples(self.ranked)
 
     @cached_property
     def ranked(self) -> pl.DataFrame:
-        """The same without an example of each, which is much cheaper."""
-        standing, stale = _standing(self.current, self._generations), self._generations.stale
-        is_stale = pl.col("trace").is_in(stale.implode()) if len(stale) else pl.lit(False)
-        fresh = {"fresh_row": pl.col("row").filter(~is_stale).min()} if len(stale) else {}
-        live = ranked_causes(standing.filter(IS_LIVE), **fresh)
-        live = live if fresh else live.with_columns(fresh_row="row")
-        suppressed = ranked_causes(standing.filter(~IS_LIVE))
+        """The same without the examples, which is much cheaper."""
+        causes = _as_causes(self.scan("faults").with_row_index("row"), "fingerprint", "state")
+        order = _STATE.cast(pl.Enum([*self.meanings])), pl.col("severity").cast(pl.Enum(SEVERITIES)), "cases", "traces"
+        ranked = causes.collect(engine="streaming")
+        return ranked.sort(*order, "occurrences", "row", descending=[False, False, True, True, True, False])
 
-        known, gone = self._earlier(pl.concat([live["fingerprint"], suppressed["fingerprint"]]))
-        state = (
-            pl.when(~pl.col("fingerprint").is_in(known.implode())).then(pl.lit("new"))
-            .when(pl.col("fresh_row").is_null()).then(pl.lit("not_rechecked"))
-            .otherwise(pl.lit("unresolved"))
-        )  # fmt: skip
-        parts = [
-            live.with_columns(row=pl.coalesce("fresh_row", "row"), state=state).drop("fresh_row"),
-            suppressed.with_columns(state=pl.lit("suppressed")),
-            *gone,
-        ]
-        if len(cleared := self._generations.cleared):
-            outdated = ranked_causes(numbered(self.current).join(cleared.lazy(), on=_CHECK, how="semi"))
-            parts.append(outdated.with_columns(state=pl.lit("superseded")))
-        causes = pl.concat([part.select(pl.exclude("is_gone"), is_gone="is_gone" in part) for part in parts])
-        causes = causes.unique("fingerprint", keep="first", maintain_order=True)
-        order = pl.col("state").cast(pl.Enum(STATES)), pl.col("severity").cast(pl.Enum(SEVERITIES))
-        return causes.sort(order, maintain_order=True)
+    def one_by_one(self, chosen: pl.Expr) -> pl.DataFrame:
+        """Like `causes`, but with a row for each of these faults."""
+        faults = self.scan("faults").with_row_index("row").filter(chosen).with_columns(own="row")
+        return self.with_examples(_as_causes(faults, "fingerprint", "state", "own").sort("row").drop("own").collect())
 
     def with_examples(self, ranked: pl.DataFrame) -> pl.DataFrame:
-        """Some rows of `ranked`, each with one finding from the run that has it."""
-        ranked = ranked.with_row_index("rank")
-        parts = [with_examples(self.current, ranked.filter(~pl.col("is_gone")))]
-        if self.baseline and ranked["is_gone"].any():
-            parts.append(with_examples(self.baseline, ranked.filter("is_gone")))
-        return pl.concat(parts).sort("rank").drop("rank")
+        """Some rows of `ranked`, each with its first fault and a finding of that."""
+        faults = self.scan("faults").with_row_index("row").filter(pl.col("row").is_in(ranked["row"].implode()))
+        own = faults.select("row", *_OF_FAULT, *_OF_LIFE).collect(engine="streaming")
+        causes = ranked.join(own, on="row", maintain_order="left").drop("row")
+        return finding_examples(causes, [self.current.scan("violations"), self.scan("examples")])
 
-    @property
+    @cached_property
     def totals(self) -> dict[str, Any]:
-        """`unchecked` counts only the newest traces, and `superseded_traces` the others."""
-        newest = self._generations.traces.filter("is_newest")
-        counts = dict(self.ranked["state"].value_counts().iter_rows())
-        errors = self.ranked.filter(severity="error")["state"]
-        new_errors, unchecked = int((errors == "new").sum()), newest["reason"].count()
-        return {
+        """`counts` are of faults. `unchecked` and `missing` are of cases."""
+        faults = self.scan("faults").group_by("state").agg(faults=pl.len(), errors=_IS_ERROR.sum())
+        counted = faults.collect(engine="streaming")
+        counts, errors = (dict(counted["state", column].iter_rows()) for column in ("faults", "errors"))
+        cases = dict(self.scan("cases").group_by("state").len().collect(engine="streaming").iter_rows())
+        totals = {
             "baseline": self.baseline.run if self.baseline else None,
-            "exit_code": exit_code(
-                has_failed=new_errors > 0, is_unchecked=unchecked > 0 or (errors == "not_rechecked").any()
-            ),
-            "counts": {state: counts.get(state, 0) for state in STATES},
-            "new_errors": new_errors,
-            "unchecked": unchecked,
-            "superseded_traces": len(self._generations.traces) - len(newest),
+            "counts": {state: counts.get(state, 0) for state in self.meanings},
+            "new_errors": errors.get("new", 0),
+            "open_errors": sum(errors.get(state, 0) for state in ("new", "open", "unresolved", "not_rechecked")),
+            "errors_not_rechecked": errors.get("not_rechecked", 0),
+            **{state: cases.get(state, 0) for state in ("unchecked", "missing")},
         }
+        return {"exit_code": gate_exit_code("new", totals), **totals}
 
     @property
     def exit_code(self) -> int:
         return int(self.totals["exit_code"])
 
-    def _earlier(self, present: pl.Series) -> tuple[pl.Series, list[pl.DataFrame]]:
-        """The baseline's fingerprints, and its causes that are no longer present, if there are any."""
-        if self.baseline is None:
-            return present.clear(), []
-        generations = Generations(self.baseline)
-        standing = _standing(self.baseline, generations)
-        known = standing.select("fingerprint").unique().collect().to_series()
-        absent = known.filter(~known.is_in(present.implode()))
-        if absent.is_empty():
-            return known, []
-        columns = "row", "fingerprint", "severity", "occurrences", "trace", "source", *_ALIKE
-        rows = standing.filter(pl.col("fingerprint").is_in(absent.implode())).select(columns).collect()
-        rechecked = self._generations.rechecked(generations, rows["trace"].unique()).with_columns(is_rechecked=True)
-        rows = rows.join(rechecked, on=_CHECK, how="left").with_columns(has_line=pl.col("source").is_not_null())
-        # A fault gets another fingerprint when the file that gives its source line comes or goes.
-        # So an old finding with a line is paired with new ones that have none, and the reverse.
-        is_new = pl.col("fingerprint").is_in(present.filter(~present.is_in(known.implode())).implode())
-        renamed = numbered(self.current).filter(is_new).select(*_ALIKE, has_line=pl.col("source").is_null()).unique()
-        marked = rows.lazy().join(
-            renamed.with_columns(is_renamed=True), on=(*_ALIKE, "has_line"), how="left", nulls_equal=True
+    def open_per_night(self, nights: int = 60) -> pl.DataFrame:
+        """For each of the last days in UTC, the faults of each severity that were open at its end.
+
+        Faults that are suppressed today are left out of every night.
+        """
+        faults = self.current.scan("faults").filter(pl.col("suppressed").is_null())
+        spells = faults.select("severity", "spells").explode("spells").unnest("spells")
+        turns = pl.concat(
+            spells.select("severity", night=pl.col(moment).dt.date()).drop_nulls().with_columns(change=change)
+            for moment, change in (("opened_at", 1), ("fixed_at", -1))
         )
-        is_open = pl.col("is_rechecked").is_null() | pl.col("is_renamed").is_not_null()
-        gone = ranked_causes(marked, open_row=pl.col("row").filter(is_open).min())
-        state = pl.when(pl.col("open_row").is_null()).then(pl.lit("resolved")).otherwise(pl.lit("not_rechecked"))
-        gone = gone.with_columns(row=pl.coalesce("open_row", "row"), state=state, is_gone=True)
-        return known, [gone.drop("open_row")]
+        change = pl.col("change")
+        changes = turns.group_by("night").agg(
+            (change * (pl.col("severity") == severity)).sum().alias(severity) for severity in SEVERITIES
+        )
+        levels = changes.collect(engine="streaming").sort("night").with_columns(pl.col(SEVERITIES).cum_sum())
+        days = pl.concat(
+            self.current.scan(table).select(pl.col("dumped_at").dt.date()) for table in ("dumps", "earlier_dumps")
+        )
+        first = pl.max_horizontal(pl.col("dumped_at").min(), pl.col("dumped_at").max() - pl.duration(days=nights - 1))
+        calendar = (
+            days.unique().collect(engine="streaming").select(night=pl.date_range(first, pl.col("dumped_at").max()))
+        )
+        return calendar.join_asof(levels, on="night").with_columns(pl.col(SEVERITIES).fill_null(0).cast(pl.Int64))
 
 
-def compare_stores(first: str, second: str | None, baseline: str | None, run: str | None) -> Diff:
-    """The baseline is from the first store, and the run from the second if there is one."""
-    store = Store(first)
-    current = (Store(second) if second else store).run(run)
-    return Diff(store.run(baseline) if baseline or second else store.before(run), current)
-
-
-def _standing(results: Results, generations: Generations) -> pl.LazyFrame:
-    """The findings that no newer trace of their case has put out of date."""
-    findings, cleared = numbered(results), generations.cleared
-    return findings.join(cleared.lazy(), on=_CHECK, how="anti") if len(cleared) else findings
+def _as_causes(faults: pl.LazyFrame, *keys: str) -> pl.LazyFrame:
+    return faults.group_by(keys).agg(
+        pl.col("row", "first_seen").min(),
+        pl.col("rule", "severity").first(),
+        pl.col("last_seen", "fixed_at").max(),
+        pl.col("traces", "findings", "occurrences", "reopened", "seen", "checked").sum(),
+        pl.col("is_in_newest_night").any(),
+        cases=pl.len(),
+    )

@@ -1,39 +1,40 @@
-"""From the rows that an audit gave to the results of a run: suppressions, verdicts, totals and the gate."""
+"""From the rows that an audit gave to the results of a run: the ledger, suppressions, verdicts and totals."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from auditor.store.folder import Folder
-from auditor.store.reader import finished_runs, if_undamaged
+from auditor.store.reader import finished_runs
+from auditor.triage.cases import CASE_VERSION
+from auditor.triage.on_demand import with_ledger
+from auditor.triage.policy import Policy
 from auditor.triage.results import Results, totals
 from auditor.triage.store import stored_results
-from auditor.triage.suppressions import Suppression, apply_suppressions
+from auditor.triage.suppressions import reason_of
+from auditor.triage.verdicts import GATES, recounted
 
 
-def judge(
-    rows: Mapping[str, pl.LazyFrame],
-    record: dict[str, Any],
-    suppressions: Sequence[Suppression],
-    store: Folder | None = None,
-) -> Results:
+def judge(rows: Mapping[str, pl.LazyFrame], record: dict[str, Any], store: Folder | None = None) -> Results:
     """`record` becomes the manifest. With a `store`, it names the run that is about to be published there."""
-    traces = rows["traces"].collect()
-    violations, traces, usage = apply_suppressions(suppressions, rows["violations"], traces)
-    counts = totals(traces, violations.select("severity", "suppressed").collect())
-    tables = {**rows, "violations": violations, "traces": traces.lazy()}
-    results = Results(tables.__getitem__, record | {"totals": counts, "suppressions": usage})
-    if store and record["settings"]["fail_on"] == "new":
-        results.manifest["diff"] = _compared(store, results)
-    return results
-
-
-def _compared(store: Folder, current: Results) -> dict[str, Any]:
-    """Against the run that `auditor diff` will take. If that is damaged, the run must still be published."""
+    record = record | {"case_version": CASE_VERSION}
+    audit, settings = Results(rows.__getitem__, record), record["settings"]
+    if not (store or settings["suppress"] or settings["fail_on"] in GATES):
+        counts = totals(rows["traces"], rows["violations"], 0)
+        return with_ledger(Results(audit.scan, record | {"totals": counts, "suppressions": []}))
     from auditor.triage.diff import Diff
+    from auditor.triage.ledger.build import advance
 
-    if earlier := [run for run in finished_runs(store) if run < current.manifest["run"]]:
-        compared = if_undamaged(lambda: Diff.if_comparable(stored_results(store, earlier[-1]), current).totals)
-        return compared or Diff(None, current).totals
-    return Diff(None, current).totals
+    ledger = advance(audit, finished_runs(store), partial(stored_results, store)) if store else advance(audit, (), None)
+    violations = ledger.marked(rows["violations"]).with_columns(
+        suppressed=reason_of(Policy.of(record).suppressions, "suppressed")
+    )
+    tables = {**rows, **ledger.tables, "violations": violations, "traces": recounted(rows["traces"], violations)}
+    counts = totals(tables["traces"], violations, ledger.accepted_gaps)
+    results = Results(
+        tables.__getitem__, record | {"totals": counts, "suppressions": ledger.usage, "ledger": ledger.record}
+    )
+    results.manifest["diff"] = Diff(results).totals
+    return results

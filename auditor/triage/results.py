@@ -7,11 +7,11 @@ from typing import Any
 import polars as pl
 
 from auditor.core.findings import SEVERITIES, VERDICTS
-from auditor.triage.verdicts import exit_code
+from auditor.triage.verdicts import failing_severities, run_exit_code
 
 
 class Results:
-    """`traces` and `violations` are read when first used. `manifest` is the run's record, or a check's like."""
+    """The tables are read when first used. `manifest` is the run's record, or a check's like."""
 
     def __init__(self, scan: Callable[[str], pl.LazyFrame], manifest: dict[str, Any]) -> None:
         self.scan = scan
@@ -29,34 +29,55 @@ class Results:
     def violations(self) -> pl.DataFrame:
         return self.scan("violations").collect()
 
+    @cached_property
+    def faults(self) -> pl.DataFrame:
+        return self.scan("faults").collect()
+
+    @cached_property
+    def dumps(self) -> pl.DataFrame:
+        return self.scan("dumps").collect()
+
+    @property
+    def unchecked(self) -> pl.LazyFrame:
+        """The traces with a gap that no suppression accepts."""
+        traces = self.scan("traces")
+        if self.manifest["totals"].get("accepted_gaps"):
+            marked = pl.concat([traces, self.scan("dumps").select("accepted")], how="horizontal")
+            traces = marked.filter(pl.col("accepted").is_null()).drop("accepted")
+        return traces.filter(pl.col("reason").is_not_null())
+
     @property
     def failing_severities(self) -> tuple[str, ...]:
-        fail_on = self.manifest["settings"]["fail_on"]
-        fail_on = "error" if fail_on == "new" else fail_on
-        return SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on in SEVERITIES else ()
+        return failing_severities(self.manifest["settings"]["fail_on"])
 
     @property
     def exit_code(self) -> int:
-        if "diff" in self.manifest:
-            return int(self.manifest["diff"]["exit_code"])
-        totals = self.manifest["totals"]
-        has_failed = any(totals["findings"][severity] for severity in self.failing_severities)
-        return exit_code(has_failed=has_failed, is_unchecked=totals["unchecked"] > 0)
+        return run_exit_code(self.manifest)
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count} {verdict}" for verdict, count in self.manifest["totals"]["verdicts"].items())
         return f"<Results {self.run or 'of a check'}: {counts}>"
 
 
-def totals(traces: pl.DataFrame, severities: pl.DataFrame) -> dict[str, Any]:
-    """`severities` has the `severity` and `suppressed` columns of the violations."""
-    verdicts = dict(traces["verdict"].value_counts().iter_rows())
-    findings = dict(severities.filter(pl.col("suppressed").is_null())["severity"].value_counts().iter_rows())
+def totals(traces: pl.LazyFrame, violations: pl.LazyFrame, accepted_gaps: int) -> dict[str, Any]:
+    sizes, is_live = ("tasks", "sequences", "bytes"), pl.col("suppressed").is_null()
+    of_traces = traces.select(
+        *((pl.col("verdict") == verdict).sum().alias(verdict) for verdict in VERDICTS),
+        pl.col(sizes).sum(),
+        traces=pl.len(),
+        gaps=pl.col("reason").count(),
+    )
+    of_findings = violations.select(
+        *((is_live & (pl.col("severity") == severity)).sum().alias(severity) for severity in SEVERITIES),
+        suppressed=(~is_live).sum(),
+    )
+    counted, found = (rows.collect(engine="streaming").row(0, named=True) for rows in (of_traces, of_findings))
     return {
-        "traces": len(traces),
-        "verdicts": {verdict: verdicts.get(verdict, 0) for verdict in VERDICTS},
-        "unchecked": traces["reason"].count(),
-        "findings": {severity: findings.get(severity, 0) for severity in SEVERITIES},
-        "suppressed": severities["suppressed"].count(),
-        **{name: traces[name].sum() for name in ("tasks", "sequences", "bytes")},
+        "traces": counted["traces"],
+        "verdicts": {verdict: counted[verdict] for verdict in VERDICTS},
+        "unchecked": counted["gaps"] - accepted_gaps,
+        "accepted_gaps": accepted_gaps,
+        "findings": {severity: found[severity] for severity in SEVERITIES},
+        "suppressed": found["suppressed"],
+        **{name: counted[name] for name in sizes},
     }

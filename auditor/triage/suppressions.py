@@ -1,62 +1,71 @@
-"""Accepted findings. They are marked when results are merged, so editing them needs no new audit."""
+"""What the user accepts: faults, gaps, and cases that dump no more. Editing an entry needs no new audit."""
 
 from collections.abc import Sequence
-from datetime import UTC, date, datetime
-from typing import Annotated, Any, NamedTuple
+from datetime import date
+from typing import Annotated, Literal
 
 import msgspec
 import polars as pl
 
-from auditor.triage.verdicts import recounted
-
 _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
-SELECTORS = ("rule", "kernel", "tensor", "fingerprint")
+SELECTORS = ("rule", "kernel", "tensor", "fingerprint", "case", "source")
+Subject = Literal["faults", "gaps", "retired"]
+_FITTING_SELECTORS = {"faults": SELECTORS, "gaps": ("kernel", "case"), "retired": ("case",)}
 
 
 class Suppression(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    """A finding must fit every selector given. In `kernel` and `tensor`, `*` stands for any text."""
+    """Whatever it accepts must fit every selector given. In names, `*` stands for any text."""
 
     rule: _Text | None = None
     kernel: _Text | None = None
     tensor: _Text | None = None
-    fingerprint: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{16}\Z")] | None = None
+    fingerprint: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{4,16}\Z")] | None = None
+    case: _Text | None = None
+    source: _Text | None = None
+    gaps: bool = False
+    retired: bool = False
     reason: _Text
     expires: date | None = None
 
     def __post_init__(self) -> None:
-        if not any(getattr(self, name) for name in SELECTORS):
-            raise ValueError(f"a suppression needs one of {', '.join(SELECTORS)}")
+        if self.gaps and self.retired:
+            raise ValueError("a suppression has gaps or retired, not both; a retired case's gaps are accepted anyway")
+        given, fitting = {name for name in SELECTORS if getattr(self, name)}, _FITTING_SELECTORS[self.subject]
+        entry = "a suppression" if self.subject == "faults" else f"a suppression with {self.subject} = true"
+        if unfit := given.difference(fitting):
+            raise ValueError(f"{entry} selects by {' and '.join(fitting)}, not by {min(unfit)}")
+        if not given:
+            raise ValueError(f"{entry} needs one of {', '.join(fitting)}")
+
+    @property
+    def subject(self) -> Subject:
+        return "gaps" if self.gaps else "retired" if self.retired else "faults"
 
     def has_expired(self, today: date) -> bool:
         return self.expires is not None and self.expires < today
 
     def matches(self) -> pl.Expr:
-        return pl.all_horizontal(_fits(name, value) for name in SELECTORS if (value := getattr(self, name)))
+        tests = (fits(name, value) for name in SELECTORS if (value := getattr(self, name)))
+        return pl.all_horizontal(tests).fill_null(False)
 
 
-class Suppressed(NamedTuple):
-    """`usage` has each entry, with its `status` and the number of `findings` that fit it."""
-
-    violations: pl.LazyFrame
-    traces: pl.DataFrame
-    usage: list[dict[str, Any]]
-
-
-def apply_suppressions(entries: Sequence[Suppression], violations: pl.LazyFrame, traces: pl.DataFrame) -> Suppressed:
-    """Marks of an earlier run are overwritten, and each trace's counts and verdict follow."""
-    today = datetime.now(UTC).date()
-    reasons = [pl.when(one.matches()).then(pl.lit(one.reason)) for one in entries if not one.has_expired(today)]
-    violations = violations.with_columns(suppressed=pl.coalesce(*reasons, pl.lit(None, pl.String)))
-    usage = []
-    if entries:
-        hits = violations.select(one.matches().sum().alias(str(at)) for at, one in enumerate(entries)).collect()
-        for entry, findings in zip(entries, hits.row(0), strict=True):
-            status = "expired" if entry.has_expired(today) else "used" if findings else "unused"
-            usage.append(msgspec.to_builtins(entry) | {"status": status, "findings": findings})
-    return Suppressed(violations, recounted(traces, violations), usage)
+def first_fitting(entries: Sequence[Suppression], subject: Subject, today: date, expired: bool = False) -> pl.Expr:
+    """For each row, the index of the first entry that fits it, among those that hold or the `expired` ones."""
+    chosen = [
+        (at, one) for at, one in enumerate(entries) if (one.subject, one.has_expired(today)) == (subject, expired)
+    ]
+    return pl.coalesce(*(pl.when(one.matches()).then(at) for at, one in chosen), pl.lit(None)).cast(pl.Int32)
 
 
-def _fits(column: str, pattern: str) -> pl.Expr:
-    if "*" not in pattern:
-        return pl.col(column) == pattern
-    return pl.col(column).str.contains(f"(?s)^{'.*'.join(map(pl.escape_regex, pattern.split('*')))}$")
+def reason_of(entries: Sequence[Suppression], index: str) -> pl.Expr:
+    reasons = {at: entry.reason for at, entry in enumerate(entries)}
+    return pl.col(index).replace_strict(reasons, default=None, return_dtype=pl.String)
+
+
+def fits(column: str, pattern: str) -> pl.Expr:
+    text, regex = pl.col(column).cast(pl.String), ".*".join(map(pl.escape_regex, pattern.split("*")))
+    if column == "fingerprint":
+        return text.str.starts_with(pattern)
+    if column == "source":  # the end of the file's path will do, with or without the line
+        return text.str.contains(rf"(?s)(?:^|[/\\]){regex}(?::\d+)?$")
+    return text.str.contains(f"(?s)^{regex}$") if "*" in pattern else text == pattern

@@ -5,7 +5,7 @@ import pytest
 import auditor
 from tests.runtime.helpers import copy_of
 from tests.support import EXAMPLES
-from tests.triage.helpers import Bucket, kernel
+from tests.triage.helpers import Bucket, kernel, output
 
 HOSTILE = "=1+1<img src=x onerror=alert(1)></script>\x1b[2J'&{{7*7}}[a](b)"
 
@@ -20,8 +20,9 @@ def mixed_store(tmp_path_factory):
     """Two runs over all kinds, with a cause in each state and names that try to be more than text. No dump is left."""
     bucket = Bucket(tmp_path_factory.mktemp("mixed"))
     copy_of(EXAMPLES, bucket.corpus)
-    for name in ("fixed", "missing"):
-        bucket.add(name, kernel(name))
+    bucket.add("fixed", kernel("fixed"))
+    for day in (1, 2):
+        bucket.add(f"missing/{output(day)}", kernel("missing"))
     bucket.scan()
     shutil.rmtree(bucket.corpus / "missing")
     bucket.add("fixed", kernel("fixed", racy=False))
@@ -29,5 +30,5 @@ def mixed_store(tmp_path_factory):
     bucket.add("accepted", kernel("accepted"))
     bucket.scan(suppress=[{"kernel": "accepted", "reason": "<i>known</i>"}, {"tensor": "gone", "reason": "stale"}])
     bucket.empty()
-    assert auditor.diff(bucket.store).causes["state"].n_unique() == 5
+    assert auditor.diff(bucket.store).causes["state"].n_unique() == 4
     return bucket.store

@@ -1,11 +1,14 @@
+import json
 import shutil
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 from typer.testing import CliRunner
 
 import auditor
 from jobs.main import app
-from tests.runtime.builder import OUT, TEMP, Builder, read, write
+from tests.runtime.builder import OUT, SCRATCH, TEMP, Builder, read, write
+from tests.runtime.helpers import replace_in
 
 
 def cli(*arguments):
@@ -13,21 +16,50 @@ def cli(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
-def kernel(name="demo", racy=True, tensor="temp", shift=0):
-    """A task forks into a writer and a reader. `shift` moves the tensor to another address."""
+def kernel(name="demo", racy=True, tensor="temp", shift=0, rows=64, split=False):
+    """A task forks into a writer and a reader.
+
+    `shift` moves the tensor to another address, `rows` sizes the argument, and `split` adds a line before the write.
+    """
     dump, temp = Builder(name), replace(TEMP, base=TEMP.base + shift, name=tensor)
     start = dump.task(write(temp), line=10)
-    writer = dump.task(write(temp, (0, 0), (16, 64)), after=[start], line=11)
-    dump.task(read(temp), write(OUT), after=[start if racy else writer], line=12)
+    first = dump.task(write(SCRATCH) if split else write(temp, (0, 0), (16, 64)), after=[start], line=11)
+    writer = dump.task(write(temp, (0, 0), (16, 64)), after=[first], joins=True, line=12) if split else first
+    out = replace(OUT, shape=(rows, 64))
+    dump.task(read(temp), write(out), after=[start if racy else writer], line=12 + split)
     return dump
 
 
 def output(day, time="020000", process=100):
-    return f"output_202701{day:02}_{time}_000001_{process}_host"
+    return f"output_202601{day:02}_{time}_000001_{process}_host"
+
+
+def output_of(hours_ago):
+    return f"output_{datetime.now(UTC) - timedelta(hours=hours_ago):%Y%m%d_%H%M%S}_000001_100_host"
+
+
+def damage(folder):
+    replace_in(folder, "dyn_topo.txt", "0,65536,", "0,x,")
 
 
 def states(store):
     return sorted(auditor.diff(store).causes["kernel", "state"].rows(), key=str)
+
+
+def _number_statements(path, dump):
+    """With each loop's tile graph, by which a fingerprint knows a line's place among those of its loop."""
+    functions = json.loads(path.read_text())["functions"]
+    for root in {task.root for task in dump.tasks}:
+        tasks = [task for task in dump.tasks if task.root == root]
+        lines = [
+            {"opcode": "ADD", "subgraphid": task.op, "file": "kernels/demo.py", "line": task.line} for task in tasks
+        ]
+        calls = [{"opcode": "CALL", "opmagic": 10000 + task.op, "subgraphid": task.op} for task in tasks]
+        functions += [
+            {"hash": str((1 << 64) - 1 - root), "graphtype": 2, "funcmagic": root, "operations": calls},
+            {"hash": str(root), "graphtype": 1, "root_func_magic": root, "operations": lines},
+        ]
+    path.write_text(json.dumps({"functions": functions}))
 
 
 class Bucket:
@@ -37,7 +69,10 @@ class Bucket:
         self.corpus, self.store = folder / "corpus", folder / "store"
 
     def add(self, name, dump, **options):
-        return dump.save(self.corpus / name, **options)
+        folder = dump.save(self.corpus / name, **options)
+        if (folder / "program.json").exists():
+            _number_statements(folder / "program.json", dump)
+        return folder
 
     def empty(self):
         shutil.rmtree(self.corpus)
@@ -48,3 +83,18 @@ class Bucket:
     def states(self, **settings):
         self.scan(**settings)
         return states(self.store)
+
+    def dump(self, day, time="020000", case="a", program=True, memory=True, **options):
+        return self.add(f"{case}/{output(day, time)}", kernel(**options), program=program, memory=memory)
+
+    def gate(self, fail_on="open", **settings):
+        """The exit code, and the state of each fault in the order of their cases."""
+        results = self.scan(fail_on=fail_on, **settings)
+        return results.exit_code, *(
+            "new" if is_new else state for state, is_new in results.faults["state", "is_new"].rows()
+        )
+
+    @property
+    def fault(self):
+        [fault] = auditor.history(self.store).to_dicts()
+        return fault

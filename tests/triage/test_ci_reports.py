@@ -29,14 +29,11 @@ def test_sarif(mixed_store, schema):
     [run] = document["runs"]
     results = {result["properties"]["kernel"]: result for result in run["results"]}
     assert all(run["tool"]["driver"]["rules"][one["ruleIndex"]]["id"] == one["ruleId"] for one in results.values())
-    assert [results[name]["baselineState"] for name in ("war_reuse", "fixed")] == ["unchanged", "absent"]
-    assert results["accepted"]["suppressions"] == [{"kind": "external", "justification": "<i>known</i>"}]
-    assert "missing" not in results
-    assert "Not rechecked: read-write-race in missing" in notes_of(run)
+    assert [results[name]["baselineState"] for name in ("war_reuse", "missing")] == ["new", "unchanged"]
+    assert results.keys().isdisjoint({"fixed", "accepted"})
     assert "killed_before_flush was not fully checked" in notes_of(run)
 
-    new = run["results"][0]
-    assert new["baselineState"] == "new"
+    [new] = [result for name, result in results.items() if name and name.startswith("=")]
     assert [place["physicalLocation"]["region"]["startLine"] for place in new["relatedLocations"]] == [11, 12]
     assert "\\x1b[2J'&{{{{7*7}}}}[a] (b)" in new["message"]["text"]
 
@@ -45,7 +42,7 @@ def test_sarif_says_what_it_left_out(mixed_store, monkeypatch):
     monkeypatch.setattr(sarif, "MOST_RESULTS", 2)
     [run] = json.loads(auditor.render_report(mixed_store, "sarif"))["runs"]
     assert len(run["results"]) == 2
-    assert f"Left out: {len(auditor.diff(mixed_store).causes) - 3} causes." in notes_of(run)
+    assert f"Left out: {len(auditor.diff(mixed_store).causes) - 4} causes." in notes_of(run)
 
 
 def test_junit(mixed_store, tmp_path):

@@ -65,5 +65,5 @@ def test_names_stay_text(mixed_store):
     ],
 )
 def test_what_is_no_valid_read_is_refused(mixed_store, sql):
-    with pytest.raises(AuditorError, match="The tables are traces and violations"):
+    with pytest.raises(AuditorError, match="The tables are traces, violations, faults, dumps and runs"):
         auditor.open_store(mixed_store).query(sql)

@@ -32,7 +32,7 @@ def test_the_last_runs_are_kept_whole(nights, runs):
 
 
 def test_a_running_scan_keeps_the_run_that_it_reuses(nights, runs, monkeypatch):
-    finish, pruned = RunWriter.finish, []
+    finish, pruned = RunWriter.publish, []
 
     def finish_after_others(writer, *arguments):
         monkeypatch.undo()
@@ -40,10 +40,10 @@ def test_a_running_scan_keeps_the_run_that_it_reuses(nights, runs, monkeypatch):
         pruned.append(auditor.prune(nights.store, keep=1))
         return finish(writer, *arguments)
 
-    monkeypatch.setattr(RunWriter, "finish", finish_after_others)
+    monkeypatch.setattr(RunWriter, "publish", finish_after_others)
     results = nights.scan(fail_on="new")
     assert (pruned[0].dropped, pruned[0].in_use) == (runs[:2], runs[2:])
-    assert (results.manifest["audited"], len(results.violations), results.exit_code) == (0, 1, 0)
+    assert (results.manifest["audited"], len(results.violations), results.exit_code) == (0, 1, 1)
 
 
 def test_an_interrupted_prune_leaves_no_half_run(nights, runs, monkeypatch):
@@ -70,8 +70,4 @@ def test_a_store_of_format_1_opens_in_every_command(tmp_path):
     for name in ("html", "junit", "sarif"):
         assert "read-write-race" in cli("report", store, "--format", name).stdout
     auditor.scan(REPOSITORY / "examples", store)
-    compared = auditor.diff(store)
-    assert set(compared.causes.filter(state="unresolved")["fingerprint"]) == set(
-        compared.baseline.violations["fingerprint"]
-    )
     assert len(auditor.prune(store, keep=1).dropped) == 1

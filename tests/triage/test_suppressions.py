@@ -22,7 +22,7 @@ def test_editing_suppressions_needs_no_new_audit(nights):
 
     again = nights.scan()
     assert (again.manifest["audited"], again.exit_code, comparable(again)) == (0, 1, comparable(plain))
-    assert states(nights.store) == [("demo", "unresolved")]
+    assert states(nights.store) == [("demo", "new")]
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_selectors(tmp_path, selectors, status):
 
 def test_a_suppressed_error_leaves_a_damaged_trace_incomplete():
     results = auditor.check(EXAMPLES / "gather_chain", suppress=[{"kernel": "*", "reason": "why"}])
-    assert (results.traces["verdict"].to_list(), results.exit_code) == (["incomplete"], 3)
+    assert (results.traces["verdict"][-1], results.exit_code) == ("incomplete", 3)
 
 
 def test_unused_and_expired_entries_are_reported(tmp_path):

@@ -1,46 +1,62 @@
-"""A run as JUnit XML: a suite for each kind, and a test case for each trace."""
+"""A run as JUnit XML that fails where the scan did: a suite for each kind, and a test for each case or trace."""
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
 import polars as pl
 
 from auditor.core.wording import count, more_lines, printable
+from auditor.report.lives import case_trouble, life
 from auditor.report.summary import overview
-from auditor.triage.causes import failing
+from auditor.triage.causes import failing, records
+from auditor.triage.diff import Diff
 from auditor.triage.results import Results
+from auditor.triage.verdicts import GATES, fails_gate
 
 _TRACE = ("trace", "kind")
-_CAUSES_PER_TRACE = 5
+_CAUSES_PER_TEST = 5
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+_LINE = pl.format("{} {} [{}]: {}", "severity", "rule", "fingerprint", "message")
 
 
-def junit_report(results: Results) -> str:
-    """A trace with failing findings is a `failure`, and one that was not fully checked otherwise an `error`."""
-    causes = _failing_causes(results)
+@dataclass
+class _Test:
+    """One with `rules` is a failure, and else one with a `gap` an error of that `gap_type`."""
+
+    kind: str | None
+    name: str
+    group: str | None
+    seconds: float | None = None
+    rules: list[str] = field(default_factory=list)
+    causes: int = 0
+    lines: list[str] = field(default_factory=list)
+    gap: str | None = None
+    gap_type: str | None = None
+
+
+def junit_report(diff: Diff) -> str:
+    results = diff.current
+    gate = results.manifest["settings"]["fail_on"]
     root = _element(None, "testsuites", name=f"auditor {results.run}")
     suites: dict[str, ElementTree.Element] = {}
 
-    def add_case(kind: str, name: str, **attributes: object) -> ElementTree.Element:
+    def add(test: _Test) -> ElementTree.Element:
+        kind = test.kind or "unrecognised"
         if kind not in suites:
             suites[kind] = _element(root, "testsuite", name=kind)
-        return _element(suites[kind], "testcase", name=name, **attributes)
+        group = f"{kind}.{test.group or 'unknown'}"
+        return _element(suites[kind], "testcase", name=test.name, classname=group, time=f"{test.seconds or 0:.3f}")
 
-    for trace in results.traces.iter_rows(named=True):
-        kind = trace["kind"] or "unrecognised"
-        group = f"{kind}.{trace['kernel'] or 'unknown'}"
-        case = add_case(kind, trace["name"], classname=group, time=f"{trace['seconds'] or 0:.3f}")
-        if own := causes.get((trace["trace"], trace["kind"])):
-            lines = own["lines"] + more_lines(own["len"] - len(own["lines"]), "cause", hint="")
-            lines += [f"Not fully checked: {trace['reason']}"] if trace["reason"] else []
-            message = f"{count(own['len'], 'cause')}: {', '.join(own['rules'])}"
-            _element(case, "failure", message=message, type=own["rules"][0]).text = "\n".join(map(printable, lines))
-        elif trace["reason"]:
-            _element(case, "error", message=trace["reason"], type=trace["verdict"])
+    for test in _cases(diff, gate) if gate in GATES else _traces(results):
+        _add_outcome(add(test), test)
     kinds = {rule: kind for kind, rules in results.manifest["rules"].items() for rule in rules}
     for rule, traces in overview(results, 0)["not_applicable"].items():
-        case = add_case(kinds[rule], rule, classname=f"{kinds[rule]}.rules")
-        _element(case, "skipped", message=f"no input for this rule in {count(traces, 'trace')}")
+        _element(
+            add(_Test(kinds[rule], rule, "rules")),
+            "skipped",
+            message=f"no input for this rule in {count(traces, 'trace')}",
+        )
     for element in (root, *suites.values()):
         for attribute, tag in ({"tests": "testcase"} | _COUNTED).items():
             element.set(attribute, str(len(element.findall(f".//{tag}"))))
@@ -48,18 +64,49 @@ def junit_report(results: Results) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def _failing_causes(results: Results) -> dict[tuple[str, str], dict[str, Any]]:
+def _add_outcome(element: ElementTree.Element, test: _Test) -> None:
+    if test.rules:
+        lines = test.lines + more_lines(test.causes - len(test.lines), "cause", hint="")
+        lines += [f"Not fully checked: {test.gap}"] if test.gap else []
+        message = f"{count(test.causes, 'cause')}: {', '.join(test.rules)}"
+        _element(element, "failure", message=message, type=test.rules[0]).text = "\n".join(map(printable, lines))
+    elif test.gap:
+        _element(element, "error", message=test.gap, type=test.gap_type)
+
+
+def _cases(diff: Diff, gate: str) -> Iterator[_Test]:
+    """Every case that the ledger knows, so that a test keeps its name from night to night and none drops out."""
+    dumps = pl.concat(diff.current.scan(table).select("case", "kind") for table in ("dumps", "earlier_dumps"))
+    kinds = dumps.group_by("case").agg(pl.col("kind").min()).sort("case").collect(engine="streaming")
+    tests = {case: _Test(kind, case, "cases") for case, kind in kinds.iter_rows()}
+    for state in ("unchecked", "missing"):
+        for case in records(diff.cases(state)):
+            test = tests.setdefault(case["case"], _Test(None, case["case"], "cases"))
+            test.gap, test.gap_type = case_trouble(case), state
+    for fault in records(diff.one_by_one(fails_gate(gate)).with_columns(line=_LINE)):
+        test = tests[fault["case"]]
+        test.rules, test.causes = list(dict.fromkeys([*test.rules, fault["rule"]])), test.causes + 1
+        if test.causes <= _CAUSES_PER_TEST:
+            test.lines.append(f"{fault['state']} {fault['line']} {life(fault)}")
+    return iter(tests.values())
+
+
+def _traces(results: Results) -> Iterator[_Test]:
     findings = failing(results)
     causes = findings.group_by(*_TRACE, "fingerprint").agg(pl.col("row").min(), pl.col("rule").first()).sort("row")
-    traces = causes.group_by(_TRACE).agg(
-        pl.len(), rules=pl.col("rule").unique(maintain_order=True), rows=pl.col("row").head(_CAUSES_PER_TRACE)
-    )
-    found = traces.collect()
+    found = causes.group_by(_TRACE).agg(
+        causes=pl.len(), rules=pl.col("rule").unique(maintain_order=True), rows=pl.col("row").head(_CAUSES_PER_TEST)
+    ).collect()  # fmt: skip
     shown = findings.filter(pl.col("row").is_in(found["rows"].explode().implode()))
-    line = pl.format("{} {} [{}]: {}", "severity", "rule", "fingerprint", "message")
-    lines = shown.select(*_TRACE, lines=line).collect().group_by(_TRACE).agg("lines")
-    found = found.join(lines, on=_TRACE)
-    return found.rows_by_key(_TRACE, named=True, unique=True)
+    lines = shown.select(*_TRACE, lines=_LINE).collect().group_by(_TRACE).agg("lines")
+    failures = found.drop("rows").join(lines, on=_TRACE).rows_by_key(_TRACE, named=True, unique=True)
+    gaps = (
+        results.unchecked.select(*_TRACE, gap="reason", gap_type="verdict")
+        .collect()
+        .rows_by_key(_TRACE, named=True, unique=True)
+    )
+    for trace, kind, name, kernel, seconds in results.traces["trace", "kind", "name", "kernel", "seconds"].iter_rows():
+        yield _Test(kind, name, kernel, seconds, **failures.get((trace, kind), {}), **gaps.get((trace, kind), {}))
 
 
 def _element(parent: ElementTree.Element | None, tag: str, **attributes: object) -> ElementTree.Element:

@@ -1,4 +1,8 @@
-"""A run as SARIF 2.1.0, with one result for each cause."""
+"""A run as SARIF 2.1.0, with one result for each cause that is open.
+
+GitHub ignores `kind`, `baselineState` and `suppressions`, and closes an alert only when its result is left out.
+It knows a result again by its rule, its path and `primaryLocationLineHash`, so those stay from night to night.
+"""
 
 import json
 import re
@@ -12,9 +16,10 @@ import auditor
 from auditor.core.evidence import Evidence
 from auditor.core.wording import count, printable
 from auditor.kinds.registry import RULES
+from auditor.report.lives import case_trouble, ledger_notes, life, state_counts
 from auditor.report.summary import overview
-from auditor.report.terminal.findings import coverage_notes, place_of, suppression_notes
-from auditor.triage.causes import with_parsed_evidence
+from auditor.report.terminal.findings import coverage_notes, suppression_notes
+from auditor.triage.causes import records, with_parsed_evidence
 from auditor.triage.diff import Diff
 
 Record = dict[str, Any]
@@ -23,27 +28,26 @@ Record = dict[str, Any]
 MOST_RESULTS = 5000
 _MOST_NOTIFICATIONS = 1000
 _LEVELS = {"error": "error", "warning": "warning", "advice": "note"}
-_BASELINE_STATES = {"new": "new", "unresolved": "unchanged", "resolved": "absent"}
 
 
 def sarif_report(diff: Diff) -> str:
-    """SARIF has no state for a cause that was not rechecked, so one that is gone becomes a notification."""
-    is_unknown = pl.col("is_gone") & (pl.col("state") == "not_rechecked")
-    listed = diff.ranked.filter(~is_unknown, pl.col("state") != "superseded")
+    standing = diff.ranked.filter(pl.col("state").is_in(["new", "open"]))
+    cases = standing.group_by("fingerprint").agg(pl.col("cases", "traces", "findings", "occurrences").sum())
+    # The oldest fault of a cause names its alert, which a second case thus leaves as it is.
+    oldest = standing.sort("first_seen", maintain_order=True).unique("fingerprint", keep="first")
+    listed = standing.join(oldest, on="row", how="semi", maintain_order="left").update(cases, on="fingerprint")
+    listed = listed.sort(pl.col("severity").cast(pl.Enum([*_LEVELS])), maintain_order=True)
     causes = with_parsed_evidence(diff.with_examples(listed[:MOST_RESULTS]))
-    unknown = with_parsed_evidence(diff.with_examples(diff.ranked.filter(is_unknown)[:_MOST_NOTIFICATIONS]))
-    summary = overview(diff.current, _MOST_NOTIFICATIONS)
-    left_out = {
-        "cause": len(listed) + len(diff.ranked.filter(is_unknown)) - len(causes) - len(unknown),
-        "unchecked trace": summary["unchecked"] - len(summary["unchecked_traces"]),
-    }
+    troubled = {state: records(diff.cases(state, _MOST_NOTIFICATIONS)) for state in ("unchecked", "missing")}
+    left_out = {"cause": len(listed) - len(causes)}
+    left_out |= {f"{state} case": diff.totals[state] - len(own) for state, own in troubled.items()}
     enabled = (rule for rules in diff.current.manifest["rules"].values() for rule in rules)
     rules = list(dict.fromkeys([*enabled, *(cause["rule"] for cause in causes)]))
     run = {
         "tool": {"driver": {"name": "auditor", "version": auditor.__version__, "rules": list(map(_rule, rules))}},
         "automationDetails": {"id": f"auditor/{diff.current.run}"},
         "invocations": [
-            {"executionSuccessful": True, "toolExecutionNotifications": list(_notes(summary, unknown, left_out))}
+            {"executionSuccessful": True, "toolExecutionNotifications": list(_notes(diff, troubled, left_out))}
         ],
         "results": [_result(cause, rules, diff) for cause in causes],
     }
@@ -53,10 +57,11 @@ def sarif_report(diff: Diff) -> str:
 
 def _rule(name: str) -> Record:
     if (rule := RULES.get(name)) is None:  # of the version that wrote the run
-        return {"id": name}
+        return {"id": name} | {key: {"text": name} for key in ("shortDescription", "fullDescription", "help")}
     return {
         "id": name,
         "shortDescription": {"text": rule.summary},
+        "fullDescription": {"text": rule.summary},
         "help": {"text": (rule.text or "").replace("**", ""), "markdown": rule.text or ""},
         "defaultConfiguration": {"level": _LEVELS[rule.severity]},
     }
@@ -64,50 +69,60 @@ def _rule(name: str) -> Record:
 
 def _result(cause: Record, rules: list[str], diff: Diff) -> Record:
     evidence = Evidence.of(cause["evidence"])
-    sentences = [cause["message"], *evidence.background()]
+    sentences = [cause["message"], *evidence.background(), life(cause)]
     result = {
         "ruleId": cause["rule"],
         "ruleIndex": rules.index(cause["rule"]),
         "level": _LEVELS[cause["severity"]],
         "message": _message(" ".join(sentences)),
-        "locations": [{"physicalLocation": _place(cause["source"] or cause["name"])} | _logical(cause["function"])],
-        "partialFingerprints": {f"cause/v{diff.current.manifest['fingerprint_version']}": cause["fingerprint"]},
+        "locations": [{"physicalLocation": _place(cause["source"] or _stand_in(cause))} | _logical(cause["function"])],
+        "partialFingerprints": {
+            "primaryLocationLineHash": f"{cause['first_fingerprint']}:1",
+            f"cause/v{diff.current.manifest['fingerprint_version']}": cause["fingerprint"],
+        },
+        "baselineState": "new" if cause["state"] == "new" else "unchanged",
         "occurrenceCount": max(cause["occurrences"], 1),
-        "properties": {key: cause[key] for key in ("state", "kind", "kernel", "tensor", "name", "traces", "findings")},
+        "properties": {
+            key: cause[key]
+            for key in ("state", "kind", "kernel", "tensor", "case", "cases", "name", "traces", "findings")
+        },
     }
-    if parties := [party for party in evidence.involved if party.deed]:
+    if parties := [party for party in evidence.involved if party.deed and party.source]:
         result["relatedLocations"] = [
-            {"id": number, "message": _message(party.label), **_logical(party.function)}
-            | ({"physicalLocation": _place(party.source)} if party.source else {})
+            {"id": number, "message": _message(party.label), "physicalLocation": _place(str(party.source))}
+            | _logical(party.function)
             for number, party in enumerate(parties)
         ]
-    if diff.baseline:
-        result["baselineState"] = _BASELINE_STATES.get(cause["state"], "unchanged")
-    if cause["state"] == "resolved":
-        result |= {"kind": "pass", "level": "none"}
-    elif cause["suppressed"]:
-        result["suppressions"] = [{"kind": "external", "justification": printable(cause["suppressed"])}]
     return result
 
 
-def _notes(summary: Record, unknown: list[Record], left_out: dict[str, int]) -> Iterator[Record]:
+def _notes(diff: Diff, troubled: dict[str, list[Record]], left_out: dict[str, int]) -> Iterator[Record]:
     def note(level: str, text: str) -> Record:
         return {"level": level, "message": _message(text)}
 
-    for trace in summary["unchecked_traces"]:
-        level = "error" if trace["verdict"] == "unreadable" else "warning"
-        yield note(level, f"{trace['name']} was not fully checked: {trace['reason']}")
-    for cause in unknown:
-        yield note("warning", f"Not rechecked: {cause['rule']}{place_of(cause)} ({cause['fingerprint']})")
-    yield from (note("note", text) for text in (*suppression_notes(summary), *coverage_notes(summary)))
+    for state, words in (("unchecked", "was not fully checked"), ("missing", "is missing")):
+        yield from (note("warning", f"Case {case['case']} {words}. {case_trouble(case)}") for case in troubled[state])
+    summary = overview(diff.current, 0)
+    texts = (
+        state_counts(diff.totals),
+        *ledger_notes(diff.current.manifest),
+        *suppression_notes(summary),
+        *coverage_notes(summary),
+    )
+    yield from (note("note", text) for text in texts)
     yield from (note("warning", f"Left out: {count(number, noun)}.") for noun, number in left_out.items() if number)
+
+
+def _stand_in(cause: Record) -> str:
+    """A path for a cause without a source line, made only of what its fingerprint is made of."""
+    return f"kernels/{cause['kernel'] or cause['kind']}:1"
 
 
 def _place(source: str) -> Record:
     """Quoted whole, so that a name cannot pass for a scheme or a host."""
     match = re.fullmatch(r"(.+):([1-9]\d{0,8})", source, re.DOTALL)
     uri = re.sub(r"^/+", "file:///", quote(match[1] if match else source))
-    return {"artifactLocation": {"uri": uri}} | ({"region": {"startLine": int(match[2])}} if match else {})
+    return {"artifactLocation": {"uri": uri}} | {"region": {"startLine": int(match[2]) if match else 1}}
 
 
 def _logical(function: str | None) -> Record:

@@ -27,7 +27,7 @@ _LONGEST_TEXT = 2000
 def check_page(results: Results, root: SourceRoot | None = None) -> str:
     """The page of a check, which has no store and so no past."""
     sources = results.manifest["sources"]
-    return html_report(Diff(None, results), sources[0] if len(sources) == 1 else "SOURCE", root)
+    return html_report(Diff(results), sources[0] if len(sources) == 1 else "SOURCE", root)
 
 
 def html_report(story: Diff, where: str, root: SourceRoot | None = None) -> str:

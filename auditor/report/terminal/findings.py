@@ -9,6 +9,7 @@ from auditor.core.case_folders import readable_name
 from auditor.core.evidence import Evidence
 from auditor.core.wording import count, more_lines, printable
 from auditor.report.excerpts import excerpts
+from auditor.report.lives import state_counts
 from auditor.report.source_files import SourceRoot
 from auditor.report.terminal.code_frames import frame_lines
 from auditor.triage.suppressions import SELECTORS
@@ -38,11 +39,16 @@ def check_lines(summary: Summary, issues: int, root: SourceRoot, gaps: Sequence[
     yield from _totals(summary)
 
 
-def run_lines(summary: Summary, store: str, root: SourceRoot) -> Iterator[str]:
+def finding_lines(summary: Summary, root: SourceRoot) -> Iterator[str]:
     yield from _causes(summary, root)
     yield from _unchecked(summary)
+
+
+def run_lines(summary: Summary, store: str) -> Iterator[str]:
+    """What follows the findings, or the states of the faults."""
     yield ""
     yield from _totals(summary)
+    yield from map(printable, summary["notes"])
     if summary["diff"]:
         yield f"{state_counts(summary['diff'])} `auditor diff` lists them."
     reused = summary["traces"] - summary["audited"]
@@ -56,6 +62,8 @@ def _totals(summary: Summary) -> Iterator[str]:
     yield typer.style(f"{count(summary['traces'], 'trace')}: {counts}.", bold=True)
     others = "".join(f", {causes[word]:,} {word}" for word in ("advice", "suppressed") if causes[word])
     yield f"{count(causes['error'], 'error')}, {count(causes['warning'], 'warning')}{others}."
+    if accepted := summary.get("accepted_gaps"):
+        yield f"The gaps of {count(accepted, 'trace')} are accepted."
     yield from map(printable, _stale_suppressions(summary))
     yield from coverage_notes(summary)
 
@@ -86,22 +94,10 @@ def _stale_suppressions(summary: Summary) -> Iterator[str]:
     for entry in summary["suppressions"]:
         selectors = ", ".join(f"{key} {entry[key]}" for key in SELECTORS if key in entry)
         if entry["status"] == "expired":
-            fits = "still fits" if entry["findings"] else "fits nothing"
+            fits = "still fits" if entry["findings"] or entry.get("faults") else "fits nothing"
             yield f"Suppression expired on {entry['expires']} ({selectors}), and {fits}: {entry['reason']}"
         elif entry["status"] == "unused":
             yield f"Suppression unused ({selectors}): {entry['reason']}"
-
-
-def state_counts(totals: Summary) -> str:
-    """Of a diff. The four states that every diff has are named even when empty."""
-    counts = list(totals["counts"].items())
-    shown = counts[:4] + [(state, number) for state, number in counts[4:] if number]
-    against = f"Against run {totals['baseline']}" if totals["baseline"] else "With no earlier run to compare"
-    return f"{against}: {', '.join(f'{number:,} {state_name(state)}' for state, number in shown)}."
-
-
-def state_name(state: str) -> str:
-    return state.replace("_", " ")
 
 
 def place_of(cause: Summary) -> str:

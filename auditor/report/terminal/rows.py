@@ -25,11 +25,11 @@ def csv_lines(rows: pl.DataFrame) -> Iterator[str]:
     yield buffer.getvalue().removesuffix("\n")
 
 
-def row_lines(rows: pl.DataFrame, top: int | None) -> Iterator[str]:
-    cells = [list(map(_text, row)) for row in (rows.columns, *(record.values() for record in records(rows[:top])))]
+def row_lines(rows: pl.DataFrame, total: int) -> Iterator[str]:
+    cells = [list(map(_text, row)) for row in (rows.columns, *(record.values() for record in records(rows)))]
     numbers = [at for at, dtype in enumerate(rows.dtypes) if dtype.is_numeric()]
     yield from table_lines(cells, rule_gap="  ", right=numbers)
-    yield from more_lines(len(rows) - len(rows[:top]), "row")
+    yield from more_lines(total - len(rows), "row")
 
 
 def _text(value: object) -> str:

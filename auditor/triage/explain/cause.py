@@ -1,13 +1,12 @@
 """One cause in full, from stored rows alone."""
 
-import re
 from typing import Any
 
 import polars as pl
 
 from auditor.errors import AuditorError
 from auditor.triage.causes import numbered, ranked_causes, with_examples, with_parsed_evidence
-from auditor.triage.generations import Generations
+from auditor.triage.history import history, require_fingerprint
 from auditor.triage.results import Results
 from auditor.triage.store import Store
 
@@ -17,22 +16,32 @@ def explain_stored(store: Store, fingerprint: str, run: str | None = None, top: 
     for candidate in [run] if run else reversed(store.runs):
         if cause := find_cause(store.run(candidate), fingerprint, top):
             return cause | {"last_run": store.runs[-1]}
+    if not run and (cause := find_cause(_examples_of(store.standing()), fingerprint, top)):
+        return cause | {"last_run": store.runs[-1]}
     raise AuditorError(
         f"{store.folder.url()}: {f'run {run} has no' if run else 'no run has a'} fingerprint {fingerprint}"
     )
 
 
+def _examples_of(results: Results) -> Results:
+    """The findings that the ledger keeps of runs that are pruned."""
+    return Results(lambda table: results.scan("examples" if table == "violations" else table), results.manifest)
+
+
 def find_cause(results: Results, fingerprint: str, top: int | None) -> dict[str, Any] | None:
     """The start of a fingerprint will do. The finding shown is from a newest trace, if one has it."""
-    if not re.fullmatch(r"[0-9a-f]{4,16}", fingerprint):
-        raise AuditorError(f"{fingerprint!r} is no fingerprint: give 4 to 16 of its hexadecimal digits")
+    require_fingerprint(fingerprint)
     columns = "row", "fingerprint", "rule", "severity", "trace", "occurrences"
     rows = numbered(results).filter(pl.col("fingerprint").str.starts_with(fingerprint)).select(columns).collect()
     if rows.is_empty():
         return None
-    rows = rows.with_columns(is_stale=pl.col("trace").is_in(Generations(results).stale.implode())).sort(
-        "is_stale", "row"
-    )
+    has_ledger = "ledger" in results.manifest
+    if has_ledger:
+        dumps = (
+            results.scan("dumps").select("trace", "dumped_at").filter(pl.col("trace").is_in(rows["trace"].implode()))
+        )
+        rows = rows.join(dumps.unique("trace").collect(), on="trace", how="left")
+        rows = rows.sort("dumped_at", "row", descending=[True, False], nulls_last=True)
     causes = ranked_causes(rows.lazy())
     if len(causes) > 1:
         raise AuditorError(f"{fingerprint} starts several fingerprints: {', '.join(causes['fingerprint'].sort()[:5])}")
@@ -41,7 +50,7 @@ def find_cause(results: Results, fingerprint: str, top: int | None) -> dict[str,
     return {
         "run": results.run,
         **cause,
-        "is_stale": rows["is_stale"][0],
+        "is_stale": has_ledger and not history(results, cause["fingerprint"])["is_in_newest_night"].any(),
         "trace": traces[0],
         "found_in": traces[:top].to_list(),
     }

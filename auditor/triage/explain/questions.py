@@ -1,16 +1,13 @@
 """From what was asked to the module that answers it. A question to a store loads no reader of dumps."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from auditor.errors import AuditorError, StorageError
+from auditor.errors import AuditorError
 from auditor.io.storage import redact
-from auditor.store.folder import Folder
-from auditor.store.reader import finished_runs
 from auditor.triage.explain.cause import explain_stored, find_cause
 from auditor.triage.results import Results
-from auditor.triage.store import Store
+from auditor.triage.store import Store, is_store
 
 
 def answer(
@@ -32,7 +29,7 @@ def answer(
     if sum((fingerprint is not None, bool(tasks), slice is not None, picture and fingerprint is None)) != 1:
         raise AuditorError("give one of these: a fingerprint, one or two tasks (--task), --slice, or --picture")
     if fingerprint is not None:
-        if run or _is_store(where):
+        if run or is_store(where):
             return explain_stored(Store(where), fingerprint, run, top)
         return _explain_audited(where, audit, fingerprint, top)
     from auditor.triage.explain.dumps import explain_kernel, explain_slice, explain_tasks
@@ -42,12 +39,6 @@ def answer(
     if slice is not None:
         return explain_slice(where, slice, seq, launch, top)
     return explain_tasks(where, tasks, seq, launch, indirect)
-
-
-def _is_store(where: str) -> bool:
-    with contextlib.suppress(StorageError):  # as below a file; a real failure recurs when it is read as a source
-        return bool(finished_runs(Folder.at(where)))
-    return False
 
 
 def _explain_audited(source: str, audit: Callable[[str], Results], fingerprint: str, top: int | None) -> dict[str, Any]:

@@ -1,0 +1,70 @@
+"""Sentences on a fault's life and on cases, which every format shares."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from auditor.core.wording import count
+
+Record = Mapping[str, Any]
+
+HOW_TO_CLOSE = (
+    "A fault stays open until a later dump of its case and kernel passes the rule, or a [[suppress]] entry accepts it."
+)
+HOW_TO_RETIRE = "If a case will dump no more, add a [[suppress]] entry with its case and retired = true."
+
+
+def moment(time: str, labels: Mapping[str, str] | None = None) -> str:
+    """Of a time as `records` gives it."""
+    told = ", ".join(f"{key}={value}" for key, value in (labels or {}).items())
+    return time[:16].replace("T", " ") + (f" ({told})" if told else "")
+
+
+def life(cause: Record) -> str:
+    """Of a cause of a diff, by its first fault."""
+    where = f"case {cause['case']}" + (f" and {cause['cases'] - 1:,} more" if cause["cases"] > 1 else "")
+    if cause["fixed_at"]:
+        fixed = moment(cause["fixed_at"], cause["fixed_labels"])
+        return f"Fixed in {where} on {fixed}, first seen {moment(cause['first_seen'])}."
+    verb = "Back" if cause["reopened"] else "Present" if cause["suppressed"] else "Open"
+    sentences = [f"{verb} in {where} since {moment(cause['opened_at'], cause['opened_labels'])}."]
+    if cause["passed_at"]:
+        sentences.append(f"Last clean on {moment(cause['passed_at'], cause['passed_labels'])}.")
+    if cause["checked"] > cause["seen"]:
+        sentences.append(f"It showed in {cause['seen']:,} of {count(cause['checked'], 'check')}.")
+    if cause["expired_at"]:
+        sentences.append("Its suppression has expired.")
+    if not cause["is_in_newest_night"]:
+        sentences.append(f"Last seen on {moment(cause['last_seen'])}; the dumps since then do not settle it.")
+    return " ".join(sentences)
+
+
+def case_trouble(case: Record) -> str:
+    """Of a case that is missing or unchecked."""
+    faults = f" It has {count(case['open_faults'], 'open fault')}." if case["open_faults"] else ""
+    if case["state"] == "missing":
+        return f"No dump since {moment(case['dumped_at'])}.{faults}"
+    return f"{case['name']}: {case['reason']}.{faults}"
+
+
+def state_counts(totals: Record) -> str:
+    """The totals in a manifest of format 1 do not count cases."""
+    counts = ", ".join(f"{number:,} {state.replace('_', ' ')}" for state, number in totals["counts"].items())
+    cases = [
+        f"{count(totals[key], 'case')} {how}"
+        for key, how in (("missing", "missing"), ("unchecked", "not fully checked"))
+        if "missing" in totals and totals[key]
+    ]
+    against = f" against run {totals['baseline']}" if totals["baseline"] else ""
+    return "; ".join([f"Faults{against}: {counts}", *cases]) + "."
+
+
+def ledger_notes(manifest: Record) -> Iterator[str]:
+    ledger = manifest.get("ledger", {})
+    for damage in ledger.get("damaged", ()):
+        yield f"An earlier run is damaged, so faults that only it knew are lost: {damage}"
+    if unrepeated := ledger.get("unrepeated"):
+        advice = "Set case_pattern to the part of a name that stays."
+        if pattern := unrepeated["case_pattern"]:
+            advice = f"If those are one test, set case_pattern = '{pattern}'"
+        examples = " and then ".join(unrepeated["examples"])
+        yield f"Cases do not repeat from night to night ({examples}), so no fault can be fixed. {advice}"

@@ -1,0 +1,62 @@
+"""How each case stands: when it last dumped, and whether its newest night was fully checked."""
+
+import polars as pl
+
+from auditor.triage.ledger.log import Log
+from auditor.triage.policy import Policy, microseconds
+
+_TIME = pl.col("time")
+_IS_DUMP = pl.col("kind").is_not_null()  # and not a folder or an archive that could not be opened
+
+
+def attendance(log: Log, retirements: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+    """A row for each `case`, with its `newest` time. Its `state` is null if nothing is amiss.
+
+    `row` is its newest dump, or the one that was not fully checked. `retirements` has the last ledger's `retired_at`.
+    """
+    dumps = log.dumps.lazy().select("case", "row", "time", "kind", "has_gap", "accepted", "retired")
+    newest = (
+        dumps.filter(_IS_DUMP)
+        .group_by("case")
+        .agg(pl.col("row").max_by("time"), pl.col("retired").min(), newest=_TIME.max())
+    )
+    gaps = dumps.filter("has_gap", pl.col("accepted").is_null(), _IS_DUMP | pl.col("retired").is_null())
+    gaps = gaps.group_by("case").agg(gap_row=pl.col("row").max_by("time"), gap_time=_TIME.max())
+    cases = newest.join(gaps, on="case", how="full", coalesce=True).join(retirements.lazy(), on="case", how="left")
+    if log.dumps["kind"].has_nulls():
+        cases = cases.join(_newest_below(log), on="case", how="left")
+    else:
+        cases = cases.with_columns(newest_below=pl.lit(None, pl.Int64))
+
+    last = pl.col("newest")
+    is_missing = (
+        (last < microseconds(policy.now) - policy.max_age).fill_null(False) if policy.max_age else pl.lit(False)
+    )
+    is_unchecked = pl.col("gap_time") > pl.max_horizontal(last, "newest_below", "gap_time") - policy.night
+    retired_at = pl.when(pl.col("retired").is_not_null()).then(pl.coalesce("retired_at", last))
+    # An entry that retires a case must not hide its faults if it dumps again.
+    state = (
+        pl.when(retired_at.is_not_null() & (is_missing | (last < retired_at + policy.night))).then(pl.lit("retired"))
+        .when(is_missing).then(pl.lit("missing"))
+        .when(is_unchecked).then(pl.lit("unchecked"))
+        .when(retired_at.is_not_null()).then(pl.lit("resumed"))
+    )  # fmt: skip
+    return cases.select(
+        "case",
+        "newest",
+        row=pl.when(state == "unchecked").then("gap_row").otherwise("row"),
+        state=state.cast(pl.Categorical),
+        retired=pl.when(state == "retired").then("retired"),
+        retired_at=retired_at,
+    ).collect()
+
+
+def _newest_below(log: Log) -> pl.LazyFrame:
+    """For the case of what could not be opened, the newest dump of the cases that it would have held."""
+    obstacles = log.named(log.dumps.filter(~_IS_DUMP).select("row"), "case").select("case").unique().collect()
+    depths = obstacles["case"].str.count_matches("/").unique()
+    parts = pl.col("case").str.split("/")
+    holders = [pl.lit("."), *(parts.list.head(depth + 1).list.join("/").str.strip_suffix("!") for depth in depths)]
+    dumps = log.named(log.dumps.filter(_IS_DUMP).select("row", "time"), "case")
+    held = dumps.select("time", case=pl.concat_list(holders)).explode("case").join(obstacles.lazy(), on="case")
+    return held.group_by(pl.col("case").hash()).agg(newest_below=_TIME.max()).collect(engine="streaming").lazy()

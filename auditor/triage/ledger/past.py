@@ -1,0 +1,95 @@
+"""The earlier runs from which a ledger is made: as a rule just the last one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import polars as pl
+
+from auditor.errors import AuditorError, StorageError
+from auditor.store.reader import NAMED_RUNS, left_out_by
+from auditor.store.schema import CASES, FAULTS
+from auditor.triage.ledger.log import Loaded, load
+from auditor.triage.ledger.naming import Naming
+from auditor.triage.ledger.readings import from_ledger
+from auditor.triage.policy import Policy
+from auditor.triage.results import Results
+
+Result = TypeVar("Result")
+
+_FAULT_MEMORY = ("settled_seen", "settled_checked", "settled_until", "expired_at")
+
+
+def _fault_memory(faults: pl.LazyFrame) -> pl.DataFrame:
+    closings = pl.col("spells").list.eval(pl.element().struct.field("fixed_at").cast(pl.Int64))
+    fault = pl.col("first_fingerprint").cast(pl.Categorical)
+    memory = faults.select(pl.col("case").hash(), pl.col(_FAULT_MEMORY).cast(pl.Int64), fault=fault, closings=closings)
+    return memory.filter(pl.any_horizontal(pl.col("settled_until", "expired_at").is_not_null())).collect(
+        engine="streaming"
+    )
+
+
+def _retirements(cases: pl.LazyFrame) -> pl.DataFrame:
+    return cases.select(pl.col("case").hash(), pl.col("retired_at").cast(pl.Int64)).drop_nulls().collect()
+
+
+@dataclass
+class Past:
+    """`loaded` and `results` are in the order of their runs. `faults` and `retirements` are what the last ledger
+    decided that its log cannot tell. `damaged` says why the ledger of a run could not be read.
+    """
+
+    includes: Sequence[str] = ()
+    loaded: list[Loaded] = field(default_factory=list)
+    results: list[Results] = field(default_factory=list)
+    faults: pl.DataFrame = field(default_factory=lambda: _fault_memory(FAULTS.to_frame().lazy()))
+    retirements: pl.DataFrame = field(default_factory=lambda: _retirements(CASES.to_frame().lazy()))
+    forgotten_until: int | None = None
+    damaged: list[str] = field(default_factory=list)
+
+
+def gather(runs: Sequence[str], open_run: Callable[[str], Results], naming: Naming, policy: Policy) -> Past:
+    """Back from the last run until a ledger includes the rest. A run without a whole one gives its own findings."""
+    past, wanted, has_ledger = Past(includes=runs[-NAMED_RUNS:]), list(runs), False
+
+    def take_ledger(results: Results) -> Loaded:
+        record = results.manifest["ledger"]
+        loaded = load(naming.renamed(from_ledger(results), record["naming"]), policy)
+        if not has_ledger:
+            past.faults, past.retirements = _fault_memory(results.scan("faults")), _retirements(results.scan("cases"))
+            past.forgotten_until = record["forgotten_until"]
+        return loaded
+
+    def take_findings(results: Results) -> Loaded:
+        return load(naming.reading_of(results), policy)
+
+    while wanted:
+        if not (results := _attempt(open_run, past.damaged, wanted.pop())):
+            continue
+        if "ledger" in results.manifest and (loaded := _attempt(take_ledger, past.damaged, results)):
+            wanted, has_ledger = left_out_by(results.manifest, wanted), True
+        elif not (loaded := _attempt(take_findings, past.damaged, results)):
+            continue
+        past.loaded.insert(0, loaded)
+        past.results.insert(0, results)
+    return past
+
+
+def whole_findings(results: Results, select: Callable[[pl.LazyFrame], pl.LazyFrame]) -> list[pl.DataFrame]:
+    """What `select` takes from each table of a run's findings that is not damaged."""
+    tables = ("violations", "examples") if "ledger" in results.manifest else ("violations",)
+    found = (
+        _attempt(lambda name: select(results.scan(name)).collect(engine="streaming"), [], table) for table in tables
+    )
+    return [rows for rows in found if rows is not None]
+
+
+def _attempt(read: Callable[..., Result], damaged: list[str], *arguments: object) -> Result | None:
+    """Storage that refuses or fails is no damage. To go on without it would forget faults that are still there."""
+    try:
+        return read(*arguments)
+    except StorageError:
+        raise
+    except (AuditorError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        damaged.append(str(error).partition("\n")[0])
+    return None
