@@ -10,7 +10,8 @@ from functools import lru_cache, partial
 from typing import IO, Any
 
 from auditor.errors import UnavailableError, UnreadableError
-from auditor.io.storage import CONNECTIONS, is_about_one_file, read_range, redact, storage_error, url_of
+from auditor.io.addresses import redact, url_of
+from auditor.io.storage import CONNECTIONS, is_about_one_file, read_range, storage_error
 from auditor.io.watchdog import awaiting_storage, beat
 
 _BLOCK_BYTES = 4 << 20

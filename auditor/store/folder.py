@@ -13,8 +13,9 @@ from typing import IO, Any, TypeVar
 import polars as pl
 
 from auditor.errors import AuditorError, StorageError
+from auditor.io.addresses import is_local, redact, url_of
 from auditor.io.files import Seekable
-from auditor.io.storage import ask, is_local, redact, resolve, retry_through_outage, storage_error, url_of
+from auditor.io.storage import ask, resolve, retry_through_outage, storage_error
 
 Result = TypeVar("Result")
 

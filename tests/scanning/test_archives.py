@@ -181,6 +181,9 @@ def test_compressed_files_give_the_rows_of_plain_ones(tmp_path, ending, compress
         results = auditor.scan(corpus, tmp_path / "store")
         assert (comparable(results, "trace"), results.manifest["audited"]) == (expected, audited)
     assert auditor.explain(corpus / "war_buffer", tasks=[0])["gaps"] == []
+    assert auditor.plan(corpus / f"superkernel_tasks.json.{ending}") == auditor.plan(
+        EXAMPLES / "superkernel_tasks.json"
+    )
 
 
 def test_compressed_tables_of_a_large_dump(tmp_path, monkeypatch):

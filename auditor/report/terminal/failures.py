@@ -4,7 +4,7 @@ import traceback
 
 from auditor.core.wording import printable
 from auditor.errors import AuditorError
-from auditor.io.storage import redact
+from auditor.io.addresses import redact
 
 
 def failure_text(error: BaseException) -> str:

@@ -10,9 +10,11 @@ from auditor.core.discovery import Finder, Obstacle
 from auditor.core.kind import Trace
 from auditor.errors import AuditorError, UnreadableError
 from auditor.io import jsonfile
+from auditor.io.addresses import redact
 from auditor.io.archives import is_archive
+from auditor.io.compression import plain_name, with_plain_names
 from auditor.io.files import File, StoredFile
-from auditor.io.storage import redact, resolve, storage_error
+from auditor.io.storage import ask, resolve
 from auditor.kinds.superkernel.formats.captured import Model
 from auditor.kinds.superkernel.formats.names import GRAPH_FILE, QUEUE_FILE
 from auditor.kinds.superkernel.kind import SuperKernelKind
@@ -49,13 +51,17 @@ def plan_source(source: str | Mapping[str, Any]) -> list[Plan]:
 def _named_document(source: str) -> tuple[str, File] | None:
     """The file that the source names, unless that stands for a dump. A graph is planned without its queues."""
     fs, path = resolve(source)
-    name = posixpath.basename(path)
-    if is_archive(name) or (_Plannable().wants(name) and name.lower() != GRAPH_FILE):
+    stored_name = posixpath.basename(path)
+    name = plain_name(stored_name)
+    if is_archive(stored_name) or (_Plannable().wants(name) and name.lower() != GRAPH_FILE):
         return None
     try:
-        return (name, StoredFile(fs.size(path), 0, fs, path, "")) if fs.isfile(path) else None
-    except Exception as error:  # each file system has errors of its own
-        raise storage_error(fs, f"read {redact(source)}", error) from error
+        info = ask(fs, f"read {redact(source)}", lambda: fs.info(path))
+    except FileNotFoundError:
+        return None
+    if info["type"] == "directory" or (info.get("islink") and fs.isdir(path)):
+        return None
+    return name, with_plain_names({stored_name: StoredFile(info["size"], 0, fs, path, "")})[name]
 
 
 def _of_document(name: str, file: File) -> list[Plan]:
