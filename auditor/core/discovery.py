@@ -58,6 +58,9 @@ class Finder:
         """What the source names of all that was listed, and is not excluded. Archives are not opened yet."""
         source, listing = haul.source, haul.listing
         traces = list(self._traces(listing.tree, source.url, ""))
+        if "" in listing.tree and not source.is_whole("") and not any(map(self.is_part, _tops(listing.tree))):
+            # A stray extra at the top of a corpus is no trace, whichever of the dumps below this step has seen.
+            traces = [trace for trace in traces if trace.path or trace.files]
         if source.pattern.text:
             paths = ((join(folder, name), file) for folder, own in listing.tree.items() for name, file in own.items())
             chosen = {file for path, file in paths if source.pattern.covers(path)}
@@ -128,6 +131,10 @@ class Finder:
                 name = prefix + trace.path if trace.path else _without_separator(prefix)
                 trace.name = name or posixpath.basename(trace.url)
                 yield trace
+
+
+def _tops(tree: Tree) -> set[str]:
+    return {folder.partition("/")[0] for folder in tree}
 
 
 def _stored(trace: Trace) -> set[File]:

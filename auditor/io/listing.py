@@ -25,7 +25,7 @@ Info = dict[str, Any]
 # Folders or pages that one process asks an object store for at once.
 AT_ONCE = CONNECTIONS
 # What one process wrote is looked at as a whole.
-_OUTPUT_FOLDER = re.compile(r"output_\d{8}_\d{6}_\d.*")
+OUTPUT_FOLDER = re.compile(r"output_\d{8}_\d{6}_\d.*")
 _MAC_METADATA = "__MACOSX"
 
 
@@ -85,12 +85,12 @@ class Source:
         for depth, name in enumerate(names):
             if interest.is_part(name):
                 return "/".join(names[:depth])
-            if _OUTPUT_FOLDER.match(name):
+            if OUTPUT_FOLDER.match(name):
                 return "/".join(names[: depth + 1])
         return folder
 
     def is_whole(self, folder: str) -> bool:
-        return bool(_OUTPUT_FOLDER.match((folder or self.root).rpartition("/")[2]))
+        return bool(OUTPUT_FOLDER.match((folder or self.root).rpartition("/")[2]))
 
     def is_new_ground(self, link: str) -> bool:
         """Links to folders are followed, except into or around what is scanned anyway."""

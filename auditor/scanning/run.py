@@ -44,7 +44,7 @@ from auditor.triage.store import held_results
 Result = TypeVar("Result")
 
 # Below this estimated time in one process, starting a cluster takes longer than it saves.
-CLUSTER_SECONDS = 5.0
+CLUSTER_SECONDS = 6.0
 # The first shards are cut before the size of an existing cluster is known.
 _LIKELY_WORKERS = 32
 

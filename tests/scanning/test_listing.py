@@ -27,8 +27,32 @@ from tests.support import EXAMPLES, run_cli
 
 DUMP = "dyn_topo.txt", "program.json", "dep_verify_dump/static_topo.csv", "dep_verify_dump/slot_mapping.csv"
 GRAPHS = [f"Pass_0{n}_DuplicateOp/{side}_00{n}_DuplicateOp_f_5.json" for n in range(3) for side in ("Before", "After")]
-CONTENTS = DUMP, DUMP, (*DUMP, *GRAPHS), GRAPHS, ["sk_task_queue.json"], ["a.zip", "b.tar.gz", "log"], [""], []
-NAMES = "a", "a-1", "a.b", "a0", "e", "z 夜+%", "dyn", "2020-01-02", "2020", "01", "02", "output_20270102_010203_4_5"
+CONTENTS = (
+    DUMP,
+    DUMP,
+    (*DUMP, *GRAPHS),
+    GRAPHS,
+    ["sk_task_queue.json"],
+    ["a.zip", "b.tar.gz", "log"],
+    [""],
+    [],
+    DUMP[1:2],
+)
+NAMES = (
+    "a",
+    "a-1",
+    "a.b",
+    "a0",
+    "e",
+    "z 夜+%",
+    "dyn",
+    "output_1",
+    "2020-01-02",
+    "2020",
+    "01",
+    "02",
+    "output_20270102_010203_4_5",
+)
 SMALL = contents_of(EXAMPLES / "war_buffer")
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from auditor.core.kind import Trace, Tree
+from auditor.io.listing import OUTPUT_FOLDER
 from auditor.kinds.runtime.formats.tables import COMPILE_TIME, DUMP_FOLDER, OVERVIEW, PROGRAM, RUN_TIME, TOPO
 
 _DEBUG_FILES = {table.file for table in (*RUN_TIME, *COMPILE_TIME) if table is not TOPO} | {OVERVIEW}
@@ -47,11 +48,15 @@ def _is_output(folder: str) -> bool:
 
 
 def _holding_dumps(tree: Tree) -> set[str]:
-    """The folders in or below which lies a pass folder, or any file that a scan wants other than a program."""
+    """The folders with a pass folder, or with any file that a scan wants other than a program.
+
+    What lies deeper counts only for the top and for a folder that PyPTO named, since others may be listed in parts.
+    """
     holding: set[str] = set()
     for folder, files in tree.items():
         if _PASS_FOLDER.search(folder) or any(name.lower() != PROGRAM for name in files):
-            while folder not in holding:
-                holding.add(folder)
-                folder = posixpath.dirname(folder)
+            names = folder.split("/")
+            own = next((depth for depth, name in enumerate(names) if is_part_of_dump(name)), len(names))
+            whole = (depth + 1 for depth, name in enumerate(names) if OUTPUT_FOLDER.match(name))
+            holding.update("/".join(names[:depth]) for depth in (0, own, *whole))
     return holding

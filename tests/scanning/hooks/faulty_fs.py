@@ -1,7 +1,8 @@
 """Local files, with faults on cue.
 
 Reading under a folder named `kills` or `hangs` does that to the process. `FAULT=ACTION:TEXT:N` acts just before
-the N-th rename to a path with that text, and `READ_LOG` names a file that lists every read.
+the N-th rename to a path with that text, and `READ_LOG` names a file that lists every read. `FAULT_EVENT=os.scandir`
+counts listings instead, and `FAULT_ONCE` names a mark that keeps a later process from acting again.
 """
 
 import errno
@@ -34,8 +35,12 @@ class FaultyFileSystem(LocalFileSystem):
 
 def _act_on_cue(event, arguments, renames=[]):  # noqa: B006
     action, text, number = os.environ["FAULT"].split(":")
-    if event == "os.rename" and text in arguments[1]:
-        renames.append(arguments[1])
+    if event == os.environ.get("FAULT_EVENT", "os.rename") and text in str(arguments[event == "os.rename"]):
+        if once := os.environ.get("FAULT_ONCE"):
+            if os.path.exists(once):
+                return
+            os.mkdir(once)
+        renames.append(arguments)
         if len(renames) == int(number) and action == "kill":
             os.kill(os.getpid(), signal.SIGKILL)
         if len(renames) >= int(number) and action == "fill":
