@@ -1,5 +1,6 @@
 """A night costs what is new, and results do not depend on how listing, auditing and merging were cut."""
 
+import itertools
 import json
 import random
 import re
@@ -91,7 +92,7 @@ def test_the_code_that_shapes_rows_imports_no_other_that_could():
     outside = {
         name for name in names if not any(path in covered for path in package.glob(f"{name.replace('.', '/')}*"))
     }
-    carriers = r"settings|store\.\w+|scanning\.(shards|stamps|executors\.\w+)|algorithms\.\w+|kinds\..*"
+    carriers = r"io|settings|store\.\w+|scanning\.(shards|stamps|executors\.\w+)|algorithms\.\w+|kinds\..*"
     assert {name for name in outside if not re.fullmatch(carriers, name)} == set()
 
 
@@ -127,7 +128,7 @@ def test_ranges_merge_any_chunks_in_order_and_stay_small(tmp_path, monkeypatch, 
     dice, folder = random.Random(seed), Folder.at(str(tmp_path))
     keys = [f"{number:04}" for number in dice.sample(range(600), 600)]
     cuts = [0, *sorted(dice.sample(range(600), 9)), 600]
-    frames = [pl.DataFrame({"trace": sorted(keys[a:b]), "kind": "k"}) for a, b in zip(cuts, cuts[1:], strict=False)]
+    frames = [pl.DataFrame({"trace": sorted(keys[a:b]), "kind": "k"}) for a, b in itertools.pairwise(cuts)]
     chunks = parts.Part(("traces", frame) for frame in frames).write(folder, "work", "key")
     assert parts.chunks_of(folder, "work/key.part") == chunks
     merged = [pl.read_parquet(merge.merge_range(folder, one)) for one in merge.cut_ranges("traces", chunks)]
