@@ -39,10 +39,15 @@ class Evidence(msgspec.Struct, kw_only=True, gc=False):
     def message(self) -> str:
         return " ".join(self.sentences())
 
-    def sentences(self) -> list[str]:
+    @property
+    def notes(self) -> list[tuple[str, str]]:
+        """What follows the problem, each with its label."""
         labelled = (("Uncertain", self.doubt), ("Cause", self.cause), ("Remedy", self.remedy))
+        return [(label, text) for label, text in labelled if text]
+
+    def sentences(self) -> list[str]:
         deeds = (party.deed for party in self.involved if party.deed)
-        return [*deeds, self.problem, *(f"{label}: {text}." for label, text in labelled if text)]
+        return [*deeds, self.problem, *(f"{label}: {text}." for label, text in self.notes)]
 
     def background(self) -> list[str]:
         """Sentences that only the longer reports add to the message."""

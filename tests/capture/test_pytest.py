@@ -10,6 +10,7 @@ import pytest
 import auditor
 from tests.capture.conftest import STAND_IN, user_python, verdicts
 from tests.support import EXAMPLES, require
+from tests.triage.helpers import kernel
 
 SUITE = """
     import pytest
@@ -174,3 +175,27 @@ def test_a_test_that_needs_another_mode_keeps_it_and_is_no_pass(write, python):
     )
     ran = auditor.run([python, "-m", "pytest", "--forked"])
     assert (ran.exit_code, ran.tests_without_dump) == (3, ["test_k.py::test_b"])
+
+
+def test_the_gate_follows_each_parameter_of_a_test_from_night_to_night(write, python, monkeypatch, tmp_path):
+    racy, good = (str(kernel(racy=racy).save(tmp_path / f"example_{racy}")) for racy in (True, False))
+
+    def night(days_ago, first, *options):
+        monkeypatch.setenv("STAND_IN_DAYS_AGO", str(days_ago))
+        write(
+            "test_k.py",
+            f"""
+            import pytest
+            @pytest.mark.parametrize("seed", [1234567, 7654321])
+            def test_k(seed): pypto.jit({first!r} if seed == 1234567 else {good!r})()
+            """,
+        )
+        ran = auditor.run([python, "-B", "-m", "pytest", *options], "store", fail_on="open")
+        return ran.exit_code, *ran.results.faults["case", "state", "is_new"].rows()
+
+    case = "test_k.py::test_k[1234567]"
+    assert night(2, racy, "--forked") == (1, (case, "open", True))
+    assert night(1, racy) == (1, (case, "open", False))
+    assert night(0, good, "-k", "7654321") == (1, (case, "open", False))
+    assert night(0, racy, "--forked") == (1, (case, "open", False))
+    assert night(0, good) == (0, (case, "fixed", False))

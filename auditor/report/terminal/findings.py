@@ -118,9 +118,7 @@ def cause_lines(cause: Summary, root: SourceRoot | None = None) -> Iterator[str]
     yield f"  {printable(evidence.problem)}"
     for excerpt in excerpts(evidence, cause["source"], cause["kernel"], root) if root else ():
         yield from (f"  {line}" for line in frame_lines(excerpt, _COLOURS[cause["severity"]]))
-    for label, text in (("Uncertain", evidence.doubt), ("Cause", evidence.cause), ("Remedy", evidence.remedy)):
-        if text:
-            yield f"  {typer.style(f'{label}:', bold=True)} {printable(text)}."
+    yield from (f"  {typer.style(f'{label}:', bold=True)} {printable(text)}." for label, text in evidence.notes)
     yield from _whereabouts(cause)
     yield from (typer.style(f"  {printable(party.deed)}", dim=True) for party in evidence.involved if party.deed)
 

@@ -2,7 +2,7 @@ import ctypes
 import functools
 import os
 import shutil
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pypto
@@ -26,7 +26,8 @@ def _output():
 
 
 def _new_folder():
-    folder = Path(_output(), f"output_{datetime.now():%Y%m%d_%H%M%S_%f}_{os.getpid()}_host")
+    now = datetime.now() - timedelta(days=int(os.environ.get("STAND_IN_DAYS_AGO", 0)))
+    folder = Path(_output(), f"output_{now:%Y%m%d_%H%M%S_%f}_{os.getpid()}_host")
     folder.parent.mkdir(exist_ok=True)
     folder.mkdir()
     return folder
