@@ -55,4 +55,4 @@ def _skips(trace: Record, enabled: dict[str, list[str]]) -> list[Record]:
         if rule not in trace["rules_run"]:
             why = recorded[rule]["why"] if rule in recorded else trace["reason"] or _UNRECORDED
             rules[None if why in (trace["reason"] or "") else why].append(rule)
-    return [{"why": why, "rules": own} for why, own in rules.items()]
+    return [{"why": why, "rules": own} for why, own in sorted(rules.items(), key=lambda skip: bool(skip[0]))]

@@ -185,7 +185,8 @@ def add_outlines(dump: Dump, yielded: Iterable[Fault | Gap]) -> None:
 
 def _given_name(loop: str) -> str:
     """The newer front end puts the kernel's name before a loop's, and the older one `TENSOR_`."""
-    return re.sub(r"^(?:.*?_loop_idx_?|TENSOR_(?:default_loop$)?)", "", without_counter(loop))[:_LONGEST_NAME]
+    match = re.search(r"(?:_loop_idx_|^TENSOR_(?!default_loop$))(.*)", without_counter(loop))
+    return match[1][:_LONGEST_NAME] if match else ""
 
 
 def _tensor_of(task: Task) -> _Tensor | None:

@@ -10,6 +10,8 @@ Point = tuple[float, float]
 
 NODE_WIDTH, NODE_HEIGHT = 146, 40
 _CHARACTER_WIDTH = 6.7
+# A detail ends in its line number, which must stay whole.
+_DETAIL_END = int((NODE_WIDTH - 8) / _CHARACTER_WIDTH) - 1
 
 
 @dataclass
@@ -29,10 +31,12 @@ class Canvas:
     def rect(self, x: float, y: float, width: float, height: float, style: str) -> None:
         self._add("rect", style, (x + width, y + height), x=x, y=y, width=width, height=height)
 
-    def text(self, x: float, y: float, text: str, room: float, style: str = "middle") -> None:
-        """Shortened in the middle to fit `room`, since names differ at their ends."""
+    def text(self, x: float, y: float, text: str, room: float, style: str = "middle", short: str = "") -> None:
+        """What does not fit `room` gives way to `short`, or is cut in the middle, since names differ at their ends."""
         whole, most = printable(text), int(room / _CHARACTER_WIDTH)
-        shown = whole if len(whole) <= most else f"{whole[: most // 2]}…{whole[-((most - 1) // 2) :]}"
+        shown = printable(short) if short and len(whole) > most else whole
+        if len(shown) > most:
+            shown = f"{shown[: most // 2]}…{shown[-((most - 1) // 2) :]}"
         extent = len(shown) * _CHARACTER_WIDTH * (0.5 if "middle" in style else 0 if "end" in style else 1)
         self._add("text", style, (x + extent, y + 4), x=x, y=y)
         self.shapes[-1] |= {"text": shown, "title": whole if whole != shown else None}
@@ -42,7 +46,7 @@ class Canvas:
         self.rect(x - NODE_WIDTH / 2, y - NODE_HEIGHT / 2, NODE_WIDTH, NODE_HEIGHT, f"node {style}")
         self.text(x, y - 3 if detail else y + 4, title, NODE_WIDTH - 8, "middle strong")
         if detail:
-            self.text(x, y + 12, detail, NODE_WIDTH - 8, "middle muted")
+            self.text(x, y + 12, detail, NODE_WIDTH - 8, "middle muted", short=f"…{detail[-_DETAIL_END:]}")
 
     def arrow(self, start: Point, end: Point, style: str = "", bend: float = 0) -> None:
         """`bend` moves the middle so far to the arrow's left."""

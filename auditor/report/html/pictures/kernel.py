@@ -3,8 +3,8 @@
 from auditor.core.outline import Outline, left_out_text, loop_lines, loop_title, missing_text, tensors_text
 from auditor.report.html.pictures.canvas import NODE_HEIGHT, NODE_WIDTH, Canvas
 
-_MARGIN, _GAP = 34, 70
-_TENSOR_WIDTH, _TENSOR_HEIGHT = 104, 22
+_MARGIN, _GAP = 34, 66
+_TENSOR_WIDTH, _TENSOR_HEIGHT = 116, 22
 _LOOP_ROW, _TENSOR_ROW = NODE_HEIGHT + 18, _TENSOR_HEIGHT + 12
 
 
@@ -31,7 +31,8 @@ def kernel_picture(outline: Outline) -> Canvas:
     for y, own in zip(tensor_rows, tensors, strict=True):
         style = "fault" if own["at_fault"] else "other"
         canvas.rect(right, y - _TENSOR_HEIGHT / 2, _TENSOR_WIDTH, _TENSOR_HEIGHT, f"pill {style}")
-        canvas.text(right + _TENSOR_WIDTH / 2, y + 4, tensors_text(own), _TENSOR_WIDTH - 6)
+        short = f"{own['names'][0]} +{own['count'] - 1}" if own["count"] > 1 else ""
+        canvas.text(right + _TENSOR_WIDTH / 2, y + 4, tensors_text(own), _TENSOR_WIDTH - 6, short=short)
 
     for order in outline["missing"]:
         first, then = loop_rows[order["first"]], loop_rows[order["then"]]
@@ -39,6 +40,8 @@ def kernel_picture(outline: Outline) -> Canvas:
         canvas.arrow((_MARGIN, start), (_MARGIN, end), "missing", bend=30 if start > end else -30)
         canvas.key.append(("edge missing", f"missing order: {missing_text(order)}"))
     canvas.key += [("edge reads", "is read by"), ("edge writes", "writes")]
+    if outline["missing"] and sum(own["at_fault"] for own in tensors) > 1:
+        canvas.key.append(("pill fault", "these share memory"))
     return canvas
 
 
