@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from auditor.core.kind import Trace
-from auditor.core.order import Order, Record
+from auditor.core.order import Order
 from auditor.core.outline import Outline
-from auditor.core.slices import Slice
+from auditor.core.slices import Slice, Touches
 from auditor.errors import AuditorError
 
 
@@ -25,8 +25,8 @@ class Inspector(ABC):
         """Of the first part of the trace that has all these tasks."""
 
     @abstractmethod
-    def accesses(self, wanted: Slice) -> Iterator[Record]:
-        """In an order in which they can run. Raises AuditorError if there is no such tensor."""
+    def touches(self, wanted: Slice) -> Iterator[Touches]:
+        """Part by part, in an order in which they can run. Raises AuditorError if there is no such tensor."""
 
     def outline(self, most: int | None) -> Outline:
         """The kernel with all that its rules find, in at most so many loops and tensors."""

@@ -1,11 +1,13 @@
-"""A slice of a tensor as the user writes it, and the order among those who touch it."""
+"""A slice of a tensor as the user writes it, and the order and the conflicts among those who touch it."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from auditor.algorithms.arrays import Ints
+from auditor.algorithms.arrays import Bools, Ints, offsets
 from auditor.algorithms.dag import Graph
 from auditor.core.order import Record
 from auditor.errors import AuditorError
@@ -45,24 +47,63 @@ class Slice:
         return [span.start for span in ranges], [len(span) for span in ranges]
 
 
-def in_order(graph: Graph, nodes: Ints, groups: Ints, accesses: list[Record]) -> list[Record]:
-    """Sorted topologically, each with the `last_write` of another task of its group and whether that is `ordered`."""
-    writes = [access["access"] == "write" for access in accesses]
-    order = np.lexsort((writes, nodes, graph.position[nodes])).tolist()
-    pairs: list[tuple[int, int]] = []
-    writers: dict[int, list[int]] = {}
-    for at in order:
-        earlier = writers.setdefault(int(groups[at]), [])
-        if (writer := next((one for one in reversed(earlier) if nodes[one] != nodes[at]), None)) is not None:
-            pairs.append((writer, at))
-        if writes[at]:
-            earlier.append(at)
-    ends = nodes[np.array(pairs, np.int64).reshape(-1, 2).T]
-    since = {
-        at: {"last_write": accesses[writer]["task"], "ordered": is_ordered}
-        for (writer, at), is_ordered in zip(pairs, graph.reaches(*ends).tolist(), strict=True)
-    }
-    return [accesses[at] | since.get(at, {"last_write": None, "ordered": None}) for at in order]
+@dataclass
+class Touches:
+    """The accesses to a slice in one part of a trace, and their conflicts. Both are described only when asked for."""
+
+    accesses: Iterable[Record] = ()
+    conflicts: Iterable[Record] = ()
+
+
+class Conflicts(NamedTuple):
+    """Pairs of unordered accesses that touch a common byte, by their places. A pair has a `doubt`, or None."""
+
+    first: Ints
+    second: Ints
+    doubts: Sequence[str | None]
+
+    def told(self, describe: Callable[[int], Record]) -> Iterator[Record]:
+        for first, second, doubt in zip(self.first.tolist(), self.second.tolist(), self.doubts, strict=True):
+            yield {"first": describe(first), "second": describe(second), "doubt": doubt}
+
+
+@dataclass
+class Accesses:
+    """Each has a node of the `graph`, a task, and a group that says which buffer it is on."""
+
+    graph: Graph
+    nodes: Ints
+    tasks: Ints
+    groups: Ints
+    writes: Bools
+    describe: Callable[[int], Record]
+
+    def touches(self, conflicts: Conflicts) -> Touches:
+        return Touches(self._in_order(conflicts), conflicts.told(self.describe))
+
+    def _in_order(self, conflicts: Conflicts) -> Iterator[Record]:
+        """Each with the `last_write` of another task to its buffer, whether that is `ordered`, and its rivals."""
+        nodes = self.nodes
+        order = np.lexsort((self.writes, nodes, self.graph.position[nodes])).tolist()
+        last_writes = np.full(len(nodes), -1)
+        writers: dict[int, list[int]] = {}
+        for at in order:
+            earlier = writers.setdefault(int(self.groups[at]), [])
+            last_writes[at] = next((one for one in reversed(earlier) if nodes[one] != nodes[at]), -1)
+            if self.writes[at]:
+                earlier.append(at)
+        is_ordered = self.graph.reaches(np.where(last_writes < 0, nodes, nodes[last_writes]), nodes)
+
+        sides, rivals = np.append(conflicts.first, conflicts.second), np.append(conflicts.second, conflicts.first)
+        by_side = np.argsort(sides)
+        starts = offsets(np.bincount(sides, minlength=len(nodes)))
+        for at in order:
+            has_writer = last_writes[at] >= 0
+            yield self.describe(at) | {
+                "last_write": int(self.tasks[last_writes[at]]) if has_writer else None,
+                "ordered": bool(is_ordered[at]) if has_writer else None,
+                "conflicts_with": np.unique(self.tasks[rivals[by_side[starts[at] : starts[at + 1]]]]).tolist(),
+            }
 
 
 def _axis(match: re.Match[str]) -> slice:

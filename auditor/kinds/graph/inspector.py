@@ -3,12 +3,15 @@
 import sys
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import combinations
+from operator import lt
 
 import numpy as np
 
+from auditor.algorithms.arrays import Ints
 from auditor.core.inspector import Inspector
 from auditor.core.order import GraphOrder, Order, Record
-from auditor.core.slices import Slice, in_order
+from auditor.core.slices import Accesses, Conflicts, Slice, Touches
 from auditor.errors import AuditorError
 from auditor.kinds.graph.formats.attributes import placement
 from auditor.kinds.graph.formats.passes import pass_file
@@ -16,13 +19,14 @@ from auditor.kinds.graph.formats.schema import ASSEMBLES, VIEWS, Op, Tensor
 from auditor.kinds.graph.model.function import Function
 from auditor.kinds.graph.model.reader import read_function
 from auditor.kinds.graph.model.sources import Sources
+from auditor.kinds.graph.model.windows import written_window
 
 
 class GraphInspector(Inspector):
     def order(self, tasks: Sequence[int]) -> Order | None:
         return self._order if set(tasks) <= set(self._order.ids) else None
 
-    def accesses(self, wanted: Slice) -> Iterator[Record]:
+    def touches(self, wanted: Slice) -> Iterator[Touches]:
         """A symbol or a tensor's magic leads to a raw tensor, and the slice is of that."""
         function = self._function
         raws = {magic for magic, raw in function.raws.items() if raw.symbol == wanted.tensor}
@@ -44,7 +48,27 @@ class GraphInspector(Inspector):
                         nodes.append(node)
                         groups.append(tensor.rawtensor)
                         records.append(self._order.records([node])[0] | touched | {"raw_shape": extent})
-        yield from in_order(self._order.graph, np.array(nodes, np.int64), np.array(groups, np.int64), records)
+        node_of, task_of, group_of = np.array([nodes, [one["task"] for one in records], groups], np.int64)
+        writes = np.array([one["access"] == "write" for one in records], np.bool_)
+        accesses = Accesses(self._order.graph, node_of, task_of, group_of, writes, records.__getitem__)
+        yield accesses.touches(self._conflicts(node_of, records))
+
+    def _conflicts(self, nodes: Ints, records: list[Record]) -> Conflicts:
+        """Readers wait for all writers of a tensor, so only the unordered pairs of `assemble-dest-overlap` conflict."""
+        places = {(one["task"], one["tensor"]): at for at, one in enumerate(records) if one["access"] == "write"}
+        pairs: list[tuple[int, int]] = []
+        for destination, assembles in self._function.assembles.items():
+            windows = (written_window(one) for one in assembles if (one.op.magic, destination) in places)
+            boxes = {places[window.op.magic, destination]: window.box for window in windows if window}
+            pairs += (
+                (first, second)
+                for (first, (low, high)), (second, (other_low, other_high)) in combinations(sorted(boxes.items()), 2)
+                if all(map(lt, low + other_low, other_high + high))
+            )
+        ends = np.array(pairs, np.int64).reshape(-1, 2).T
+        first, second = nodes[ends]
+        ends = ends[:, ~(self._order.graph.reaches(first, second) | self._order.graph.reaches(second, first))]
+        return Conflicts(ends[0], ends[1], ["it is harmless if both write the same values"] * ends.shape[1])
 
     @cached_property
     def _function(self) -> Function:

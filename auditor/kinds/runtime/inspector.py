@@ -3,31 +3,24 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
-from auditor.algorithms.arrays import Bools, offsets
-from auditor.algorithms.geometry import shared_nibbles
 from auditor.core.inspector import Inspector
 from auditor.core.order import GraphOrder, Order, Record
 from auditor.core.outline import Outline
-from auditor.core.slices import Slice, in_order
+from auditor.core.slices import Slice, Touches
 from auditor.core.wording import few
 from auditor.errors import AuditorError
 from auditor.kinds.runtime.evidence.outline import Outliner
-from auditor.kinds.runtime.evidence.witness import access_evidence, sites_of, task_evidence
-from auditor.kinds.runtime.formats.lists import Lists
+from auditor.kinds.runtime.evidence.witness import task_evidence
 from auditor.kinds.runtime.formats.tables import MEMORY, STATIC
 from auditor.kinds.runtime.kind import KIND
 from auditor.kinds.runtime.load.damage import set_damage_aside
 from auditor.kinds.runtime.load.pieces import split
 from auditor.kinds.runtime.load.reader import read_batch
-from auditor.kinds.runtime.memory.operands import Operands
-from auditor.kinds.runtime.memory.tensors import IS_MADE_UP
-from auditor.kinds.runtime.memory.touches import program_gaps, real_operands, with_sizes, with_tasks
 from auditor.kinds.runtime.model.batch import Batch
+from auditor.kinds.runtime.slices import SliceSearch
 
-_BUFFER = "launch", "epoch", "lifetime", "base", "end"
 _NAMES_SHOWN = 20
 
 
@@ -40,39 +33,18 @@ class RuntimeInspector(Inspector):
                 return _order_of(batch, min(counts["sequence"]))
         return None
 
-    def accesses(self, wanted: Slice) -> Iterator[Record]:
+    def touches(self, wanted: Slice) -> Iterator[Touches]:
         if MEMORY.file not in self.trace.files:
             raise AuditorError(f"{self.trace.url}: has no {MEMORY.file}, so it does not tell who touches what")
-        known: set[str] = set()
-        is_found = False
+        search = SliceSearch(wanted, self._note_gaps)
         for batch, sequences in self._batches():
-            operands = real_operands(batch).where(pl.col("sequence").is_in(sequences))
-            if not len(operands):
-                continue
-            operands = with_tasks(batch, operands)
-            site_of, sites = sites_of(operands, batch.dumps)
-            known.update(site.tensor or f"slot {site.slot}" for site in sites if site.tensor or site.slot is not None)
-            fits = [
-                site.tensor == wanted.tensor or (site.slot is not None and site.slot == wanted.number) for site in sites
-            ]
-            if not any(fits):
-                continue
-            is_found = True
-            operands = operands.with_columns(site=site_of.to_numpy(), is_named=np.array(fits)[site_of.to_numpy()])
-            operands = with_sizes(_on_named_buffers(operands), batch.dumps)
-            self._note_gaps(gap.reason for _, gap in program_gaps(operands, batch.dumps))
-            if len(operands) and len(operands := operands.where(_touch(operands, wanted))):
-                records = [
-                    {"launch": row["launch"], **access_evidence(batch.dumps[0], operands, row, sites[row["site"]])}
-                    for row in operands.rows.iter_rows(named=True)
-                ]
-                buffers = operands.rows.select(pl.struct("sequence", "base").rank("dense")).to_series().to_numpy()
-                yield from in_order(batch.graph, operands["node"], buffers, records)
-        if not is_found:
-            names = few(sorted(known), _NAMES_SHOWN)
+            yield search.within(batch, sequences)
+        if not search.is_found:
+            names = few(sorted(search.names), _NAMES_SHOWN)
             raise AuditorError(
                 f"{self.trace.url}: no task there touches {wanted.tensor!r}; they touch {names or 'none'}"
             )
+        yield search.between_sequences(batch.dumps[0])
 
     def outline(self, most: int | None) -> Outline:
         rules = [rule.name for rule in KIND.rules]
@@ -120,31 +92,3 @@ def _order_of(batch: Batch, sequence: int) -> GraphOrder:
 
     place = batch.sequences["launch", "seq"].row(sequence, named=True)
     return GraphOrder(place, batch.tasks["task"][first:end].to_list(), labels, records)
-
-
-def _on_named_buffers(operands: Operands) -> Operands:
-    """All accesses to the buffers that the name leads to, each with the layout that a slice refers to.
-
-    Another root may know a buffer by another name or shape. The workspace is recycled between sequences.
-    """
-    rows = operands.rows.with_columns(lifetime=pl.when(IS_MADE_UP).then(-1).otherwise("sequence"))
-    layouts = rows.filter("is_named").group_by(_BUFFER).agg(layout=pl.col("extent").first())
-    return replace(operands, rows=rows.join(layouts, on=_BUFFER, maintain_order="left"))
-
-
-def _touch(operands: Operands, wanted: Slice) -> Bools:
-    """Compared by bytes, so that a reshaped view counts too."""
-    layouts, number = np.unique(operands["layout"], return_inverse=True)
-    extents = [operands.vectors[code] for code in layouts]
-    vectors = [vector for extent in extents for vector in (*wanted.box(extent), extent)]
-    lists = Lists(offsets(np.array(list(map(len, vectors)))), np.concatenate(vectors).astype(np.int64))
-    codes = {
-        name: pl.Series(3 * number + at, dtype=operands.rows.schema[name])
-        for at, name in enumerate(("offset", "shape", "extent"))
-    }
-    views = Operands.concat([operands, Operands(operands.rows.with_columns(**codes), lists)]).views
-    inside = np.flatnonzero(np.array([all(shape) for shape in vectors[1::3]])[number])
-    touches = np.zeros(len(operands), np.bool_)
-    if len(inside):
-        touches[inside] = shared_nibbles(views.take(inside), views.take(inside + len(operands)))[1] > 0
-    return touches

@@ -8,7 +8,7 @@ import numpy as np
 from auditor.algorithms.arrays import Bools
 from auditor.core.inspector import Inspector
 from auditor.core.order import Order, Record, Relatives
-from auditor.core.slices import Slice
+from auditor.core.slices import Slice, Touches
 from auditor.errors import AuditorError
 from auditor.kinds.superkernel.formats.queues import BOTH, QUEUE_NAMES, Place
 from auditor.kinds.superkernel.model.dump import Dump
@@ -28,7 +28,7 @@ class SuperKernelInspector(Inspector):
         scopes = (scope for scope in dump.scopes if self.seq in (None, scope.id) and set(tasks) <= scope.tasks.keys())
         return next(map(_QueueOrder, scopes), None)
 
-    def accesses(self, wanted: Slice) -> Iterator[Record]:
+    def touches(self, wanted: Slice) -> Iterator[Touches]:
         raise AuditorError(f"{self.trace.url}: a SuperKernel dump does not tell which tensors its kernels touch")
 
 

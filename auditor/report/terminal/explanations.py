@@ -12,6 +12,8 @@ from auditor.report.terminal.findings import cause_lines
 
 Record = dict[str, Any]
 
+_MORE = "... and more; --top shows more, and --seq picks a sequence."
+
 
 def explanation_lines(answer: Record, root: SourceRoot) -> Iterator[str]:
     if "fingerprint" in answer:
@@ -68,12 +70,37 @@ def _between(answer: Record) -> Iterator[str]:
 
 
 def _accesses(answer: Record) -> Iterator[str]:
-    for access in answer["accesses"]:
-        box = box_text(access["offset"], access["shape"]).replace(" ", "")
-        since = {"after" if access["ordered"] else "unordered-with": access["last_write"]}
-        first = {"launch": access.get("launch"), "seq": access.get("seq"), "task": access["task"], "box": box, **since}
-        yield record_line(access["access"], first | access | {"last_write": None, "ordered": None})
     if not answer["accesses"]:
         yield "untouched"
-    if answer["truncated"]:
-        yield "... and more; --top shows more, and --seq picks a sequence."
+        return
+    yield from map(_conflict, answer["conflicts"])
+    yield from [_MORE] * answer["conflicts_truncated"]
+    if not answer["conflicts"] and not answer["gaps"]:
+        yield "no-conflict"
+    yield from map(_access, answer["accesses"])
+    yield from [_MORE] * answer["truncated"]
+
+
+def _conflict(conflict: Record) -> str:
+    def both(key: str) -> list[object] | None:
+        values = [conflict[side].get(key) for side in ("first", "second")]
+        return None if values == [None, None] else ["" if value is None else value for value in values]
+
+    first, second = conflict["first"], conflict["second"]
+    place = {
+        "launch": first.get("launch"),
+        "seq": first.get("seq") if first.get("seq") == second.get("seq") else both("seq"),
+    }
+    sides = {"tasks": both("task"), "accesses": both("access"), "sources": both("source")}
+    return record_line("conflict", place | sides | {"boxes": [_box(first), _box(second)], "doubt": conflict["doubt"]})
+
+
+def _access(access: Record) -> str:
+    first = {"launch": access.get("launch"), "seq": access.get("seq"), "task": access["task"], "box": _box(access)}
+    after, rivals = access["last_write"] if access["ordered"] else None, access["conflicts_with"] or None
+    said = dict.fromkeys(("last_write", "ordered", "conflicts_with"))
+    return record_line(access["access"], first | {"after": after, "unordered-with": rivals} | access | said)
+
+
+def _box(access: Record) -> str:
+    return box_text(access["offset"], access["shape"]).replace(" ", "")

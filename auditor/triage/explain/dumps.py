@@ -1,5 +1,6 @@
 """Questions that are put to a dump itself."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -29,13 +30,19 @@ def explain_tasks(source: str, tasks: Sequence[int], seq: int | None, launch: in
 
 
 def explain_slice(source: str, text: str, seq: int | None, launch: int | None, top: int | None) -> Record:
-    """Reading stops once `top` accesses are found, and `truncated` then says that there are more."""
-    wanted = Slice.parse(text)
+    """`top` bounds both lists. Reading goes on until both are full, so that a late conflict is not missed."""
+    wanted, most = Slice.parse(text), top + 1 if top else sys.maxsize
+    accesses: list[Record] = []
+    conflicts: list[Record] = []
     with _inspecting(source, seq, launch) as inspector:
-        accesses = list(islice(inspector.accesses(wanted), top and top + 1))
-        return _answer(
-            inspector, {"slice": text, "accesses": accesses[:top], "truncated": len(accesses[:top]) < len(accesses)}
-        )
+        for touches in inspector.touches(wanted):
+            accesses += islice(touches.accesses, most - len(accesses))
+            conflicts += islice(touches.conflicts, most - len(conflicts))
+            if len(accesses) == len(conflicts) == most:
+                break
+        lists = {"accesses": accesses[:top], "conflicts": conflicts[:top]}
+        cuts = {"truncated": len(accesses) == most, "conflicts_truncated": len(conflicts) == most}
+        return _answer(inspector, {"slice": text} | lists | cuts)
 
 
 def explain_kernel(source: str, seq: int | None, launch: int | None, top: int | None) -> Record:
@@ -64,9 +71,10 @@ def _answer(inspector: Inspector, answer: Record) -> Record:
 def _one_trace(source: str) -> Trace:
     """Any source that holds one trace, or a value of the `trace` column, which may lead into an archive."""
     outer, _, member = source.partition("!/")
-    found = list(finder_for(RULES).traces_in(outer))
+    member = member.strip("/")
+    found = list(finder_for(RULES).traces_in(outer, member))
     traces = [item for item in found if isinstance(item, Trace)]
-    if member := member.strip("/"):
+    if member:
         inside = {trace: trace.url.partition("!/")[2] for trace in traces}
         exact = [trace for trace in traces if inside[trace] == member]
         traces = exact or [trace for trace in traces if inside[trace].startswith(f"{member}/")]

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from auditor.algorithms.geometry.tiling import Box
 from auditor.core.tasks import box_text
-from auditor.kinds.graph.formats.attributes import Vector
+from auditor.kinds.graph.formats.attributes import Vector, adds_atomically, valid_size
 from auditor.kinds.graph.formats.schema import Op
+from auditor.kinds.graph.model.function import Assemble
 
 _BOXES_KEPT = 32
 
@@ -28,6 +29,16 @@ class Window(NamedTuple):
     def __str__(self) -> str:
         offset, shape = list(self.offset), list(self.shape)
         return f"{box_text(offset, shape) if len(offset) == len(shape) else f'{shape} at {offset}'} of {self.op}"
+
+
+def written_window(assemble: Assemble) -> Window | None:
+    """The box in the destination, if it is known, holds something, and may not be shared."""
+    op, source, _, offset = assemble
+    if offset is None or (size := valid_size(source)) is None or len(offset) != len(size):
+        return None
+    if min(offset, default=0) < 0 or min(size, default=1) <= 0 or adds_atomically(op):
+        return None
+    return Window(op, offset, size)
 
 
 def boxes_evidence(windows: Sequence[Window]) -> list[dict[str, Any]]:

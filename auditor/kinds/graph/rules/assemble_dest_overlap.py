@@ -13,15 +13,14 @@ finds those in a runtime dump.
 from collections.abc import Iterator
 
 from auditor.algorithms.geometry.tiling import overlap_partners
-from auditor.kinds.graph.formats.attributes import adds_atomically, valid_size
-from auditor.kinds.graph.model.function import Assemble, Function
-from auditor.kinds.graph.model.windows import Window, boxes_evidence
+from auditor.kinds.graph.model.function import Function
+from auditor.kinds.graph.model.windows import boxes_evidence, written_window
 from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpFault
 
 
 def check(function: Function) -> Iterator[OpFault]:
     written = {
-        destination: [window for assemble in assembles if (window := _written(assemble))]
+        destination: [window for assemble in assembles if (window := written_window(assemble))]
         for destination, assembles in function.assembles.items()
         if len(assembles) > 1
     }
@@ -39,16 +38,6 @@ def check(function: Function) -> Iterator[OpFault]:
             ops=[windows[member].op for member in partners],
             drawn={"shape": function.tensors[destination].shape, "boxes": boxes_evidence([first, second, *others])},
         )
-
-
-def _written(assemble: Assemble) -> Window | None:
-    """The box in the destination, if it is known, holds something, and may not be shared."""
-    op, source, _, offset = assemble
-    if offset is None or (size := valid_size(source)) is None or len(offset) != len(size):
-        return None
-    if min(offset, default=0) < 0 or min(size, default=1) <= 0 or adds_atomically(op):
-        return None
-    return Window(op, offset, size)
 
 
 RULE = GraphRule(

@@ -24,7 +24,7 @@ from auditor.kinds.runtime.evidence.causes import Explanation, Side
 from auditor.kinds.runtime.evidence.races import race_faults
 from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, SLOT_NAMES
 from auditor.kinds.runtime.memory.operands import Operands
-from auditor.kinds.runtime.memory.races import find_races
+from auditor.kinds.runtime.memory.races import PARTNERS_PER_ACCESS, Races, find_races
 from auditor.kinds.runtime.memory.touches import real_operands, scope_gaps, with_tasks
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
@@ -54,14 +54,17 @@ def collect(batch: Batch) -> Operands | None:
 
 
 def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Faults:
+    return race_faults(races_between(collected, dumps), dumps, writers=2, explain=_explain)
+
+
+def races_between(collected: Sequence[Operands], dumps: Sequence[Dump], partners: int = PARTNERS_PER_ACCESS) -> Races:
     writes = Operands.concat(collected)
     # Sequences that run one after another are one node, in a graph without edges.
     lane = pl.struct("dump_index", "launch", "lane", pl.when(pl.col("lane").is_null()).then("seq"))
     writes = writes.with_columns(node=lane.rank("dense").cast(pl.Int64), wrap=pl.lit(-1))
     sequences, no_edges = np.arange(writes["node"].max() + 1), np.empty(0, np.int64)
     graph = Graph(len(sequences), no_edges, no_edges)
-    races = find_races(writes.in_launch_regions(), graph, sequences, dumps, detail=lambda suspects: suspects)
-    return race_faults(races, dumps, writers=2, explain=_explain)
+    return find_races(writes.in_launch_regions(), graph, sequences, dumps, lambda suspects: suspects, partners)
 
 
 def _explain(dump: Dump, first: Side, second: Side, is_certain: bool) -> Explanation:
