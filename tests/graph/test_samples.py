@@ -71,7 +71,7 @@ def test_the_example_fails_on_the_command_line():
     result = run_cli("check", EXAMPLES / "gather_chain")
     assert result.returncode == 1
     assert result.stdout.startswith("FAIL: 1 issue(s) detected.")
-    assert "before DuplicateOp, at kernels/gather_chain.py:14" in result.stdout
+    assert "Before DuplicateOp, at kernels/gather_chain.py:14" in result.stdout
     assert "the compilation stopped in DuplicateOp" in result.stdout
 
 

@@ -33,7 +33,7 @@ def fault_of(
         **fault.drawn,
     )
     evidence = Evidence(
-        problem=f"In {function.name} {phase}{place}: {fault.problem}.",
+        problem=f"{phase.side} {phase.pass_name}{place}: {fault.problem}.",
         cause=blame.sentence() if blame else None,
         remedy=rule.remedy,
         figure=figure,
