@@ -93,6 +93,7 @@ def test_by_cells_alone_the_conflicts_are_upstreams(labels, unpacked, tmp_path):
     results = auditor.check(strip_to_cells(copy_of(unpacked, tmp_path)), select="cell-write-conflict")
     conflicts = results.violations.explode("cells").with_columns(pair=pl.format("{}:{}", "slot", "cells"))
     assert conflicts["message"].str.contains("only cells were compared").all()
+    assert set(conflicts["severity"]) == {"warning"}
     # Upstream's cells are labelled for the real dumps only.
     whole = [
         name for name in results.traces["name"] if name.startswith("real/") and labels[name]["verdict"] != "incomplete"

@@ -11,9 +11,9 @@ from auditor.core.evidence import Evidence
 from auditor.core.figures import Overlap, Tasks
 from auditor.core.findings import Fault
 from auditor.core.rule import Gap
-from auditor.core.tasks import Task, accessed_text, box_text
+from auditor.core.tasks import Task, box_text
 from auditor.kinds.runtime.evidence.causes import Explanation, Side, is_one_buffer
-from auditor.kinds.runtime.evidence.witness import Row, Site, access_evidence, sites_of
+from auditor.kinds.runtime.evidence.witness import Row, Site, access_evidence, sites_of, tensor_of
 from auditor.kinds.runtime.memory.races import Races
 from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.dump import Dump
@@ -74,9 +74,10 @@ def race_faults(
         writer = accesses[0] if first["write"] else accesses[1]
         overlap = _overlap(accesses[0], accesses[1], *nibbles)
         explanation = explain(dump, *own, witness["certain"])
+        subject = _subject(accesses, is_one_buffer(first, second))
+        is_exact = max(first["use"], second["use"]) == Use.PLAIN
         evidence = Evidence(
-            problem=f"{_subject(accesses, is_one_buffer(first, second))} {explanation.relation}: "
-            f"{_overlap_text(overlap, witness['certain'] and max(first['use'], second['use']) == Use.PLAIN)}.",
+            problem=f"{subject} {explanation.relation}: {_overlap_text(overlap, witness['certain'], is_exact)}.",
             doubt=witness["doubt"],
             cause=explanation.cause,
             remedy=explanation.remedy,
@@ -129,18 +130,17 @@ def _overlap(first: Task, second: Task, least_nibbles: int, most_nibbles: int) -
 
 def _subject(accesses: list[Task], is_one_tensor: bool) -> str:
     first, second = (access["access"] for access in accesses)
-    names = [accessed_text(access) for access in accesses]
+    names = [tensor_of(access) for access in accesses]
     if not is_one_tensor:
         return f"A {first} of {names[0]} and a {second} of {'other ' * (names[1] == names[0] == 'scratch')}{names[1]}"
     return f"Two writes of {names[0]}" if first == second else f"A {first} and a {second} of {names[first == 'read']}"
 
 
-def _overlap_text(overlap: Overlap, is_exact: bool) -> str:
+def _overlap_text(overlap: Overlap, is_certain: bool, is_exact: bool) -> str:
     least, most = overlap["bytes_min"], overlap["bytes_max"]
-    amount = f"{most:,} bytes" if least == most else f"{least:,} to {most:,} bytes"
-    if "offset" in overlap:
-        box = f"{box_text(overlap['offset'], overlap['shape'])} ({amount})"
-        return f"both touch {box}" if is_exact else f"their boxes share {box}"
     if not most:
         return "they lie in one buffer, in different layouts"
-    return f"they touch {amount} in common" if is_exact else f"their boxes share {amount}"
+    shared = f"{most:,} bytes" if least == most else f"{least:,} to {most:,} bytes"
+    if "offset" in overlap:
+        shared = f"{box_text(overlap['offset'], overlap['shape'])} ({shared})"
+    return f"both touch {'' if is_exact else 'some of '}{shared}" if is_certain else f"their boxes share {shared}"

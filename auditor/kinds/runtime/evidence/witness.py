@@ -1,6 +1,7 @@
 """Tasks and accesses as evidence that a person can look up in the dump and in the kernel."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ from weakref import WeakKeyDictionary
 import polars as pl
 
 from auditor.core.figures import Tasks
-from auditor.core.tasks import Task
+from auditor.core.tasks import Task, accessed_text
 from auditor.kinds.runtime.formats.program import RawTensor, Source
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.tensors import ARGUMENT_STEP, IS_MADE_UP
@@ -32,6 +33,7 @@ _SITE_KEY = (
     "magic",
     "argument",
 )
+_GENERATED = re.compile(r"(?:IN|OUT)CAST_[A-Z_]*\d")
 _SHOWN_STEPS = 6
 _labels: WeakKeyDictionary[Dump, dict[int, str]] = WeakKeyDictionary()
 
@@ -67,6 +69,12 @@ def slot_name(dump: Dump, slot: int | None) -> str | None:
     if known is None or known.tensor or dump.program is None:
         return known.tensor if known else None
     return dump.program.symbols.get(known.frontend_slot)
+
+
+def tensor_of(access: Task) -> str:
+    """For a sentence that an author reads, to whom a name that the compiler made up means nothing."""
+    is_generated = _GENERATED.match(access["tensor"] or "")
+    return accessed_text({**access, "tensor": None} if is_generated else access)
 
 
 def tensor_label(name: str | None, has_source: bool, number: str) -> str:

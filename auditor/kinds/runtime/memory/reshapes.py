@@ -11,22 +11,23 @@ import numpy as np
 import polars as pl
 
 from auditor import limits
-from auditor.kinds.runtime.formats.program import Program
 from auditor.kinds.runtime.formats.scalars import Call, Scalar, call_of, copy_of
+from auditor.kinds.runtime.formats.tables import MEMORY
 from auditor.kinds.runtime.memory.equations import Known, Values, evaluate, solve, unknowns
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.uses import Box, Operand, Use
+from auditor.kinds.runtime.model.dump import Dump
 
 # The offset, valid shape and raw shape of a copy, end to end.
 _Items = list[Scalar | None]
 
 
-def solved(operands: Operands, table: Sequence[Operand], program: Program, root_hash: int) -> Iterator[Operands]:
+def solved(operands: Operands, table: Sequence[Operand], dump: Dump, root_hash: int) -> Iterator[Operands]:
     """Of all rows of one root, those behind a reshape: exact, and one for each copy, or else as they were."""
     instance = pl.struct("sequence", "instance").rle_id().cast(pl.Int64)
     rows = operands.rows.with_columns(number=instance)
     count = rows["number"][-1] + 1
-    calls = cache(lambda opmagic: call_of(program.call(root_hash, opmagic)))
+    calls = cache(lambda opmagic: call_of(dump.program.call(root_hash, opmagic) if dump.program else None))
     is_behind = pl.col("use") == int(Use.RESHAPED)
     sites = {
         (number, opmagic): (own, _boxes(table[number], calls(opmagic)))
@@ -46,7 +47,8 @@ def solved(operands: Operands, table: Sequence[Operand], program: Program, root_
             sizes = np.stack([offset.max(axis=1), np.maximum(shape, 1).prod(axis=1), extent.prod(axis=1)])
             is_known &= (sizes <= limits.TENSOR_SIZE.most).all(axis=0)  # false for NaN too
         site = Operands(own.drop("number"), operands.vectors)
-        yield site.where(~is_known).compact()
+        if dump.is_intact(MEMORY):  # or else a lost row may have given the box away
+            yield site.where(~is_known).compact()
         for box in values:
             copies = site.where(is_known).with_columns(use=pl.lit(int(Use.PLAIN), own.schema["use"]))
             yield copies.with_boxes(*np.split(box[is_known].astype(np.int64), 3, axis=1))

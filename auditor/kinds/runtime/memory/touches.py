@@ -125,8 +125,7 @@ def _not_as_logged(batch: Batch, listed: Operands, is_chosen: Bools) -> Iterable
         is_near = np.isin(root, root[has_copies]) & (has_copies | (listed["use"] == Use.PLAIN))
         roots = with_calls(listed.where(is_near)).rows.partition_by("dump_index", "root_hash", as_dict=True)
         for (dump_index, root_hash), rows in roots.items():
-            if program := batch.dumps[dump_index].program:
-                parts += solved(Operands(rows, listed.vectors), table, program, root_hash)
+            parts += solved(Operands(rows, listed.vectors), table, batch.dumps[dump_index], root_hash)
     return with_true_boxes(Operands.concat(parts), table, batch.dumps)
 
 

@@ -51,7 +51,9 @@ def check(batch: Batch) -> Faults:
 def _flaw(dump: Dump, link: Row) -> str | None:
     if not (link["has_producer"] and link["has_consumer"]):
         end = "consumer" if link["has_producer"] else "producer"
-        return f"its {end} is not declared in {STATIC.file}" if dump.is_intact(STATIC) else None
+        # Only the tasks that ran show that the compiled ops are not cut short.
+        is_sure = dump.is_intact(STATIC) and dump.is_intact(TOPO)
+        return f"its {end} is not declared in {STATIC.file}" if is_sure else None
     if link["kind"].strip().lower() == "reuse":
         return None
     slot, roots = link["slot"], {end: dump.roots[link[f"{end}_root"]] for end in ("producer", "consumer")}

@@ -21,9 +21,9 @@ from auditor.algorithms.arrays import Bools, Ints
 from auditor.algorithms.geometry import place
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
-from auditor.core.tasks import Task, accessed_text
-from auditor.kinds.runtime.evidence.witness import Row, Site
-from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_NAMES
+from auditor.core.tasks import Task
+from auditor.kinds.runtime.evidence.witness import Row, Site, tensor_of
+from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_ACCESSES, SLOT_NAMES, STATIC
 from auditor.kinds.runtime.memory.coverage import NEVER, uncovered
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.races import Order
@@ -103,7 +103,7 @@ def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Faults:
 def _argue(row: Row, site: Site, access: Task) -> Evidence:
     deed = "An atomic add to" if row["write"] else "A read of"
     return Evidence(
-        problem=f"{deed} {accessed_text(access)} takes bytes that nothing initialised.",
+        problem=f"{deed} {tensor_of(access)} takes bytes that nothing initialised.",
         doubt=DOUBTS[Use.UNKNOWN] if row["use"] == Use.UNKNOWN else "the task may mask or discard what it loads",
         remedy="fill the tensor first, with zeros say"
         if row["write"]
@@ -118,7 +118,7 @@ RULE = RuntimeRule(
     text=__doc__,
     category="MissingDependency",
     group="memory",
-    reads=(MEMORY, SLOT_NAMES),
+    reads=(MEMORY, SLOT_NAMES, STATIC, SLOT_ACCESSES),
     check=scope_gaps,
     collect=collect,
     conclude=conclude,
