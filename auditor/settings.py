@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from auditor.errors import AuditorError
-from auditor.io.storage import redact
+from auditor.io.addresses import redact
 from auditor.kinds.registry import KINDS, RULES
 from auditor.triage.labels import label_in, label_names
 from auditor.triage.policy import NIGHT, seconds_in

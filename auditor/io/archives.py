@@ -10,7 +10,7 @@ from functools import partial
 
 from auditor import limits
 from auditor.errors import StorageError, UnreadableError
-from auditor.io.compression import SUFFIX, open_plain, plain_name, unpacking_error
+from auditor.io.compression import SUFFIX, open_plain, plain_name, refuse_unread_streams, unpacking_error
 from auditor.io.files import BrokenFile, File
 from auditor.io.shelf import Shelf
 from auditor.io.tar import Entry, Form, Tar, begins_a_tar
@@ -52,13 +52,16 @@ class Members:
         self.has_index = self.is_compressed = False
 
     def __iter__(self) -> Iterator[tuple[Entry, Load]]:
-        stream, self.is_compressed = open_plain(self._file)
+        stream, packed = open_plain(self._file)
+        self.is_compressed = stream is not packed
         head = stream.read(512)
         stream.seek(0)
         if begins_a_tar(head):
             tar = Tar(stream, can_seek=not self.is_compressed)
             for entry in tar.entries():
                 yield entry, partial(_load, tar.read, entry)
+            if self.is_compressed:
+                refuse_unread_streams(packed)
         elif not self.is_compressed and (head.startswith(b"PK") or zipfile.is_zipfile(stream)):
             self.has_index = True
             yield from _zip_members(zipfile.ZipFile(stream))

@@ -14,6 +14,7 @@ from auditor.io.files import BrokenFile, File
 from auditor.io.shelf import Shelf
 
 SUFFIX = re.compile(r"\.(?:gz|gzip|bgz|bz2?|bzip2|xz|zst|zstd|lz4|lz|lzma|lzo|z|br|sz|zip|7z|rar)$", re.IGNORECASE)
+_AFTER_PADDING = re.compile(rb"\x00\x00\x00\x00(?:\xfd7zXZ\x00|BZh\d1AY&SY)")
 _HEAD_BYTES, _TAIL_BYTES = 4096, 1 << 20
 
 
@@ -23,8 +24,8 @@ def plain_name(name: str) -> str:
     return SUFFIX.sub("", name)
 
 
-def open_plain(file: File) -> tuple[IO[bytes], bool]:
-    """A file's content, and whether it was compressed with gzip, bzip2, xz or zstd."""
+def open_plain(file: File) -> tuple[IO[bytes], IO[bytes]]:
+    """A file's content, and the stream that it is unpacked from. They are one if xopen knows no compression in it."""
     from xopen import xopen
 
     packed = file.open()
@@ -34,8 +35,14 @@ def open_plain(file: File) -> tuple[IO[bytes], bool]:
         packed = file.open(stop=file.size - len(tail) + len(tail.rstrip(b"\0")))
     packed.seek(0)
     is_parallel_zstd = head[1:4] == b"\x2a\x4d\x18"  # begins with a frame to skip, which xopen does not know
-    plain = xopen(packed, "rb", threads=0, format="zst" if is_parallel_zstd else None)
-    return plain, plain is not packed
+    return xopen(packed, "rb", threads=0, format="zst" if is_parallel_zstd else None), packed
+
+
+def refuse_unread_streams(packed: IO[bytes]) -> None:
+    """Python's readers of xz and bzip2 end at padding without a word, even if another stream follows it."""
+    packed.seek(max(packed.tell() - _TAIL_BYTES // 2, 0))
+    if _AFTER_PADDING.search(packed.read(_TAIL_BYTES)):
+        raise UnreadableError("more follows its padding, as when archives are joined with `cat`; keep them apart")
 
 
 def unpacking_error(place: str, error: Exception) -> UnreadableError:
@@ -80,8 +87,8 @@ class Compressed(File):
         self.size = self._plain.size
 
     def _unpacked(self, shelf: Shelf) -> File:
-        stream, is_compressed = open_plain(self.packed)
-        if not is_compressed:
+        stream, packed = open_plain(self.packed)
+        if stream is packed:
             head = stream.read(_HEAD_BYTES)
             if head.startswith(b"PK") and len((archive := zipfile.ZipFile(stream)).infolist()) == 1:
                 stream = archive.open(archive.infolist()[0])

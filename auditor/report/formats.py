@@ -3,7 +3,8 @@
 import posixpath
 
 from auditor.errors import AuditorError
-from auditor.io.storage import redact, resolve, storage_error, url_of
+from auditor.io.addresses import redact, url_of
+from auditor.io.storage import resolve, storage_error
 from auditor.triage.store import Store
 
 _SUFFIXES = {

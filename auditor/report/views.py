@@ -86,7 +86,7 @@ def command(ran: "AuditedCommand", store: str | None, top: int, source_root: Pat
 
 def run(results: "Results", store: str, top: int, source_root: Path | None) -> View:
     """Under a gate it tells the states of faults, and otherwise the run's own findings."""
-    from auditor.io.storage import redact
+    from auditor.io.addresses import redact
     from auditor.report.source_files import SourceRoot
     from auditor.report.summary import diff_document, summarise
     from auditor.report.terminal.findings import finding_lines, run_lines

@@ -13,9 +13,9 @@ from auditor.core.findings import Outcome
 from auditor.core.kind import DivisibleKind, Trace
 from auditor.core.unpacking import unpack
 from auditor.errors import AuditorError, UnavailableError, UnreadableError
+from auditor.io.addresses import redact
 from auditor.io.compression import any_compressed, as_stored, inflate, stored_as
 from auditor.io.files import fetch, take_unavailable
-from auditor.io.storage import redact
 from auditor.io.watchdog import awaiting_storage, beat
 from auditor.kinds.registry import KINDS, finder_for
 from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, is_large

@@ -149,6 +149,13 @@ def test_archives_that_were_joined_and_members_that_were_replaced(tmp_path):
     assert verdicts(tmp_path / "joined.tgz") == {"other/war_buffer": "clean", "war_buffer": "violations"}
 
 
+@pytest.mark.parametrize("packer", ["padded gzip", "padded bzip2", "padded xz"])
+def test_what_follows_padding_is_never_passed_over(tmp_path, packer):
+    tars = [pack(tmp_path / "a.tar", files).read_bytes() for files in (files_of(EXAMPLES / "producer_consumer"), RACY)]
+    (tmp_path / "a.tar").write_bytes(b"".join(map(PACKERS[packer], tars)))
+    assert auditor.check(tmp_path / "a.tar").exit_code == (1 if packer == "padded gzip" else 3)
+
+
 def test_a_link_gets_a_row_unless_it_leads_to_what_is_read_anyway(tmp_path):
     targets = {"latest": "war_buffer", "via": "latest/dep_verify_dump", "top": ".", "file": "latest/program.json"}
     lost = {"night-1.2": "/mnt/night", "up": "../war_buffer", "gone": "nowhere", "loop": "loop"}

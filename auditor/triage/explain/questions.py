@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from auditor.errors import AuditorError
-from auditor.io.storage import redact
+from auditor.io.addresses import redact
 from auditor.triage.explain.cause import explain_stored, find_cause
 from auditor.triage.results import Results
 from auditor.triage.store import Store, is_store
