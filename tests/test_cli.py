@@ -172,7 +172,10 @@ def test_rules_come_with_their_documentation():
     ("arguments", "absent"),
     [
         (["--help"], {"polars", "numpy", "dask", "numba"}),
-        (["check", "examples/war_buffer"], {"dask", "numba", "pyarrow", "jinja2", "auditor.triage.diff"}),
+        (
+            ["check", "examples/war_buffer"],
+            {"dask", "numba", "pyarrow", "jinja2", "pydantic", "auditor.kinds.graph.rule", "auditor.triage.diff"},
+        ),
         (["diff", "tests/fixtures/store-format-1"], {"dask", "numba", "jinja2"}),
     ],
 )

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Any
 
 from auditor.core.findings import Severity
 from auditor.errors import UnreadableError
@@ -41,11 +39,6 @@ class Gap:
 
     reason: str
     failure: UnreadableError | None = None
-
-
-def rules_in(package: str, *modules: str) -> tuple[Any, ...]:
-    """The `RULE` of each of these modules."""
-    return tuple(import_module(f"{package}.{module}").RULE for module in modules)
 
 
 def by_name(rules: Iterable[Rule]) -> dict[str, Rule]:

@@ -1,49 +1,28 @@
 """The runtime kind, as a scan sees it."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
-from auditor.core.findings import Fault, Outcome
+from auditor.core.findings import Outcome
 from auditor.core.kind import DivisibleKind, Trace, Tree
-from auditor.core.rule import Gap
-from auditor.core.runner import Runner
 from auditor.kinds.function_names import lasting_function
-from auditor.kinds.runtime.evidence.outline import add_outlines
 from auditor.kinds.runtime.layout import dumps_in, is_dump_file, is_part_of_dump
-from auditor.kinds.runtime.load.damage import set_damage_aside
-from auditor.kinds.runtime.load.pieces import Piece, split
-from auditor.kinds.runtime.load.reader import read_batch
-from auditor.kinds.runtime.load.short_files import note_short_across_pieces
-from auditor.kinds.runtime.memory.arguments import Argument, arguments_of, shapes_digest
-from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.model.names import kernel_name
-from auditor.kinds.runtime.rule import RuntimeRule
 from auditor.kinds.runtime.rules import RULES
 
 if TYPE_CHECKING:
     from auditor.core.inspector import Inspector
-
-
-@dataclass
-class Examined:
-    """What is left of a batch once its sequences are checked. Each list has an entry for each dump."""
-
-    dumps: list[Dump]
-    tasks: list[int]
-    sequences: list[int]
-    arguments: list[set[Argument]]
-    yielded: list[list[tuple[str, Fault | Gap]]]
-    collected: dict[str, Any]
+    from auditor.kinds.runtime.audit import Examined
+    from auditor.kinds.runtime.load.pieces import Piece
+    from auditor.kinds.runtime.rule import RuntimeRule
 
 
 class RuntimeKind(DivisibleKind):
     name = "runtime"
     coverage = "Clean covers the order between tasks, not the order inside a task or a wrap."
     missing_input = "mem_overview.txt or program.json not copied"
-    rules: Sequence[RuntimeRule] = RULES
+    rules: "Sequence[RuntimeRule]" = RULES
 
     def wants(self, file_name: str) -> bool:
         return is_dump_file(file_name)
@@ -65,78 +44,27 @@ class RuntimeKind(DivisibleKind):
         return RuntimeInspector(trace, seq, launch)
 
     def audit(self, traces: Sequence[Trace], rules: Collection[str]) -> list[Outcome]:
-        return self._conclude([self._examine([Piece(Dump(trace)) for trace in traces], rules)], rules)
+        from auditor.kinds.runtime.audit import audit_whole
 
-    def split(self, trace: Trace) -> list[Piece]:
+        return audit_whole(traces, self._enabled(rules))
+
+    def split(self, trace: Trace) -> "list[Piece]":
+        from auditor.kinds.runtime.load.pieces import split
+
         return split(trace)
 
-    def examine(self, piece: Piece, rules: Collection[str]) -> Examined:
-        # Each piece finds its own damage, so that its results do not depend on which pieces went before.
-        return self._examine([replace(piece, dump=piece.dump.afresh())], rules)
+    def examine(self, piece: "Piece", rules: Collection[str]) -> "Examined":
+        from auditor.kinds.runtime.audit import examine_piece
 
-    def conclude(self, partials: Sequence[Examined], rules: Collection[str]) -> Outcome:
-        note_short_across_pieces([partial.dumps[0] for partial in partials])
-        return self._conclude(partials, rules)[0]
+        return examine_piece(piece, self._enabled(rules))
 
-    def _examine(self, pieces: Sequence[Piece], rules: Collection[str]) -> Examined:
-        batch = read_batch(pieces)
-        set_damage_aside(batch)
-        counts = ([survey.tasks for survey in batch.surveys], [len(survey.sequences) for survey in batch.surveys])
-        result = Examined(batch.dumps, *counts, arguments_of(batch), [[] for _ in pieces], {})
-        for rule in self.rules:
-            if rule.name not in rules or not any(map(rule.may_report_on, batch.dumps)):
-                continue
-            for dump_index, item in rule.check(batch) if rule.check else ():
-                result.yielded[dump_index].append((rule.name, item))
-            if rule.collect and (collected := rule.collect(batch)) is not None:
-                result.collected[rule.name] = collected
-        for dump, yielded in zip(batch.dumps, result.yielded, strict=True):
-            add_outlines(dump, (item for _, item in yielded))
-        return result
+    def conclude(self, partials: "Sequence[Examined]", rules: Collection[str]) -> Outcome:
+        from auditor.kinds.runtime.audit import conclude_pieces
 
-    def _conclude(self, partials: Sequence[Examined], rules: Collection[str]) -> list[Outcome]:
-        """The partial results are all of the same dumps, in the order of their pieces."""
-        dumps, enabled = partials[0].dumps, {rule.name: rule for rule in self.rules if rule.name in rules}
-        for partial in partials[1:]:
-            for dump, other in zip(dumps, partial.dumps, strict=True):
-                dump.damage |= other.damage
-                dump.passing_failure = dump.passing_failure or other.passing_failure
-        runners = [_runner(dump, list(enabled.values())) for dump in dumps]
-        for partial in partials:
-            for runner, yielded in zip(runners, partial.yielded, strict=True):
-                for name, item in yielded:
-                    runner.take(enabled[name], [item])
-        for name, rule in enabled.items():
-            collected = [partial.collected[name] for partial in partials if name in partial.collected]
-            if collected and rule.conclude and any(map(rule.may_report_on, dumps)):
-                for dump_index, item in rule.conclude(collected, dumps):
-                    add_outlines(dumps[dump_index], [item])
-                    runners[dump_index].take(rule, [item])
-        for dump, runner in zip(dumps, runners, strict=True):
-            if dump.passing_failure:  # any finding may be the poorer for it, so the next scan must try again
-                runner.take(next(iter(enabled.values())), [Gap(str(dump.passing_failure), dump.passing_failure)])
-        return [
-            runner.outcome(
-                kernel_name(dump.roots),
-                tasks=partials[0].tasks[at],
-                sequences=sum(partial.sequences[at] for partial in partials),
-                merge_repeats=True,
-                shapes=shapes_digest(partial.arguments[at] for partial in partials),
-            )
-            for at, (dump, runner) in enumerate(zip(dumps, runners, strict=True))
-        ]
+        return conclude_pieces(partials, self._enabled(rules))
 
-
-def _runner(dump: Dump, rules: Sequence[RuntimeRule]) -> Runner:
-    """Damage to a file that no enabled rule reads could not have changed the answer."""
-    harmful = (flaw for flaw in dump.damage if not flaw.file or any(rule.needs(flaw.file) for rule in rules))
-    runner = Runner(rules, (flaw.reason for flaw in harmful))
-    for rule in rules:
-        if why := rule.inapplicable(dump):
-            runner.not_applicable(rule, why)
-        elif dump.damage and (why := rule.damage_in(dump)):
-            runner.damaged(rule, why)
-    return runner
+    def _enabled(self, names: Collection[str]) -> "list[RuntimeRule]":
+        return [rule for rule in self.rules if rule.name in names]
 
 
 KIND = RuntimeKind()

@@ -29,8 +29,12 @@ class RuntimeRule(Rule):
 
     Most rules `check` each sequence by itself. One that compares sequences, which can lie in different
     pieces, instead has to `collect` something picklable, or None, from each batch and then `conclude` from all of it.
+
+    Scratch that repeats is left out of a batch once each rule that `judges_scratch` finds nothing in a batch of just
+    one copy of it.
     """
 
+    judges_scratch: bool = True
     reads: tuple[Table, ...] | None = None
     also_reads: tuple[str, ...] = ()
     inapplicable: Callable[[Dump], str | None] = lambda dump: None

@@ -151,12 +151,8 @@ def _accesses(rows: Rows) -> pl.DataFrame:
     group = rows["node"] * 2 + rows["access"]
     if (group[1:] < group[:-1]).any():
         rows, group = rows.take(np.argsort(group, kind="stable")), np.sort(group)
-    vectors = rows.pool
-    is_empty = (vectors.having(vectors.values <= 0) | (vectors.lengths == 0))[rows["shape"]] | (
-        rows["base"] == rows["end"]
-    )
     kept = *_PLACE, "instance", "root", "base", "end", "offset", "shape", "extent", "location", "magic", "concrete"
-    return rows.frame(*kept, write=rows["access"] == 1, is_empty=is_empty, ordinal=index_in_stretch(group))
+    return rows.frame(*kept, write=rows["access"] == 1, ordinal=index_in_stretch(group))
 
 
 def _check_boxes(rows: Rows) -> None:

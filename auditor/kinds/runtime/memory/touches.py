@@ -81,6 +81,10 @@ def listed_operands(batch: Batch) -> Operands:
     return _listed(batch)[0]
 
 
+def has_boxes_to_solve(batch: Batch) -> bool:
+    return any(one.box is Box.COPIES for one in _meanings(batch)[0])
+
+
 def scope_gaps(batch: Batch) -> Gaps:
     """For the rules that need to know which operands are arguments."""
     return _listed(batch)[1]

@@ -5,7 +5,7 @@ Sequences share no edge, so one graph serves them all.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from typing import Any, TypeVar
 
@@ -44,12 +44,19 @@ class Batch:
     slot_accesses: pl.DataFrame
     cell_lists: Lists
     # dump_index, sequence, node, write, ordinal (among the task's reads or writes), base, end, location, magic,
-    # is_empty, concrete, and offset, shape and extent as codes into `vectors`
+    # concrete, and offset, shape and extent as codes into `vectors`
     accesses: pl.DataFrame
     vectors: Lists
     # sequence, instance, root
     workspace: pl.DataFrame
+    # The batch with all of its `accesses`, if this one has only some.
+    whole: "Batch | None" = None
     _derived: dict[object, Any] = field(default_factory=dict)
+
+    def with_accesses(self, is_kept: Bools) -> "Batch":
+        batch = replace(self, accesses=self.accesses[np.flatnonzero(is_kept)], whole=self.whole or self, _derived={})
+        batch.graph, batch.leaders, batch.is_hub = self.graph, self.leaders, self.is_hub
+        return batch
 
     @cached_property
     def graph(self) -> Graph:

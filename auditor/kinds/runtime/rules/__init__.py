@@ -1,9 +1,13 @@
 """The rules on runtime dumps, one to a file. A file's docstring is its rule's documentation."""
 
-from auditor.core.rule import rules_in
-from auditor.kinds.runtime.rule import RuntimeRule
+from typing import TYPE_CHECKING
 
-RULES: tuple[RuntimeRule, ...] = rules_in(
+from auditor.core.rule_list import RuleList
+
+if TYPE_CHECKING:
+    from auditor.kinds.runtime.rule import RuntimeRule
+
+RULES: "RuleList[RuntimeRule]" = RuleList(
     __name__,
     "static_integrity",
     "stitch_legality",

@@ -201,5 +201,6 @@ RULE = RuntimeRule(
     category="ConcurrentWriteOverlap",
     argues_from_absence=False,
     reads=(STATIC, CELL_TABLE, SLOT_ACCESSES),
+    judges_scratch=False,
     check=check,
 )

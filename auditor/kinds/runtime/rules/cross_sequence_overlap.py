@@ -48,7 +48,12 @@ def collect(batch: Batch) -> Operands | None:
     operands = real_operands(batch)
     writes = operands.where(pl.col("write") & pl.col("is_argument") & pl.col("dump_index").is_in(dump_indexes))
     # Each sequence fills its part of the workspace from the start, so its lowest scratch address names the part.
-    lanes = operands.rows.filter(location="LOCAL").group_by("sequence").agg(lane=pl.col("base").min())
+    scratch = (batch.whole or batch).accesses["sequence", "base", "end", "location"]
+    lanes = (
+        scratch.filter(pl.col("base") < pl.col("end"), location="LOCAL")
+        .group_by("sequence")
+        .agg(lane=pl.col("base").min())
+    )
     rows = writes.rows.join(lanes, on="sequence", how="left", maintain_order="left")
     return with_tasks(batch, replace(writes, rows=rows)).compact() if len(rows) else None
 
@@ -88,6 +93,7 @@ RULE = RuntimeRule(
     reads=(MEMORY, SLOT_NAMES),
     also_reads=(OVERVIEW,),
     group="memory",
+    judges_scratch=False,
     inapplicable=_inapplicable,
     check=check,
     collect=collect,

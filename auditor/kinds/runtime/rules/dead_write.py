@@ -89,6 +89,7 @@ RULE = RuntimeRule(
     severity="advice",
     text=__doc__,
     group="memory",
+    judges_scratch=False,
     inapplicable=without_program,
     collect=collect,
     conclude=conclude,

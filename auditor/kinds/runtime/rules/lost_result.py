@@ -83,6 +83,7 @@ RULE = RuntimeRule(
     severity="error",
     text=__doc__,
     group="memory",
+    judges_scratch=False,
     check=scope_gaps,
     collect=collect,
     conclude=conclude,

@@ -1,0 +1,108 @@
+"""Running the rules on runtime dumps: many small ones at once, or a large one piece by piece."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from auditor.core.findings import Fault, Outcome
+from auditor.core.kind import Trace
+from auditor.core.rule import Gap
+from auditor.core.runner import Runner
+from auditor.kinds.runtime.evidence.outline import add_outlines
+from auditor.kinds.runtime.load.damage import set_damage_aside
+from auditor.kinds.runtime.load.pieces import Piece
+from auditor.kinds.runtime.load.reader import read_batch
+from auditor.kinds.runtime.load.short_files import note_short_across_pieces
+from auditor.kinds.runtime.memory.arguments import Argument, arguments_of, shapes_digest
+from auditor.kinds.runtime.memory.scratch import without_repeated_scratch
+from auditor.kinds.runtime.model.dump import Dump
+from auditor.kinds.runtime.model.names import kernel_name
+from auditor.kinds.runtime.rule import RuntimeRule
+
+
+@dataclass
+class Examined:
+    """What is left of a batch once its sequences are checked. Each list has an entry for each dump."""
+
+    dumps: list[Dump]
+    tasks: list[int]
+    sequences: list[int]
+    arguments: list[set[Argument]]
+    yielded: list[list[tuple[str, Fault | Gap]]]
+    collected: dict[str, Any]
+
+
+def audit_whole(traces: Sequence[Trace], rules: Sequence[RuntimeRule]) -> list[Outcome]:
+    return _conclude([_examine([Piece(Dump(trace)) for trace in traces], rules)], rules)
+
+
+def examine_piece(piece: Piece, rules: Sequence[RuntimeRule]) -> Examined:
+    # Each piece finds its own damage, so that its results do not depend on which pieces went before.
+    return _examine([replace(piece, dump=piece.dump.afresh())], rules)
+
+
+def conclude_pieces(partials: Sequence[Examined], rules: Sequence[RuntimeRule]) -> Outcome:
+    note_short_across_pieces([partial.dumps[0] for partial in partials])
+    return _conclude(partials, rules)[0]
+
+
+def _examine(pieces: Sequence[Piece], rules: Sequence[RuntimeRule]) -> Examined:
+    batch = read_batch(pieces)
+    set_damage_aside(batch)
+    counts = ([survey.tasks for survey in batch.surveys], [len(survey.sequences) for survey in batch.surveys])
+    result = Examined(batch.dumps, *counts, arguments_of(batch), [[] for _ in pieces], {})
+    rules = [rule for rule in rules if any(map(rule.may_report_on, batch.dumps))]
+    batch = without_repeated_scratch(batch, rules)
+    for rule in rules:
+        for dump_index, item in rule.check(batch) if rule.check else ():
+            result.yielded[dump_index].append((rule.name, item))
+        if rule.collect and (collected := rule.collect(batch)) is not None:
+            result.collected[rule.name] = collected
+    for dump, yielded in zip(batch.dumps, result.yielded, strict=True):
+        add_outlines(dump, (item for _, item in yielded))
+    return result
+
+
+def _conclude(partials: Sequence[Examined], rules: Sequence[RuntimeRule]) -> list[Outcome]:
+    """The partial results are all of the same dumps, in the order of their pieces."""
+    dumps, enabled = partials[0].dumps, {rule.name: rule for rule in rules}
+    for partial in partials[1:]:
+        for dump, other in zip(dumps, partial.dumps, strict=True):
+            dump.damage |= other.damage
+            dump.passing_failure = dump.passing_failure or other.passing_failure
+    runners = [_runner(dump, list(enabled.values())) for dump in dumps]
+    for partial in partials:
+        for runner, yielded in zip(runners, partial.yielded, strict=True):
+            for name, item in yielded:
+                runner.take(enabled[name], [item])
+    for name, rule in enabled.items():
+        collected = [partial.collected[name] for partial in partials if name in partial.collected]
+        if collected and rule.conclude and any(map(rule.may_report_on, dumps)):
+            for dump_index, item in rule.conclude(collected, dumps):
+                add_outlines(dumps[dump_index], [item])
+                runners[dump_index].take(rule, [item])
+    for dump, runner in zip(dumps, runners, strict=True):
+        if dump.passing_failure:  # any finding may be the poorer for it, so the next scan must try again
+            runner.take(next(iter(enabled.values())), [Gap(str(dump.passing_failure), dump.passing_failure)])
+    return [
+        runner.outcome(
+            kernel_name(dump.roots),
+            tasks=partials[0].tasks[at],
+            sequences=sum(partial.sequences[at] for partial in partials),
+            merge_repeats=True,
+            shapes=shapes_digest(partial.arguments[at] for partial in partials),
+        )
+        for at, (dump, runner) in enumerate(zip(dumps, runners, strict=True))
+    ]
+
+
+def _runner(dump: Dump, rules: Sequence[RuntimeRule]) -> Runner:
+    """Damage to a file that no enabled rule reads could not have changed the answer."""
+    harmful = (flaw for flaw in dump.damage if not flaw.file or any(rule.needs(flaw.file) for rule in rules))
+    runner = Runner(rules, (flaw.reason for flaw in harmful))
+    for rule in rules:
+        if why := rule.inapplicable(dump):
+            runner.not_applicable(rule, why)
+        elif dump.damage and (why := rule.damage_in(dump)):
+            runner.damaged(rule, why)
+    return runner
