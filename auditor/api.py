@@ -134,11 +134,13 @@ def explain(where: Location, fingerprint: str | None = None, **question: Any) ->
     return answer(os.fspath(where), fingerprint, audit=check, **question)
 
 
-def render_report(store: Location, format: str = "html", *, run: str | None = None) -> str:
+def render_report(
+    store: Location, format: str = "html", *, run: str | None = None, source_root: Location | None = None
+) -> str:
     """A run as `html`, `junit`, `sarif` or `markdown`."""
     from auditor.report import formats
 
-    return formats.render_report(open_store(store), format, run)
+    return formats.render_report(open_store(store), format, run, os.fspath(source_root or os.curdir))
 
 
 def report_format(format: str | None, out: str | None) -> str:

@@ -27,7 +27,7 @@ def report_format(format: str | None, out: str | None) -> str:
     return format or implied or "html"
 
 
-def render_report(store: Store, format: str, run: str | None = None) -> str:
+def render_report(store: Store, format: str, run: str | None = None, source_root: str | None = None) -> str:
     if format == "junit":
         from auditor.report.ci.junit import junit_report
 
@@ -42,8 +42,9 @@ def render_report(store: Store, format: str, run: str | None = None) -> str:
         return markdown_report(store.story(run))
     if format == "html":
         from auditor.report.html.page import html_report
+        from auditor.report.source_files import SourceRoot
 
-        return html_report(store.story(run), store.folder.url())
+        return html_report(store.story(run), store.folder.url(), SourceRoot(source_root))
     raise AuditorError(f"there is no report format {format!r}; give html, junit, sarif or markdown")
 
 

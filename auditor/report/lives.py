@@ -19,14 +19,15 @@ def moment(time: str, labels: Mapping[str, str] | None = None) -> str:
     return time[:16].replace("T", " ") + (f" ({told})" if told else "")
 
 
-def life(cause: Record) -> str:
-    """Of a cause of a diff, by its first fault."""
-    where = f"case {cause['case']}" + (f" and {cause['cases'] - 1:,} more" if cause["cases"] > 1 else "")
+def life(cause: Record, with_case: bool = True) -> str:
+    """Of a fault, or of a cause of a diff by its first fault."""
+    others = f" and {cause['cases'] - 1:,} more" if cause.get("cases", 1) > 1 else ""
+    where = f" in case {cause['case']}{others}" * with_case
     if cause["fixed_at"]:
         fixed = moment(cause["fixed_at"], cause["fixed_labels"])
-        return f"Fixed in {where} on {fixed}, first seen {moment(cause['first_seen'])}."
+        return f"Fixed{where} on {fixed}, first seen {moment(cause['first_seen'])}."
     verb = "Back" if cause["reopened"] else "Present" if cause["suppressed"] else "Open"
-    sentences = [f"{verb} in {where} since {moment(cause['opened_at'], cause['opened_labels'])}."]
+    sentences = [f"{verb}{where} since {moment(cause['opened_at'], cause['opened_labels'])}."]
     if cause["passed_at"]:
         sentences.append(f"Last clean on {moment(cause['passed_at'], cause['passed_labels'])}.")
     if cause["checked"] > cause["seen"]:

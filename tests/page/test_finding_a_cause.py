@@ -47,11 +47,11 @@ def test_a_kernel_or_a_case_is_chosen_by_its_whole_name(visit, flood):
 
 
 @pytest.mark.parametrize("most", [html.MOST_CAUSES, 20])
-def test_a_flood_of_new_errors_hides_no_other_state_or_rule(visit, flood_store, monkeypatch, most):
+def test_a_flood_of_new_errors_hides_no_other_state_or_rule(visit, flood, flood_store, monkeypatch, most):
     monkeypatch.setattr(html, "MOST_CAUSES", most)
-    page = visit(auditor.render_report(flood_store))
+    page = visit(auditor.render_report(flood_store) if most < FLOOD else flood)
     assert page.locator("#left-out").count() == (most < FLOOD)
-    for name, label in (("state", "suppressed (1)"), ("state", "resolved (1)"), ("rule", "deadlock (1)")):
+    for name, label in (("state", "suppressed (1)"), ("state", "fixed (1)"), ("rule", "deadlock (1)")):
         page.select_option(f"[name={name}]", label=label)
         assert shown(page, name) == [label.split()[0]]
         assert page.locator(".cause:visible .picture").first.is_visible()

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
@@ -12,38 +13,45 @@ from auditor.triage.results import Results
 
 Record = dict[str, Any]
 
+_TRACE = "trace", "kind"
 _UNRECORDED = "this run did not record why"
 
 
 def gaps(results: Results, most: int) -> tuple[list[Record], list[Record]]:
     """The traces that were not fully checked. Then the others, grouped by the rules that did not apply and why."""
-    traces = results.traces.select("trace", "name", "kind", "verdict", "reason", "rules_run")
-    traces = traces.join(_skipped(results), on=("trace", "kind"), how="left", nulls_equal=True, maintain_order="left")
-    enabled = results.manifest["rules"]
-    unchecked = [
-        row | {"name": readable_name(row["name"]), "skips": _skips(row, enabled)}
-        for row in traces.filter(pl.col("reason").is_not_null()).head(most).iter_rows(named=True)
-    ]
-    alike = traces.filter(pl.col("reason").is_null()).group_by("kind", "skipped", "rules_run", maintain_order=True)
-    groups: dict[tuple[str, tuple[str, ...]], list[pl.Series]] = defaultdict(list)
-    for _, own in alike:
-        for skip in _skips(own.row(0, named=True), enabled):
-            groups[skip["why"], tuple(skip["rules"])].append(own["name"])
-    inapplicable, room = [], 2 * most
+    skipped, enabled = _skipped(results), results.manifest["rules"]
+    traces = results.scan("traces").select(*_TRACE, "name", "verdict", "reason", "rules_run")
+    standing = results.unchecked.select(*_TRACE, stands=True)
+    flawed = traces.filter(pl.col("reason").is_not_null()).join(standing, on=_TRACE, how="left", nulls_equal=True)
+    flawed = flawed.sort("stands", "name", nulls_last=True).head(most)
+    rows = flawed.join(skipped, on=_TRACE, how="left", maintain_order="left").collect(engine="streaming").to_dicts()
+    unchecked = [row | {"name": readable_name(row["name"]), "skips": _skips(row, enabled)} for row in rows]
+
+    lacks_a_rule = pl.any_horizontal(
+        False,
+        *((pl.col("kind") == kind) & (pl.col("rules_run").list.len() < len(own)) for kind, own in enabled.items()),
+    )
+    whole = traces.filter(pl.col("reason").is_null(), lacks_a_rule).join(skipped, on=_TRACE, how="left")
+    alike = whole.sort("name").group_by("kind", "skipped", "rules_run", "verdict", "reason")
+    groups: dict[tuple[str, tuple[str, ...]], Record] = {}
+    for row in alike.agg(pl.len(), pl.col("name").head(2 * most)).collect().iter_rows(named=True):
+        for skip in _skips(row, enabled):
+            group = groups.setdefault((skip["why"], tuple(skip["rules"])), skip | {"count": 0, "names": []})
+            group["count"] += row["len"]
+            group["names"] += row["name"]
     # The smallest groups come first, and leave what room they do not need to the larger.
-    for number, ((why, rules), parts) in enumerate(sorted(groups.items(), key=lambda group: sum(map(len, group[1])))):
-        names = pl.concat(parts)
-        shown = list(map(readable_name, names.head(room // (len(groups) - number))))
-        inapplicable.append({"why": why, "rules": rules, "count": len(names), "names": shown})
-        room -= len(shown)
+    inapplicable, room = sorted(groups.values(), key=itemgetter("count", "why", "rules")), 2 * most
+    for number, group in enumerate(inapplicable):
+        group["names"] = list(map(readable_name, sorted(group["names"])[: room // (len(groups) - number)]))
+        room -= len(group["names"])
     return unchecked, inapplicable
 
 
-def _skipped(results: Results) -> pl.DataFrame:
+def _skipped(results: Results) -> pl.LazyFrame:
     """A copy of a store may hold only the public tables."""
-    columns = dict.fromkeys(("trace", "kind", "skipped"), pl.String)
-    rows = if_undamaged(lambda: results.scan("inputs").select(*columns).drop_nulls("skipped").collect())
-    return pl.DataFrame(schema=columns) if rows is None else rows.unique(("trace", "kind"))
+    columns = dict.fromkeys((*_TRACE, "skipped"), pl.String)
+    rows = if_undamaged(lambda: results.scan("inputs").select(*columns).drop_nulls("skipped"))
+    return pl.LazyFrame(schema=columns) if rows is None else rows
 
 
 def _skips(trace: Record, enabled: dict[str, list[str]]) -> list[Record]:

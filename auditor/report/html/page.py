@@ -13,9 +13,12 @@ from markupsafe import Markup
 from auditor.core.wording import count, printable
 from auditor.report.html.causes import told_causes
 from auditor.report.html.gaps import gaps
+from auditor.report.html.trend import NIGHTS, trend_of
+from auditor.report.lives import HOW_TO_CLOSE, HOW_TO_RETIRE, case_trouble
 from auditor.report.source_files import SourceRoot
 from auditor.report.summary import overview
 from auditor.report.terminal import findings
+from auditor.triage.causes import records
 from auditor.triage.diff import Diff
 from auditor.triage.results import Results
 
@@ -25,7 +28,7 @@ _LONGEST_TEXT = 2000
 
 
 def check_page(results: Results, root: SourceRoot | None = None) -> str:
-    """The page of a check, which has no store and so no past."""
+    """The page of a check, which has no store."""
     sources = results.manifest["sources"]
     return html_report(Diff(results), sources[0] if len(sources) == 1 else "SOURCE", root)
 
@@ -40,7 +43,7 @@ def html_report(story: Diff, where: str, root: SourceRoot | None = None) -> str:
         unchecked, inapplicable = gaps(story.current, traces)
         page = template.render(
             context,
-            causes=told_causes(story, root, causes, drawn, names),
+            causes=told_causes(story, root, context["has_past"], causes, drawn, names),
             unchecked=unchecked,
             inapplicable=inapplicable,
             most=traces,
@@ -56,29 +59,47 @@ def _frame(story: Diff, where: str) -> dict[str, Any]:
         resources.files("auditor.report.html").joinpath("templates", name).read_text("utf-8")
         for name in ("report.js", "report.css")
     )
-    summary, has_past = overview(story.current, 0), story.current.run is not None
+    summary, totals = overview(story.current, 0), story.totals
+    is_stored = story.current.run is not None
+    has_past = is_stored or bool(totals["counts"]["open"] or totals["counts"]["fixed"])
+    only_old = bool(summary["verdicts"]["violations"]) and not totals["open_errors"]
+    missing = records(story.cases("missing", MOST_TRACES))
     return {
-        "headline": count(story.totals["new_errors"], "new error"),
+        "headline": _headline(story, has_past, is_whole=not (summary["unchecked"] or totals["missing"])),
+        "notes": summary["notes"] + ["The violations are in older dumps, and their faults are fixed."] * only_old,
         "summary": summary,
         "manifest": story.current.manifest,
         "where": where,
         "commands": {
-            "causes": f"auditor {'diff' if has_past else 'check'} {where} --top 0",
-            "unchecked": f"auditor {'summary' if has_past else 'check'} {where} --top 0",
+            "causes": f"auditor {'diff' if is_stored else 'check'} {where} --top 0",
+            "unchecked": f"auditor {'summary' if is_stored else 'check'} {where} --top 0",
         },
         "has_past": has_past,
-        "counts": story.totals["counts"],
-        "meanings": dict.fromkeys(story.totals["counts"], ""),
+        "counts": totals["counts"],
+        "meanings": story.meanings,
         "cause_count": len(story.ranked),
-        "missing": [],
-        "missing_count": 0,
-        "trend": None,
+        "missing": [case | {"trouble": case_trouble(case)} for case in missing],
+        "missing_count": totals["missing"],
+        "how_to_close": HOW_TO_CLOSE,
+        "how_to_retire": HOW_TO_RETIRE,
+        "trend": trend_of(story.open_per_night(NIGHTS)) if has_past else None,
         "coverage": list(findings.coverage_notes(summary)),
         "suppressions": list(findings.suppression_notes(summary)),
         "style": Markup(style),
         "script": Markup(script),
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
+
+
+def _headline(story: Diff, has_past: bool, is_whole: bool) -> str:
+    new, standing = story.totals["new_errors"], story.totals["open_errors"]
+    if not standing:
+        return f"No {'open ' * has_past}errors{'' if is_whole else ', but not all was checked'}"
+    if not has_past:
+        return count(len(story.ranked.filter(severity="error", state="new")), "error")
+    if new == standing:
+        return count(new, "new error")
+    return f"{count(standing, 'open error')}, {f'{new:,}' if new else 'none'} of them new"
 
 
 def _environment() -> jinja2.Environment:

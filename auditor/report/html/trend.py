@@ -13,7 +13,7 @@ _LABELS = 5
 
 
 def trend_of(open_per_night: pl.DataFrame) -> dict[str, Any] | None:
-    rows = open_per_night.tail(NIGHTS).to_dicts()
+    rows = open_per_night.to_dicts()
     if not rows:
         return None
     severities = [severity for severity in SEVERITIES if any(row[severity] for row in rows)]

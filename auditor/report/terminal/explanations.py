@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+import typer
+
 from auditor.core.evidence import Evidence
 from auditor.core.tasks import box_text
 from auditor.core.wording import more_lines, printable
+from auditor.report.lives import HOW_TO_CLOSE, life
 from auditor.report.source_files import SourceRoot
 from auditor.report.terminal.figures import figure_lines, outline_lines, record_line
 from auditor.report.terminal.findings import cause_lines
@@ -34,8 +37,11 @@ def _cause(cause: Record, root: SourceRoot) -> Iterator[str]:
     yield from (f"  {line}" for line in figure_lines(evidence.figure))
     yield ""
     if cause["run"]:
+        for fault in cause["faults"]:
+            yield f"{typer.style(fault['state'], bold=True)}: {printable(life(fault))}"
+        yield from more_lines(cause["fault_count"] - len(cause["faults"]), "case")
+        yield from [HOW_TO_CLOSE] * any(fault["state"] == "open" for fault in cause["faults"])
         later = f" It is not in the last run, {cause['last_run']}." if cause["run"] != cause["last_run"] else ""
-        later += " It is only in traces whose case has newer ones." * cause["is_stale"]
         yield f"From run {cause['run']}.{later}"
     yield record_line("witness", {key: cause[key] for key in ("launch", "seq", "tasks", "trace")})
     yield from (record_line("found-in", {"trace": trace}) for trace in cause["found_in"][1:])

@@ -1,26 +1,40 @@
 """One cause in full, from stored rows alone."""
 
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
-from auditor.errors import AuditorError
-from auditor.triage.causes import numbered, ranked_causes, with_examples, with_parsed_evidence
+from auditor.errors import AuditorError, StorageError
+from auditor.triage.causes import TOLD_STATE, numbered, ranked_causes, records, with_examples, with_parsed_evidence
 from auditor.triage.history import history, require_fingerprint
 from auditor.triage.results import Results
 from auditor.triage.store import Store
 
 
 def explain_stored(store: Store, fingerprint: str, run: str | None = None, top: int | None = 10) -> dict[str, Any]:
-    """By default from the last run that has it, so that a resolved fault can still be looked up."""
-    for candidate in [run] if run else reversed(store.runs):
-        if cause := find_cause(store.run(candidate), fingerprint, top):
-            return cause | {"last_run": store.runs[-1]}
-    if not run and (cause := find_cause(_examples_of(store.standing()), fingerprint, top)):
-        return cause | {"last_run": store.runs[-1]}
-    raise AuditorError(
-        f"{store.folder.url()}: {f'run {run} has no' if run else 'no run has a'} fingerprint {fingerprint}"
-    )
+    """With its `faults`, one for each case. The finding is from the last run that has it, or else from the ledger."""
+    require_fingerprint(fingerprint)
+    standing = store.standing(run)
+    try:
+        faults = history(standing, fingerprint)
+    except StorageError:
+        raise
+    except AuditorError as error:
+        raise AuditorError(f"{store.folder.url()}: {error}") from error
+    newest = max(faults["last_run"])
+    earlier = (store.run(own) for own in reversed(store.runs) if own <= newest and own < str(standing.run))
+    found = (find_cause(results, fingerprint, top) for results in chain([standing], earlier, [_examples_of(standing)]))
+    # The finding with an earlier fingerprint of the fault may be pruned.
+    renamed = (find_cause(results, faults["fingerprint"][0], top) for results in (standing, _examples_of(standing)))
+    if not (cause := next(filter(None, chain(found, renamed)), None)):
+        raise AuditorError(f"{store.folder.url()}: has lost the finding of {fingerprint}; try `auditor history`")
+    return cause | {
+        "last_run": store.runs[-1],
+        "is_stale": not faults["is_in_newest_night"].any(),
+        "fault_count": len(faults),
+        "faults": records(faults[:top].with_columns(TOLD_STATE)),
+    }
 
 
 def _examples_of(results: Results) -> Results:
@@ -35,8 +49,7 @@ def find_cause(results: Results, fingerprint: str, top: int | None) -> dict[str,
     rows = numbered(results).filter(pl.col("fingerprint").str.starts_with(fingerprint)).select(columns).collect()
     if rows.is_empty():
         return None
-    has_ledger = "ledger" in results.manifest
-    if has_ledger:
+    if "ledger" in results.manifest:
         dumps = (
             results.scan("dumps").select("trace", "dumped_at").filter(pl.col("trace").is_in(rows["trace"].implode()))
         )
@@ -50,7 +63,7 @@ def find_cause(results: Results, fingerprint: str, top: int | None) -> dict[str,
     return {
         "run": results.run,
         **cause,
-        "is_stale": has_ledger and not history(results, cause["fingerprint"])["is_in_newest_night"].any(),
+        "is_stale": False,
         "trace": traces[0],
         "found_in": traces[:top].to_list(),
     }

@@ -7,7 +7,7 @@ const controls = [...document.querySelectorAll("#filters [name]")];
 const causes = [...list.querySelectorAll(".cause")].map((element) => ({
   element,
   text: [...element.querySelectorAll("summary, .notice, .argument, .cases, .witness")]
-    .reduce((text, part) => `${text} ${part.textContent}`, element.id)
+    .reduce((text, part) => `${text} ${part.textContent}`, element.dataset.fingerprints)
     .toLowerCase(),
   values: (key) =>
     key === "case"
@@ -76,8 +76,10 @@ function filtersChanged() {
 }
 
 function openCause(start) {
-  const fitting = causes.map(({ element }) => element).filter(({ id }) => id.startsWith(start));
-  const fingerprints = [...new Set(fitting.map(({ id }) => id.split("-")[0]))];
+  // A fault keeps the fingerprints that it had before.
+  const own = ({ id, dataset }) => [id, ...dataset.fingerprints.split(" ")].filter((one) => one.startsWith(start));
+  const fitting = causes.map(({ element }) => element).filter((element) => own(element).length);
+  const fingerprints = [...new Set(fitting.flatMap(own).map((one) => one.split("-")[0]))];
   for (const { element } of causes) if (element.open && !fitting.includes(element)) element.open = false;
   if (fingerprints.length === 1) {
     if (fitting[0].hidden) choose("");

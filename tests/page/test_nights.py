@@ -1,0 +1,111 @@
+"""The ledger's story, on the page and in `explain`."""
+
+import shutil
+from itertools import pairwise
+
+import pytest
+
+import auditor
+from tests.page.looking import WIDTHS, opened, shown
+from tests.support import REPOSITORY
+from tests.triage.helpers import Bucket, cli, damage, kernel, output
+
+pytestmark = pytest.mark.xdist_group("browser")
+
+
+@pytest.fixture(scope="module")
+def story(tmp_path_factory):
+    """Four nights in two scans. One race comes to master and then to a branch, one is fixed, and one stops dumping."""
+    bucket = Bucket(tmp_path_factory.mktemp("story"))
+    for day in (1, 2, 3, 4):
+        bucket.dump(day, case="master", racy=day >= 2)
+        bucket.dump(day, case="release", racy=day == 4)
+        bucket.dump(day, case="mended", name="mended", racy=day < 4)
+        if day == 1:
+            bucket.dump(day, case="silent", name="silent")
+        if day == 4:
+            damage(bucket.dump(day, case="torn"))
+        if day > 2:
+            accepted = [{"case": "torn", "gaps": True, "reason": "known"}]
+            bucket.scan(labels={"commit": f"c{day}"}, max_age="36h", suppress=accepted)
+    return bucket
+
+
+def test_each_cause_says_since_when_in_which_case(visit, story):
+    page = visit(auditor.render_report(story.store))
+    assert page.inner_text("h1") == "3 open errors, 2 of them new"
+    assert page.locator("#states dd").all_inner_texts() == ["2", "1", "1", "0"]
+    page.select_option("[name=case]", "master")
+    assert shown(page) == ["open"]
+    told = page.inner_text(".cause:visible .cases")
+    assert "Open since 2026-01-02 02:00 (commit=c3). Last clean on 2026-01-01 02:00" in told
+    assert ([f"master/{output(day)}" in told for day in (1, 2, 3, 4)], "release" in told) == (
+        [False, *[True] * 3],
+        False,
+    )
+    page.click("#states a:text('fixed')")
+    page.wait_for_selector("[data-state=fixed][open]")
+    assert shown(page, "kernel") == ["mended"]
+    assert "Fixed on 2026-01-04 02:00 (commit=c4)" in page.inner_text(".cause:visible")
+    assert "No dump since 2026-01-01 02:00. It has 1 open fault." in page.inner_text("#missing li:has-text('silent')")
+    assert "a suppression accepts this" in page.inner_text("#unchecked li:has-text('torn')")
+
+
+def test_the_trend_has_the_open_faults_of_each_night(visit, story):
+    page = visit(auditor.render_report(story.store))
+    titles = page.eval_on_selector_all("#trend ol li", "all => all.map(one => one.title.split(',')[0])")
+    assert titles == [f"2026-01-0{day}: {errors} error" for day, errors in ((1, 2), (2, 3), (3, 3), (4, 3))]
+    heights = [bar.bounding_box()["height"] for bar in page.locator("#trend ol .bar").all()]
+    assert heights[0] / heights[1] == pytest.approx(2 / 3, abs=0.02)
+
+
+@pytest.mark.parametrize("days", [2, 7, 11, 60])
+def test_the_dates_of_the_trend_never_overlap(visit, nights, days):
+    for stamp in ("20251231", f"2026{1 + (days - 2) // 31:02}{1 + (days - 2) % 31:02}"):
+        nights.add(f"a/output_{stamp}_020000_000001_100_host", kernel())
+    nights.scan()
+    page = visit(auditor.render_report(nights.store))
+    assert page.locator("#trend ol li").count() == days
+    for width in (320, *WIDTHS):
+        page.set_viewport_size({"width": width, "height": 800})
+        boxes = [label.bounding_box() for label in page.locator("#trend time").all()]
+        assert len(boxes) > 1
+        assert all(left["x"] + left["width"] + 2 <= right["x"] for left, right in pairwise(boxes))
+        assert boxes[-1]["x"] + boxes[-1]["width"] <= width
+
+
+def test_a_fault_is_followed_from_an_older_release_and_by_its_former_fingerprint(visit, nights, tmp_path):
+    """So no earlier run is ever beyond comparison."""
+    nights.dump(1)
+    former = nights.scan().violations["fingerprint"][0]
+    nights.empty()
+    nights.dump(2, split=True)
+    assert nights.scan().violations["fingerprint"][0] != former
+    page = visit(auditor.render_report(nights.store), f"#{former[:8]}")
+    assert (shown(page), len(opened(page))) == (["open"], 1)
+
+    old = shutil.copytree(REPOSITORY / "tests" / "fixtures" / "store-format-1", tmp_path / "old")
+    page = visit(auditor.render_report(old))
+    assert page.locator(".cause:has(.picture)").count() == len(shown(page)) > 0
+
+
+def test_a_damaged_earlier_run_is_named_as_the_reason(visit, nights):
+    nights.dump(1)
+    first = nights.scan().run
+    (nights.store / "faults" / f"run={first}" / "part-0.parquet").write_bytes(b"torn")
+    nights.dump(2)
+    nights.scan()
+    notice = visit(auditor.render_report(nights.store)).inner_text("header .notice")
+    assert "An earlier run is damaged" in notice
+    assert first in notice
+
+
+def test_explain_tells_the_state_in_each_case_even_after_a_prune(story, tmp_path):
+    store = shutil.copytree(story.store, tmp_path / "store")
+    auditor.prune(store, keep=1)
+    faults = auditor.history(store)
+    printed = cli("explain", store, faults.filter(case="master")["fingerprint"][0]).stdout
+    assert "\nopen: Open in case master since 2026-01-02 02:00" in printed
+    assert "\nnew: Open in case release since 2026-01-04 02:00 (commit=c4)." in printed
+    printed = cli("explain", store, faults.filter(case="mended")["fingerprint"][0]).stdout
+    assert "\nfixed: Fixed in case mended on 2026-01-04" in printed
