@@ -134,7 +134,8 @@ class _Reader:
             after = span.after if span.after.startswith(key) else ""
             return Span(self._source, 0, key[:-1], after, by_folder=by_folder, pages=2 * _PAGES)
 
-        rest, size = [], max(1, _PAGES * (span.density - 1))
+        rest: list[Span] = []
+        size = max(1, _PAGES * (span.density - 1))
         for how, stretch in itertools.groupby(keys, way):
             own = list(stretch)
             if how == "by folder":

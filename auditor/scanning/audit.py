@@ -1,9 +1,11 @@
 """Auditing a shard: a plain function from files to outcomes, which does not know where it runs."""
 
 import time
+from bisect import bisect
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import TypeVar
 
 import polars as pl
@@ -25,6 +27,7 @@ Result = TypeVar("Result")
 # Small traces are parsed together, since a polars call costs more than a small file does.
 BATCH_BYTES = 16 << 20
 BATCH_TRACES = 1000
+_BATCH_FINDINGS = 5000
 _REMOTE_BATCH_TRACES = 200  # so that even a small shard fetches one batch while it audits another
 
 
@@ -79,7 +82,7 @@ def audit_shard(
     for batch in _one_ahead(batches) if is_prefetched else batches:
         is_packed = any(isinstance(item, Trace) and any_compressed(item.files.values()) for _, item in batch)
         for some in _batches(map(_inflated, batch)) if is_packed else [batch]:
-            yield from _audit_batch(some, rules)
+            yield from _audit_bounded(some, rules)
 
 
 def attempt(action: Callable[[], Result]) -> Result | UnreadableError:
@@ -169,6 +172,25 @@ def _one_ahead(batches: Iterator[list[_Found]]) -> Iterator[list[_Found]]:
                 return
             coming = background.submit(next, batches, None)
             yield batch
+
+
+class _Density:
+    """Findings for each byte, in the last batch of this process. At first it is about the most there can be."""
+
+    last = 1 / 300
+
+
+def _audit_bounded(batch: Sequence[_Found], rules: Collection[str]) -> Iterator[Audited]:
+    """A batch's findings are all in memory at once, so where there were many, less is audited at a time."""
+    sizes = list(accumulate((item.size if isinstance(item, Trace) else 0 for _, item in batch), initial=0))
+    start = 0
+    while start < len(batch):
+        end = max(start + 1, bisect(sizes, sizes[start] + _BATCH_FINDINGS / _Density.last) - 1)
+        findings = 1
+        for result in _audit_batch(batch[start:end], rules):
+            findings += len(result.outcome.findings)
+            yield result
+        _Density.last, start = findings / max(sizes[end] - sizes[start], 1 << 16), end
 
 
 def _audit_batch(batch: Sequence[_Found], rules: Collection[str]) -> Iterator[Audited]:

@@ -60,13 +60,13 @@ class Driver:
             order = self._order(workers, takers=1)
             self._surveyed(order, survey(self._job, self._memory, order))
 
-    def run(self, pool: Pool) -> None:
-        """Each step in flight has a thread here, which only waits."""
+    def run(self, pool: Pool, is_too_slow: Callable[[], bool] = bool) -> None:
+        """To the end, unless the pool is too slow. Each step in flight has a thread here, which only waits."""
         self._progress.count(self.tally)
         running: dict[Future[Any], Callable[[Any], None]] = {}
         with _escorts() as escorts:
-            while self.has_work or running:
-                while len(running) < pool.in_flight and (step := self._next_step(pool)):
+            while running or (self.has_work and not is_too_slow()):
+                while len(running) < pool.in_flight and not is_too_slow() and (step := self._next_step(pool)):
                     running[escorts.submit(retry_through_outage, self._job.settings.outage_timeout, step[0])] = step[1]
                 for done in wait(running, return_when=FIRST_COMPLETED).done:
                     running.pop(done)(done.result())

@@ -1,11 +1,8 @@
 """A scan and a check from start to end. They share all but the pool and the store."""
 
-import math
-import os
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -24,8 +21,9 @@ from auditor.io.selection import Selection
 from auditor.io.storage import retry_through_outage
 from auditor.kinds.registry import KINDS, finder_for
 from auditor.scanning.driver import Driver, run_each
-from auditor.scanning.executors.pool import Pool, ThreadPool
-from auditor.scanning.progress import Progress, Tally
+from auditor.scanning.executors.pool import Pool
+from auditor.scanning.pools import run_anywhere, run_here
+from auditor.scanning.progress import Progress
 from auditor.scanning.stamps import Stamper
 from auditor.scanning.steps import Job
 from auditor.scanning.survey import Memory
@@ -43,18 +41,11 @@ from auditor.triage.store import held_results
 
 Result = TypeVar("Result")
 
-# Below this estimated time in one process, starting a cluster takes longer than it saves.
-CLUSTER_SECONDS = 6.0
-# The first shards are cut before the size of an existing cluster is known.
-_LIKELY_WORKERS = 32
-
 
 def check_sources(given: Sequence[str], settings: Settings, progress: Progress) -> Results:
     started, sources = time.time(), _open(given, settings)
     driver = Driver(Job(settings), None, sources, progress)
-    driver.list_here(_threads_for(settings), _is_large)
-    with closing(_threads(settings, driver.tally)) as pool:
-        driver.run(pool)
+    run_here(driver, settings)
     _require_traces(driver, sources, settings)
     frames = {table: [SCHEMAS[table].to_frame()] for table in Tables._fields}
     for receipt in driver.receipts:
@@ -73,10 +64,7 @@ def scan_sources(given: Sequence[str], out: str, settings: Settings, progress: P
         earlier = [] if settings.full else finished_to_search(store, run.earlier, stamper.key)
         earlier += unfinished_to_search(store, run.unfinished)
         driver = Driver(Job(settings, store, run.work), Memory(stamper, earlier), sources, progress)
-        with closing(_pool(settings, driver, bool(run.unfinished), progress)) as pool:
-            if driver.has_work:
-                progress.stage("Auditing")
-                driver.run(pool)
+        with run_anywhere(driver, settings, bool(run.unfinished), progress) as pool:
             chunks = [chunk for receipt in driver.receipts for chunk in receipt.chunks]
             if not driver.tally.traces:  # then there is nothing to resume
                 store.remove_files(sorted({chunk.path for chunk in chunks}))
@@ -108,43 +96,6 @@ def _first_contact(settings: Settings, request: Callable[[], Result]) -> Result:
     return retry_through_outage(settings.outage_timeout, request)
 
 
-def _pool(settings: Settings, driver: Driver, is_second_try: bool, progress: Progress) -> Pool:
-    """After a scan that did not finish, even a small job gets workers, in case a trace killed it."""
-    address = settings.scheduler or (None if settings.scheduler_file else os.environ.get("DASK_SCHEDULER_ADDRESS"))
-    is_given = bool(address or settings.scheduler_file)
-    if is_given:
-        driver.list_here(_LIKELY_WORKERS, lambda tally: tally.listing_seconds > 0)
-    else:
-        driver.list_here(_threads_for(settings), _is_large)
-    tally = driver.tally
-    if not driver.has_work or not (is_given or is_second_try or tally.listed < 1 or _is_large(tally)):
-        return _threads(settings, tally)
-    progress.stage("Connecting to the cluster" if is_given else "Starting a local cluster")
-    from auditor.scanning.executors.cluster import ClusterPool, affordable_workers
-
-    # A worker takes about a second to start.
-    worthwhile = max(2, math.ceil(tally.cost)) if tally.listed == 1 else _cores()
-    workers = settings.workers or min(_cores(), worthwhile, affordable_workers())
-    return ClusterPool(workers, address, settings.scheduler_file, settings.trace_timeout, settings.outage_timeout)
-
-
-def _is_large(tally: Tally) -> bool:
-    """Whether one process would take long. A guess from a small start does not count."""
-    seconds = tally.listing_seconds + tally.overhead + (tally.cost - tally.overhead) / 3
-    return seconds >= CLUSTER_SECONDS * max(tally.listed, 0.2)
-
-
-def _threads_for(settings: Settings) -> int:
-    """A thread often waits for polars, so by default there is one more than there are cores."""
-    return settings.workers or _cores() + (_cores() > 1)
-
-
-def _threads(settings: Settings, tally: Tally) -> ThreadPool:
-    """Tiny traces are mostly interpreter work, for which threads only fight."""
-    is_serial = 2 * tally.overhead > tally.cost
-    return ThreadPool(min(2, _threads_for(settings)) if is_serial else _threads_for(settings), settings.trace_timeout)
-
-
 def _merged(
     pool: Pool, store: Folder, chunks: list[Chunk], scratch: Path, progress: Progress
 ) -> dict[str, pl.LazyFrame]:
@@ -172,10 +123,6 @@ def _require_traces(driver: Driver, sources: Sequence[Source], settings: Setting
     if not driver.tally.traces:
         names = few([source.given for source in sources], 5) if sources else "an empty list of sources"
         raise AuditorError(f"no trace found in {names}" + (f" since {settings.since}" if settings.since else ""))
-
-
-def _cores() -> int:
-    return pl.thread_pool_size()  # which heeds affinity and container quotas
 
 
 def _record(sources: Sequence[str], settings: Settings, started: float) -> dict[str, Any]:

@@ -80,7 +80,7 @@ def test_two_scans_at_once_leave_each_other_alone(corpus, expected, tmp_path):
 
 @pytest.mark.parametrize(("age", "is_removed"), [(60, False), (7200, True)])
 def test_work_of_another_machine_is_removed_once_its_lease_has_run_out(corpus, tmp_path, monkeypatch, age, is_removed):
-    monkeypatch.setattr("auditor.scanning.run.CLUSTER_SECONDS", 1e9)
+    monkeypatch.setattr("auditor.scanning.pools.CLUSTER_SECONDS", 1e9)
     work = tmp_path / "store" / "_work" / "20200101T000000Z-a"
     work.mkdir(parents=True)
     (work / "lease.json").write_text(json.dumps({"renewed": time.time() - age, "machine": "other", "pid": 1}))

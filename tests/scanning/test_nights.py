@@ -15,7 +15,7 @@ import pytest
 
 import auditor
 from auditor.report.terminal import progress
-from auditor.scanning import driver, run, shards, tables, version
+from auditor.scanning import driver, pools, run, shards, tables, version
 from auditor.scanning.progress import Progress, Tally
 from auditor.settings import load_settings
 from auditor.store import merge, parts, writer
@@ -36,7 +36,7 @@ def tiny_steps(monkeypatch):
     monkeypatch.setattr(tables, "_AT_A_TIME", 2)
     monkeypatch.setattr(merge, "MERGE_ROWS", 3)
     monkeypatch.setattr(writer, "GROUP_ROWS", 2)
-    monkeypatch.setattr(run, "_pool", lambda settings, *_: run.ThreadPool(2, settings.trace_timeout))
+    monkeypatch.setattr(pools, "_cluster", lambda settings, *_: pools.ThreadPool(2, settings.trace_timeout))
 
 
 def test_tiny_steps_give_the_same_rows_and_reuse_them_all(corpus, expected, tmp_path, tiny_steps):
@@ -57,6 +57,14 @@ def test_auditing_starts_while_listing_goes_on(corpus, tmp_path, tiny_steps):
     run.scan_sources([str(corpus)], str(tmp_path / "store"), load_settings(), Listener())
     assert any(listed < 1 and audited for listed, audited in seen)
     assert seen[-1][0] == 1
+
+
+def test_a_job_that_proves_slow_moves_to_workers(corpus, expected, tmp_path, tiny_steps, monkeypatch, capsys):
+    monkeypatch.setattr(driver, "_WAITING_BYTES", 1 << 30)
+    monkeypatch.setattr(pools, "_is_large", lambda tally: False)
+    monkeypatch.setattr(pools, "CLUSTER_SECONDS", 0)
+    assert comparable(auditor.scan(corpus, tmp_path / "store", workers=2, progress=True), "trace") == expected
+    assert re.search(r"(?s)\nAuditing\n.*Starting a local cluster\nAuditing\n", capsys.readouterr().err)
 
 
 def test_reuse_survives_partial_scans(corpus, expected, tmp_path):

@@ -62,7 +62,7 @@ def test_a_large_trace_is_spread_over_workers(cluster, samples, tmp_path, monkey
 def test_a_script_without_a_main_guard_can_start_a_local_cluster(corpus, expected, tmp_path):
     script = tmp_path / "nightly.py"
     script.write_text(
-        "import auditor, auditor.scanning.run\nauditor.scanning.run.CLUSTER_SECONDS = 0\n"
+        "import auditor, auditor.scanning.pools\nauditor.scanning.pools.CLUSTER_SECONDS = 0\n"
         f"print(auditor.scan({str(corpus)!r}, {str(tmp_path / 'store')!r}, workers=2).exit_code)"
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=200)

@@ -13,7 +13,7 @@ from auditor.core import unpacking
 from auditor.errors import StorageError, UnavailableError
 from auditor.io import files, shelf
 from auditor.io.watchdog import LostWorkError
-from auditor.scanning import parcels, run, shards, steps
+from auditor.scanning import parcels, pools, shards, steps
 from auditor.scanning.executors.pool import ThreadPool
 from tests.scanning.servers import Cluster, wait_for
 from tests.scanning.test_corpus import files_of, pack
@@ -112,9 +112,7 @@ def failing_after(count, error, times=1 << 30):
 
 def test_a_stopped_scan_goes_on_within_the_archive(archive, whole, passes, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        run,
-        "_pool",
-        lambda settings, driver, *_: driver.list_here(1, lambda _: False) or run._threads(settings, driver.tally),
+        pools, "_cluster", lambda settings, *_: pools.ThreadPool(pools._thread_count(settings), settings.trace_timeout)
     )
     monkeypatch.setattr(ThreadPool, "close", lambda pool: pool._executor.shutdown(cancel_futures=True))
     for _ in range(2):

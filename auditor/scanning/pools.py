@@ -1,0 +1,92 @@
+"""Choosing where a job runs. Its first steps list in this process, and tell how large it is."""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import polars as pl
+
+from auditor.scanning.driver import Driver
+from auditor.scanning.executors.pool import Pool, ThreadPool
+from auditor.scanning.progress import Progress, Tally
+from auditor.settings import Settings
+
+# Below this estimated time in one process, starting a cluster takes longer than it saves.
+CLUSTER_SECONDS = 6.0
+# The first shards are cut before the size of an existing cluster is known.
+_LIKELY_WORKERS = 32
+# The interpreter lock lets threads gain about this much on large dumps.
+_THREAD_GAIN = 3
+
+
+def run_here(driver: Driver, settings: Settings) -> None:
+    driver.list_here(_thread_count(settings), _is_large)
+    with closing(_threads(settings, driver.tally)) as pool:
+        driver.run(pool)
+
+
+@contextmanager
+def run_anywhere(driver: Driver, settings: Settings, is_second_try: bool, progress: Progress) -> Iterator[Pool]:
+    """Run the job, and keep its pool for the merge.
+
+    After a scan that did not finish, even a small job gets workers, in case a trace killed it.
+    """
+    address = settings.scheduler or (None if settings.scheduler_file else os.environ.get("DASK_SCHEDULER_ADDRESS"))
+    is_given, tally = bool(address or settings.scheduler_file), driver.tally
+    if is_given:
+        driver.list_here(_LIKELY_WORKERS, lambda tally: tally.listing_seconds > 0)
+    else:
+        driver.list_here(_thread_count(settings), _is_large)
+    if not driver.has_work or not (is_given or is_second_try or tally.listed < 1 or _is_large(tally)):
+        with closing(_threads(settings, tally)) as threads:
+            if driver.has_work:
+                progress.stage("Auditing")
+                started = time.monotonic()
+                driver.run(threads, lambda: _thread_count(settings) > 1 and _is_slow(tally, time.monotonic() - started))
+            if not driver.has_work:
+                yield threads
+                return
+    progress.stage("Connecting to the cluster" if is_given else "Starting a local cluster")
+    with closing(_cluster(settings, address, tally)) as cluster:
+        progress.stage("Auditing")
+        driver.run(cluster)
+        yield cluster
+
+
+def _is_large(tally: Tally) -> bool:
+    """Whether one process would take long. A guess from a small start does not count."""
+    seconds = tally.listing_seconds + tally.overhead + (tally.cost - tally.overhead) / _THREAD_GAIN
+    return seconds >= CLUSTER_SECONDS * max(tally.listed, 0.2)
+
+
+def _is_slow(tally: Tally, seconds: float) -> bool:
+    """Whether a job that looked small is not, as one with many findings. Compiling the routines does not make it so."""
+    done = tally.cost_done
+    return tally.failed > 0 and done > 0 and seconds * (tally.cost - done) / done > 10 * CLUSTER_SECONDS
+
+
+def _thread_count(settings: Settings) -> int:
+    """A thread often waits for polars, so by default there is one more than there are cores."""
+    return settings.workers or _cores() + (_cores() > 1)
+
+
+def _threads(settings: Settings, tally: Tally) -> ThreadPool:
+    """Tiny traces are mostly interpreter work, for which more than two threads only fight."""
+    count = _thread_count(settings)
+    return ThreadPool(min(2, count) if 2 * tally.overhead > tally.cost else count, settings.trace_timeout)
+
+
+def _cluster(settings: Settings, address: str | None, tally: Tally) -> Pool:
+    from auditor.scanning.executors.cluster import ClusterPool, affordable_workers
+
+    # A worker takes about a second to start.
+    is_known = tally.listed == 1 and not tally.cost_done
+    worthwhile = max(2, math.ceil(tally.cost)) if is_known else _cores()
+    workers = settings.workers or min(_cores(), worthwhile, affordable_workers())
+    return ClusterPool(workers, address, settings.scheduler_file, settings.trace_timeout, settings.outage_timeout)
+
+
+def _cores() -> int:
+    return pl.thread_pool_size()  # which heeds affinity and container quotas
