@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from auditor.algorithms.jit import Routine
+
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
@@ -38,10 +40,28 @@ def index_in_stretch(values: Ints) -> Ints:
 
 def find(keys: Ints, wanted: Ints) -> Ints:
     """The index of each wanted value in the ascending `keys`, or -1."""
-    if not len(keys):
-        return np.full(len(wanted), -1, np.int64)
-    index = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    return np.where(keys[index] == wanted, index, -1)
+    found = np.empty(len(wanted), np.int64)
+    _find(keys, wanted, found, steps=len(wanted))
+    return found
+
+
+@Routine.on_items
+def _find(keys: Ints, wanted: Ints, found: Ints) -> None:
+    """Most values lie near the one before, so the search gallops from there."""
+    low = 0
+    for row in range(len(wanted)):
+        value, high, stride = wanted[row], low, 1
+        while low > 0 and keys[low - 1] >= value:
+            high, low, stride = low - 1, max(low - stride, 0), 2 * stride
+        while high < len(keys) and keys[high] < value:
+            low, high, stride = high + 1, min(high + stride, len(keys)), 2 * stride
+        while low < high:
+            middle = low + high >> 1
+            if keys[middle] < value:
+                low = middle + 1
+            else:
+                high = middle
+        found[row] = low if low < len(keys) and keys[low] == value else -1
 
 
 def marks(size: int, indices: Ints) -> Bools:

@@ -9,7 +9,7 @@ import pytest
 import auditor
 from auditor.kinds.runtime.load import chunks, pieces
 from auditor.scanning import shards
-from tests.runtime.builder import HEADERS, Builder, path_of
+from tests.runtime.builder import HEADERS, IN, OUT, TEMP, Builder, path_of, read, write
 from tests.runtime.helpers import copy_of, edit, replace_in, verdict
 from tests.support import EXAMPLES, comparable
 
@@ -75,6 +75,29 @@ def test_pieces_give_the_same_rows_as_the_whole(request, samples, tmp_path):
     expected = comparable(auditor.check(tmp_path))
     request.getfixturevalue("in_pieces")
     assert comparable(auditor.check(tmp_path)) == expected
+
+
+@pytest.mark.parametrize("name", [name for name in HEADERS if name.startswith(("dyn_", "mem_"))])
+def test_a_cut_file_gets_the_same_verdict_alone_among_others_and_in_pieces(request, tmp_path, name):
+    dump = Builder()
+    for number in range(3):
+        if number:
+            dump.next_sequence()
+        tile = {"offset": (number, 0), "shape": (1, 64), "cells": (number,)}
+        first = dump.task(read(IN), write(TEMP, **tile), write(OUT, **tile), root=0)
+        dump.task(read(TEMP, **tile), after=[first], root=1)
+    lines = len(path_of(dump.save(tmp_path / "whole"), name).read_text().splitlines())
+    for kept in range(1, lines):
+        edit(dump.save(tmp_path / f"{kept:02}"), name, lambda lines, kept=kept: lines[:kept])
+
+    def results(*sources):
+        return auditor.check(sources).traces["verdict", "rules_run", "errors", "warnings"].rows()
+
+    together = results(tmp_path)
+    assert {row[0] for row in together} == {"clean", "incomplete"}
+    assert [row for folder in sorted(tmp_path.iterdir()) for row in results(folder)] == together
+    request.getfixturevalue("in_pieces")
+    assert results(tmp_path) == together
 
 
 def test_a_slot_log_that_stops_between_two_pieces(samples, tmp_path, in_pieces):

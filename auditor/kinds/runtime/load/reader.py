@@ -1,6 +1,7 @@
 """From the files of many dumps to one `Batch`. Each table is parsed in a single call for all."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
@@ -33,8 +34,9 @@ from auditor.kinds.runtime.model.survey import Survey, survey
 _SHARED_MEMORY = 1 << 58
 _SEQUENCE_COLUMNS = {
     **dict.fromkeys(("dump_index", "launch", "seq", "epoch"), pl.Int64()),
-    **dict.fromkeys(("is_last", "shares_slot_rows"), pl.Boolean()),
+    **dict.fromkeys(("is_last", "shares_slot_rows", "has_slot_rows_after"), pl.Boolean()),
 }
+_SEQUENCE_FIELDS = attrgetter(*list(_SEQUENCE_COLUMNS)[1:])
 _PLACE = "dump_index", "sequence", "node"
 
 
@@ -46,9 +48,7 @@ def read_batch(pieces: Sequence[Piece]) -> Batch:
     surveys = [own_survey] if own_survey else _survey_all(len(dumps), files)
     ops, declared = read_compiled(dumps, *(_read_whole(table, dumps) for table in (STATIC, CELL_TABLE, SLOT_NAMES)))
     sequences = [
-        (dump_index, entry.launch, entry.seq, entry.epoch, entry.is_last, entry.shares_slot_rows)
-        for dump_index, plan in enumerate(surveys)
-        for entry in plan.sequences
+        (dump_index, *_SEQUENCE_FIELDS(entry)) for dump_index, plan in enumerate(surveys) for entry in plan.sequences
     ]
     for table, rows in files.items():
         skipped = rows_of(own_survey.sequences, table).start if own_survey else 0

@@ -4,12 +4,14 @@ Such a file lacks rows at its end only. All instances of a root log the same num
 ones show how many a later one should have. What was compiled is held against what ran, and against the program.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from auditor.algorithms.arrays import Bools, Ints, changes, marks
+from auditor.algorithms.arrays import Bools, Ints, changes, find, marks
 from auditor.kinds.runtime.formats.tables import (
     MEMORY,
     OP_BITS,
@@ -20,19 +22,33 @@ from auditor.kinds.runtime.formats.tables import (
     WORKSPACE,
     Table,
 )
-from auditor.kinds.runtime.model.batch import MIX_HUB, Batch
+from auditor.kinds.runtime.model.batch import MIX_HUB, Batch, per_batch
 from auditor.kinds.runtime.model.dump import Condition, Dump, read_programs
+
+_SLOT_BITS = 33
+# Columns that say how many rows a file has for each thing that ran. Those of a dump's pieces can be put end to end.
+Tally = dict[str, NDArray[Any]]
 
 
 def note_short_files(batch: Batch) -> None:
-    for table, dump_indexes in (
-        (MEMORY, _short_of_accesses(batch)),
-        (SLOT_ACCESSES, _short_of_slot_rows(batch)),
-        (WORKSPACE, _short_of_instances(batch)),
-        (STITCHES, _short_of_stitches(batch)),
-    ):
-        for dump_index in dump_indexes:
-            _note(batch.dumps[dump_index], table)
+    """A piece only keeps its tallies, since the models of its instances may lie in other pieces."""
+    _note(batch.dumps, SLOT_ACCESSES, _short_of_stitched_uses(batch))
+    _note(batch.dumps, WORKSPACE, _short_of_instances(batch))
+    tallies = {MEMORY: _tally_accesses(batch), SLOT_ACCESSES: _tally_slot_rows(batch), STITCHES: _tally_stitches(batch)}
+    if batch.is_piece:
+        batch.dumps[0].tallies = tallies | {table: _distinct(tallies[table]) for table in (MEMORY, SLOT_ACCESSES)}
+    # Whether a loose edge is a fault depends on whether these files confirm the end of the run, so that cannot wait.
+    if not batch.is_piece or (batch.sequences["is_last"].any() and (batch.edges["target"].to_numpy() < 0).any()):
+        _judge(batch.dumps, tallies)
+
+
+def note_short_across_pieces(pieces: Sequence[Dump]) -> None:
+    """Notes it in the first piece."""
+    tallies = {
+        table: {name: np.concatenate([piece.tallies[table][name] for piece in pieces]) for name in tally}
+        for table, tally in pieces[0].tallies.items()
+    }
+    _judge(pieces[:1], tallies)
 
 
 def note_short_compiled_files(batch: Batch, with_other_kernels: Ints) -> None:
@@ -56,20 +72,22 @@ def note_short_compiled_files(batch: Batch, with_other_kernels: Ints) -> None:
             dump.note_damage(SLOT_NAMES.file, f"{SLOT_NAMES.file} stops before the last slot")
 
 
-def note_short_across_pieces(pieces: Sequence[Dump]) -> None:
-    """Note it in the first piece if the slot log stops where a later one begins."""
-    logging: set[int] = set()
-    for piece in pieces:
-        if piece.silent_roots & logging:
-            _note(pieces[0], SLOT_ACCESSES)
-        logging |= piece.logging_roots
+def _judge(dumps: Sequence[Dump], tallies: dict[Table, Tally]) -> None:
+    _note(dumps, MEMORY, _short_of_accesses(dumps, **tallies[MEMORY]))
+    _note(dumps, SLOT_ACCESSES, _short_of_slot_rows(dumps, **tallies[SLOT_ACCESSES]))
+    _note(dumps, STITCHES, _short_of_stitches(**tallies[STITCHES]))
 
 
-def _note(dump: Dump, table: Table) -> None:
-    if dump.condition(table) is Condition.WHOLE:
-        dump.note_damage(table.file, f"{table.file} stops before the last task")
-    elif dump.condition(table) is Condition.ABSENT and table is SLOT_ACCESSES:
-        dump.note_damage(table.file, f"{table.file} is missing")
+def _note(dumps: Sequence[Dump], table: Table, short: Iterable[int]) -> None:
+    for dump in (dumps[at] for at in short):
+        if dump.condition(table) is Condition.WHOLE:
+            dump.note_damage(table.file, f"{table.file} stops before the last task")
+        elif dump.condition(table) is Condition.ABSENT and table is SLOT_ACCESSES:
+            dump.note_damage(table.file, f"{table.file} is missing")
+
+
+def _distinct(tally: Tally) -> Tally:
+    return {column.name: column.to_numpy() for column in pl.DataFrame(tally).unique()}
 
 
 def _at_the_end(counts: Ints, group: Ints) -> Bools:
@@ -88,58 +106,81 @@ def _usual_counts(counts: Ints, twin: Ints, is_model: Bools) -> Ints:
     return np.where(low == high, high, -1)[twin]
 
 
-def _short_of_accesses(batch: Batch) -> set[int]:
-    tasks, node = batch.tasks, batch.accesses["node"].to_numpy()
-    dump_index, counts = tasks["dump_index"].to_numpy(), np.bincount(node, minlength=len(tasks))
+def _tally_accesses(batch: Batch) -> Tally:
+    """For each task that runs. It `is_late` if no later task of its sequence has rows."""
+    tasks = batch.tasks
+    counts = np.bincount(batch.accesses["node"].to_numpy(), minlength=len(tasks))
+    tally = {name: tasks[name].to_numpy() for name in ("dump_index", "declared", "leaf_hash")}
+    tally |= {"counts": counts, "is_late": _at_the_end(counts, tasks["sequence"].to_numpy())}
     has_file = np.array([dump.is_intact(MEMORY) for dump in batch.dumps])
-    is_real = tasks["is_whole"].to_numpy() & ~batch.is_hub & has_file[dump_index]
-    is_late = _at_the_end(counts, tasks["sequence"].to_numpy())
-    usual = _usual_counts(counts, tasks["declared"].to_numpy(), is_real & ~is_late)
-    short = set(dump_index[is_real & is_late & (counts < usual)].tolist())
+    is_real = tasks["is_whole"].to_numpy() & ~batch.is_hub & has_file[tally["dump_index"]]
+    return {name: column[is_real] for name, column in tally.items()}
+
+
+def _short_of_accesses(
+    dumps: Sequence[Dump], dump_index: Ints, declared: Ints, leaf_hash: Ints, counts: Ints, is_late: Bools
+) -> set[int]:
+    usual = _usual_counts(counts, declared, ~is_late)
+    short = set(dump_index[is_late & (counts < usual)].tolist())
 
     # The first run of an op has no model. Then the program decides, or whether other tasks go without rows.
-    has_bare_tasks = marks(len(batch.dumps), dump_index[is_real & ~is_late & (counts == 0)])
-    doubtful = tasks["dump_index", "leaf_hash"].with_columns(count=counts).filter(is_real & is_late & (usual < 0))
-    for owner, leaf_hash, count in doubtful.unique().iter_rows():
-        program = batch.dumps[owner].program
-        leaf = program.leaf(leaf_hash) if program else None
+    has_bare_tasks = marks(len(dumps), dump_index[~is_late & (counts == 0)])
+    doubtful = (column[is_late & (usual < 0)].tolist() for column in (dump_index, leaf_hash, counts))
+    for owner, own_hash, count in set(zip(*doubtful, strict=True)):
+        program = dumps[owner].program
+        leaf = program.leaf(own_hash) if program else None
         if count < sum(map(len, leaf.casts)) if leaf else not count and not has_bare_tasks[owner]:
             short.add(owner)
     return short
 
 
-def _short_of_slot_rows(batch: Batch) -> set[int]:
-    tasks, rows = batch.tasks, batch.slot_accesses
+@per_batch
+def _instances(batch: Batch) -> tuple[Ints, Tally, Bools]:
+    """Each node's instance; the slot log's tally of each instance; and which instances can be judged by it.
+
+    `counts` are of writes, and an instance `is_late` if no later one of its dump has any rows.
+    """
+    tasks, rows, sequences = batch.tasks, batch.slot_accesses, batch.sequences
     is_first = changes(tasks["sequence"].to_numpy(), tasks["instance"].to_numpy())
-    instances, instance_of = tasks.filter(is_first), np.cumsum(is_first) - 1
-    owner = instance_of[rows["node"].to_numpy()]
-    dump_index, is_whole = instances["dump_index"].to_numpy(), instances["is_whole"].to_numpy()
-    is_whole = is_whole & ~batch.sequences["shares_slot_rows"].to_numpy()[instances["sequence"].to_numpy()]
-    counts = np.bincount(owner[rows["write"].to_numpy()], minlength=len(instances))
-    is_late = _at_the_end(np.bincount(owner, minlength=len(instances)), dump_index)
-    usual = _usual_counts(counts, instances["declared"].to_numpy(), is_whole & (~is_late | (counts > 0)))
-    usual = np.maximum(usual, _usual_counts(counts, instances["declared"].to_numpy(), is_whole & ~is_late))
-    short = set(dump_index[is_whole & is_late & (counts < usual)].tolist())
+    first, instance_of = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    owner, sequence = instance_of[rows["node"].to_numpy()], tasks["sequence"].to_numpy()[first]
+    tally = {name: tasks[name].to_numpy()[first] for name in ("dump_index", "declared", "root")}
+    tally["counts"] = np.bincount(owner[rows["write"].to_numpy()], minlength=len(first))
+    tally["is_late"] = _at_the_end(np.bincount(owner, minlength=len(first)), tally["dump_index"])
+    tally["is_late"] &= ~sequences["has_slot_rows_after"].to_numpy()[sequence]
+    return instance_of, tally, tasks["is_whole"].to_numpy()[first] & ~sequences["shares_slot_rows"].to_numpy()[sequence]
 
-    # A stitch of the default kind comes from a logged use of the slot by its consumer's instance.
-    stitches = batch.stitches.filter(pl.col("kind") == "default", pl.col("node") >= 0)
-    consumers = instance_of[stitches["node"].to_numpy()]
-    is_due = (is_whole & is_late)[consumers] & ~batch.is_hub[stitches["node"].to_numpy()]
-    uses = pl.DataFrame({"instance": owner, "slot": rows["slot"]}).filter(is_late[owner])
-    due = (
-        stitches.select("dump_index", "slot", instance=consumers).filter(is_due).join(uses, on=uses.columns, how="anti")
-    )
-    short.update(index for index in due["dump_index"].unique() if batch.dumps[index].has(SLOT_ACCESSES))
 
-    silent = instances.filter(is_whole & is_late & (usual < 0) & (counts == 0))
-    for index, key in silent["dump_index", "root"].unique().iter_rows():
-        dump = batch.dumps[index]
+def _tally_slot_rows(batch: Batch) -> Tally:
+    _, tally, is_whole = _instances(batch)
+    return {name: column[is_whole] for name, column in tally.items()}
+
+
+def _short_of_slot_rows(
+    dumps: Sequence[Dump], dump_index: Ints, declared: Ints, root: Ints, counts: Ints, is_late: Bools
+) -> set[int]:
+    usual = np.maximum(*(_usual_counts(counts, declared, models) for models in (~is_late | (counts > 0), ~is_late)))
+    short = set(dump_index[is_late & (counts < usual)].tolist())
+    is_silent = is_late & (usual < 0) & (counts == 0)
+    for index, key in set(zip(dump_index[is_silent].tolist(), root[is_silent].tolist(), strict=True)):
+        dump = dumps[index]
         if key in dump.roots and any(dump.policies.get(slot) == "partial" for slot in dump.roots[key].writes):
             short.add(index)
-    if batch.is_piece:
-        batch.dumps[0].logging_roots = set(instances["root"].filter(counts > 0))
-        batch.dumps[0].silent_roots = set(silent["root"])
     return short
+
+
+def _short_of_stitched_uses(batch: Batch) -> set[int]:
+    """A stitch of the default kind comes from a logged use of the slot by its consumer's instance."""
+    (instance_of, tally, is_whole), stitches, rows = _instances(batch), batch.stitches, batch.slot_accesses
+    if stitches.is_empty():
+        return set()
+    node, owner = stitches["node"].to_numpy(), instance_of[rows["node"].to_numpy()]
+    is_due = (stitches["kind"] == "default").to_numpy() & (node >= 0) & ~batch.is_hub[node]
+    is_due &= (is_whole & tally["is_late"])[instance_of[node]]
+    uses = (owner << _SLOT_BITS | rows["slot"].to_numpy() + 1)[tally["is_late"][owner]]
+    due = (instance_of[node] << _SLOT_BITS | stitches["slot"].to_numpy() + 1)[is_due]
+    short = stitches["dump_index"].to_numpy()[is_due][find(np.sort(uses), due) < 0]
+    return {index for index in short.tolist() if batch.dumps[index].has(SLOT_ACCESSES)}
 
 
 def _short_of_instances(batch: Batch) -> set[int]:
@@ -149,27 +190,33 @@ def _short_of_instances(batch: Batch) -> set[int]:
     return set(batch.sequences["dump_index"].filter(logged < listed))
 
 
-def _short_of_stitches(batch: Batch) -> set[int]:
-    """Some builds leave edges to wraps unlogged, so a log is short only if it lacks the last of the others."""
-    suspects = [
-        dump_index for dump_index, survey in enumerate(batch.surveys) if survey.stitches_logged < survey.stitches_listed
-    ]
-    if not suspects:
-        return set()
-    consumers = batch.tasks[batch.edges.filter(~pl.col("is_static"), pl.col("target") >= 0)["target"]]
-    consumers = consumers.filter(pl.col("dump_index").is_in(suspects), pl.col("wrap") < 0, pl.col("core") != MIX_HUB)
-    is_last = pl.col("sequence") == pl.col("sequence").max()
-    due = consumers.group_by("dump_index").agg(
-        listed=pl.len(), sequence=pl.col("sequence").max(), instance=pl.col("instance").filter(is_last).max()
-    )
-    last_listed = (
-        consumers.join(due, on=("dump_index", "sequence", "instance")).group_by("dump_index").len("last_listed")
-    )
-    short = set()
-    logs = batch.stitches.filter(pl.col("dump_index").is_in(suspects)).partition_by("dump_index", as_dict=True)
-    for dump_index, listed, sequence, instance, wanted in due.join(last_listed, on="dump_index").iter_rows():
-        log = logs.get((dump_index,), batch.stitches.clear())
-        last_logged = ((log["instance"] >= instance) & (log["sequence"] == sequence)).sum()
-        if len(log) < listed and last_logged < wanted:
-            short.add(dump_index)
-    return short
+def _tally_stitches(batch: Batch) -> Tally:
+    """For each dump whose log has fewer rows than there are stitches. Some builds leave edges to wraps unlogged.
+
+    Of the others it has how many are `due`, in all and for the last instance that has any, and how many are `logged`.
+    """
+    rows = []
+    suspects = [at for at, survey in enumerate(batch.surveys) if survey.stitches_logged < survey.stitches_listed]
+    if suspects:
+        consumers = batch.tasks[batch.edges.filter(~pl.col("is_static"), pl.col("target") >= 0)["target"]]
+        due, logged = (
+            side.select("dump_index", place=pl.col("sequence") * (1 << 32) + pl.col("instance")).partition_by(
+                "dump_index", as_dict=True
+            )
+            for side in (consumers.filter(pl.col("wrap") < 0, pl.col("core") != MIX_HUB), batch.stitches)
+        )
+        for at in suspects:
+            own, log = (
+                side[at,]["place"].to_numpy() if (at,) in side else np.empty(0, np.int64) for side in (due, logged)
+            )
+            last = own.max(initial=-1)
+            is_last_logged = (log >= last) & (log >> 32 == last >> 32)
+            rows.append((at, len(own), len(log), np.count_nonzero(own == last), np.count_nonzero(is_last_logged)))
+    columns = np.array(rows, np.int64).reshape(-1, 5).T
+    return dict(zip(("dump_index", "due", "logged", "last_due", "last_logged"), columns, strict=True))
+
+
+def _short_of_stitches(dump_index: Ints, due: Ints, logged: Ints, last_due: Ints, last_logged: Ints) -> set[int]:
+    lacking = np.bincount(dump_index, due - logged)
+    lacks_last = dict(zip(dump_index[due > 0].tolist(), (last_logged < last_due)[due > 0].tolist(), strict=True))
+    return {index for index, is_short in lacks_last.items() if is_short and lacking[index] > 0}

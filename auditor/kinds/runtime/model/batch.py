@@ -29,7 +29,8 @@ class Batch:
     dumps: list[Dump]
     surveys: list[Survey]
     is_piece: bool
-    # dump_index, launch, seq, epoch, is_last, shares_slot_rows, and from the damage check `whole_until`
+    # dump_index, launch, seq, epoch, is_last, shares_slot_rows, has_slot_rows_after,
+    # and from the damage check `whole_until`
     sequences: pl.DataFrame
     # dump_index, sequence, task, shift, instance, op, root, root_hash, opmagic, leaf_hash, core, wrap, static_count,
     # `declared` (its row in `ops`, or -1), and from the damage check `is_foreign` and `is_whole`

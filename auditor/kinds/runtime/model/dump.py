@@ -69,9 +69,8 @@ class Dump:
     policies: dict[int, str] = field(default_factory=dict)
     slot_rows: pl.DataFrame | None = None
     damage: dict[Damage, None] = field(default_factory=dict)
-    # In one piece: the roots that have writes in the slot log, and those that have none at its end.
-    logging_roots: set[int] = field(default_factory=set)
-    silent_roots: set[int] = field(default_factory=set)
+    # In one piece: what `short_files.py` judges once all pieces are read.
+    tallies: dict[Table, dict[str, Any]] = field(default_factory=dict)
     # Why the program could not be had just now.
     passing_failure: UnavailableError | None = None
     # Holds the program once it is read, for all the pieces of this dump in this process.

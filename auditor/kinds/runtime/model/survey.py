@@ -27,6 +27,7 @@ class Sequence:
     rows: dict[Table, tuple[int, int]]
     is_last: bool = False
     shares_slot_rows: bool = False
+    has_slot_rows_after: bool = False
 
 
 @dataclass(slots=True)
@@ -65,6 +66,9 @@ def survey(stretches: Mapping[Table, list[Stretch]], stitches_logged: int) -> Su
         own, expect_restarts = stretches.get(table, []), len(places) < len(topo) or bool(result.surplus)
         if not _match(table, own if expect_restarts else _join(own), topo, sequences, places):
             result.surplus.append(table)
+    logging = [index for index, one in enumerate(kept) if range(*one.rows.get(SLOT_ACCESSES, (0, 0)))]
+    for sequence in kept[: logging[-1]] if logging else ():
+        sequence.has_slot_rows_after = True
     return result
 
 
