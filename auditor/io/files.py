@@ -4,7 +4,6 @@ import io
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import IO, Any
@@ -92,8 +91,11 @@ class StoredFile(File):
     def _read(self, start: int, stop: int) -> bytes:
         result: bytes | Exception
         try:
-            with awaiting_storage() if self.is_remote else nullcontext():
-                result = read_range(self.fs, self.path, start, self.asked(stop))
+            if self.fs.async_impl:
+                with awaiting_storage():
+                    result = read_range(self.fs, self.path, start, self.asked(stop))
+            else:
+                result = read_range(self.fs, self.path, start, stop)
         except Exception as error:
             result = error
         return self.checked(result, stop - start)
@@ -103,14 +105,18 @@ class StoredFile(File):
         return stop + (stop == self.size and self.is_remote)
 
     def checked(self, result: bytes | Exception, length: int) -> bytes:
+        if not isinstance(result, Exception) and len(result) == length:
+            return result
         name = self.path.rpartition("/")[2]
         if isinstance(result, Exception):
             if is_about_one_file(self.fs, self.path, result):
                 raise UnavailableError(f"{name}: cannot be read: {redact(result)}") from result
             raise storage_error(self.fs, f"read {url_of(self.fs, self.path)}", result) from result
-        if len(result) != length:
-            raise UnavailableError(f"{name}: changed while it was being read")
-        return result
+        raise UnavailableError(f"{name}: changed while it was being read")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A third of the time that a class with slots takes otherwise, for each file of a corpus."""
+        return StoredFile, (self.size, self.modified, self.fs, self.path, self.version)
 
 
 @dataclass(slots=True, eq=False)

@@ -73,9 +73,8 @@ def _thread_count(settings: Settings) -> int:
 
 
 def _threads(settings: Settings, tally: Tally) -> ThreadPool:
-    """Tiny traces are mostly interpreter work, for which more than two threads only fight."""
-    count = _thread_count(settings)
-    return ThreadPool(min(2, count) if 2 * tally.overhead > tally.cost else count, settings.trace_timeout)
+    """Tiny traces are mostly interpreter work, for which threads only fight."""
+    return ThreadPool(1 if 2 * tally.overhead > tally.cost else _thread_count(settings), settings.trace_timeout)
 
 
 def _cluster(settings: Settings, address: str | None, tally: Tally) -> Pool:
