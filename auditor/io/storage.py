@@ -7,10 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from auditor.errors import AuditorError, OutageError, StorageError
-from auditor.io.addresses import LOGIN
-from auditor.io.addresses import is_local as is_local
-from auditor.io.addresses import redact as redact
-from auditor.io.addresses import url_of as url_of
+from auditor.io.addresses import LOGIN, is_local, redact
 from auditor.io.watchdog import beat
 
 Result = TypeVar("Result")

@@ -4,7 +4,7 @@ import posixpath
 
 from auditor.errors import AuditorError
 from auditor.io.addresses import redact, url_of
-from auditor.io.storage import resolve, storage_error
+from auditor.io.storage import ask, resolve, storage_error
 from auditor.triage.store import Store
 
 _SUFFIXES = {
@@ -50,9 +50,14 @@ def render_report(store: Store, format: str, run: str | None = None, source_root
 
 def write_report(text: str, url: str) -> None:
     fs, path = resolve(url)
-    try:
+    action = f"write {url_of(fs, path)}"
+
+    def write() -> None:
         if not fs.async_impl:  # an object store has no folders, and would make a bucket
             fs.makedirs(posixpath.dirname(path), exist_ok=True)
         fs.pipe_file(path, text.encode())
-    except Exception as error:  # each file system has errors of its own
-        raise storage_error(fs, f"write {url_of(fs, path)}", error) from error
+
+    try:
+        ask(fs, action, write)
+    except FileNotFoundError as error:
+        raise storage_error(fs, action, error) from error

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from auditor.errors import AuditorError, OutageError
-from auditor.io.storage import is_local
+from auditor.io.addresses import is_local
 from auditor.store.folder import Folder
 from auditor.store.schema import FORMAT_VERSION, SCHEMAS, manifest_path, table_path
 

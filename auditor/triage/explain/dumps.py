@@ -11,7 +11,7 @@ from auditor.core.kind import Trace
 from auditor.core.order import Record
 from auditor.core.slices import Slice
 from auditor.errors import AuditorError, UnreadableError
-from auditor.io.storage import redact
+from auditor.io.addresses import redact
 from auditor.kinds.registry import KINDS, RULES, finder_for
 from auditor.triage.verdicts import exit_code
 
