@@ -14,7 +14,7 @@ LABELLED_PHASES = re.compile(r"_DuplicateOp_|After_\d+_InferDiscontinuousInput_"
 
 @pytest.fixture(scope="module")
 def results(samples):
-    return auditor.check(samples / "graph")
+    return auditor.check(samples / "graph", select="graph")  # some have a dyn_topo.txt too
 
 
 def label_key(name):
