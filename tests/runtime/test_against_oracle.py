@@ -2,7 +2,7 @@
 
 import random
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, pairwise, product
 
 import pytest
 
@@ -102,6 +102,24 @@ def unwritten_readers(dump, touches):
                 left -= oracle.bytes_of(oracle.whole(writer) if writer.kind == "packed" else writer)
         if left:
             yield reader.task
+
+
+def test_partly_written_arguments(tmp_path):
+    """Tilings, some with a tile moved, so that the volume still adds up."""
+    dice, expected = random.Random(3), set()
+    for name in map(str, range(150)):
+        dump, left = Builder(), oracle.nibbles(BUFFERS[0].base, (0, 0), (6, 6), (6, 6), 8)
+        cuts = [pairwise([0, *sorted(dice.sample(range(1, 6), dice.randint(0, 3))), 6]) for _ in range(2)]
+        for rows, columns in product(*cuts):
+            offset, shape = [rows[0], columns[0]], (rows[1] - rows[0], columns[1] - columns[0])
+            offset[dice.randrange(2)] += dice.choice([0] * 12 + [-1, 1])
+            for _ in range(dice.choice([1] * 20 + [2])):
+                dump.task(read(IN), write(BUFFERS[0], tuple(offset), shape))
+            left -= oracle.nibbles(BUFFERS[0].base, offset, shape, (6, 6), 8)
+        dump.save(tmp_path / name)
+        expected.update([name] if left else [])
+    assert set(auditor.check(tmp_path, select="partly-written-argument").violations["name"]) == expected
+    assert 30 < len(expected) < 120
 
 
 @pytest.mark.parametrize("with_program", [False, True])

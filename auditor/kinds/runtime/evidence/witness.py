@@ -150,8 +150,7 @@ def _site(dump: Dump, row: Row) -> Site:
 
 
 def _bound_slots(dump: Dump, tensor: RawTensor | None) -> list[int]:
-    wanted = tensor.frontend_slots if tensor else ()
-    return sorted(key for key, slot in dump.slots.items() if slot.frontend_slot in wanted) if wanted else []
+    return sorted(slot for own in (tensor.frontend_slots if tensor else ()) for slot in dump.runtime_slots.get(own, ()))
 
 
 def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Task:

@@ -105,6 +105,26 @@ class RawTensor:
     frontend_slots: frozenset[int]
 
 
+class _Located:
+    """Ops that come from the kernel's source, and of those alike in some way the first and the last."""
+
+    def __init__(self, operations: list[Operation]) -> None:
+        self.operations = operations
+
+    @cached_property
+    def _alike(self) -> dict[object, list[Operation]]:
+        alike: dict[object, list[Operation]] = {}
+        for op in self.operations:
+            sides = ((writes, tensor) for writes in (False, True) for tensor in op.side(writes))
+            for key in (op.opcode, (op.file, op.line), *sides):
+                alike.setdefault(key, [op, op])[1] = op
+        return alike
+
+    def nearest(self, writes: bool, keys: Iterable[object]) -> Operation:
+        """For the first key that fits: the last op of a write, or the first of a read."""
+        return next(filter(None, map(self._alike.get, keys)), self.operations)[-1 if writes else 0]
+
+
 class _Code:
     """The ops of a leaf or of a tile graph."""
 
@@ -117,16 +137,22 @@ class _Code:
         return {place: rank for _, own in groupby(lines, lambda place: place[0]) for rank, place in enumerate(own)}
 
     @cached_property
-    def located(self) -> list[Operation]:
-        is_own = {file: not any(folder in f"/{file}" for folder in _FRAMEWORK) for file, _ in self.line_ranks}
-        return [op for op in self.operations if op.file and op.line and is_own[op.file]]
+    def own_lines(self) -> dict[str, list[int]]:
+        """For each of the kernel's own files, its lines in order."""
+        files = groupby(self.line_ranks, lambda place: place[0])
+        lines = {file: [line for _, line in own] for file, own in files}
+        return {file: own for file, own in lines.items() if not any(folder in f"/{file}" for folder in _FRAMEWORK)}
 
     @cached_property
-    def subgraphs(self) -> dict[int, list[Operation]]:
+    def located(self) -> _Located:
+        return _Located([op for op in self.operations if op.line and op.file in self.own_lines])
+
+    @cached_property
+    def subgraphs(self) -> dict[int, _Located]:
         subgraphs: dict[int, list[Operation]] = {}
-        for op in self.located:
+        for op in self.located.operations:
             subgraphs.setdefault(op.subgraphid, []).append(op)
-        return subgraphs
+        return {number: _Located(own) for number, own in subgraphs.items()}
 
 
 class Leaf(_Code):
@@ -139,9 +165,13 @@ class Leaf(_Code):
             [tensor for tensor, _ in _decode(_CASTS, function, side)] for side in (function.incasts, function.outcasts)
         ]
 
+    @cached_property
+    def _first_touchers(self) -> list[dict[int, Operation]]:
+        return [{one: op for op in self.operations[::-1] for one in op.side(writes)} for writes in (False, True)]
+
     def toucher(self, writes: bool, ordinal: int) -> Operation | None:
-        tensors = self.casts[writes][ordinal : ordinal + 1]
-        return next((op for tensor in tensors for op in self.operations if tensor in op.side(writes)), None)
+        tensors = self.casts[writes]
+        return self._first_touchers[writes].get(tensors[ordinal]) if ordinal < len(tensors) else None
 
 
 class _Root:
@@ -220,30 +250,24 @@ class Program:
     def lines(self, root_hash: int) -> tuple[str, int, int] | None:
         """The file that has most of a root's lines, with the first and the last of them."""
         root = self._roots.get(str(root_hash))
-        places = {(op.file or "", op.line or 0) for op in (root.graph.located if root and root.graph else ())}
-        files = [list(own) for _, own in groupby(sorted(places), lambda place: place[0])]
-        own = max(files, key=len, default=None)
-        return (*own[0], own[-1][1]) if own else None
+        files = root.graph.own_lines if root and root.graph else {}
+        file = max(files, key=lambda file: len(files[file]), default=None)
+        return (file, files[file][0], files[file][-1]) if file else None
 
     def source(self, root_hash: int, opmagic: int, leaf_hash: int, writes: bool, ordinal: int) -> Source | None:
         """The kernel line of one operand of a task, or failing that the nearest of the task's lines."""
         root, leaf, call = self._roots.get(str(root_hash)), self.leaf(leaf_hash), self.call(root_hash, opmagic)
         code = root.graph if root else None
-        own = code.subgraphs.get(call.subgraphid, []) if code and call else []
+        own = code.subgraphs.get(call.subgraphid) if code and call else None
         if not own:  # identical subgraphs share one leaf, with the lines of just one of them
-            code, own = leaf, leaf.located if leaf else []
-        toucher = leaf.toucher(writes, ordinal) if leaf else None
-        tensor = set(call.side(writes)[ordinal : ordinal + 1]) if call else set()
-        best = (
-            [op for op in own if tensor.intersection(op.side(writes))]
-            or [op for op in own if toucher and (op.file, op.line) == (toucher.file, toucher.line)]
-            or [op for op in own if toucher and op.opcode == toucher.opcode]
-            or own
-        )
-        if not best:
+            code, own = leaf, leaf.located if leaf else None
+        if not (code and own and own.operations):
             return None
-        op = best[-1 if writes else 0]
-        assert code and op.file and op.line
+        keys: list[object] = [(writes, tensor) for tensor in call.side(writes)[ordinal : ordinal + 1]] if call else []
+        if leaf and (toucher := leaf.toucher(writes, ordinal)):
+            keys += (toucher.file, toucher.line), toucher.opcode
+        op = own.nearest(writes, keys)
+        assert op.file and op.line
         return Source(op.file, op.line, code.line_ranks[op.file, op.line])
 
 

@@ -1,12 +1,15 @@
 """Whether writes cover all the bytes of other boxes."""
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from auditor.algorithms.arrays import Bools, Ints, marks
 from auditor.algorithms.geometry import Boxes, BoxIndex, Placement, place
-from auditor.kinds.runtime.memory.operands import Operands, first_alike
+from auditor.kinds.runtime.memory.operands import VECTORS, Operands, first_alike
 
 NEVER = np.iinfo(np.int64).max
+_ROUNDING = 1e-6
 
 
 def uncovered(operands: Operands, covers: Bools, is_judged: Bools, time: Ints, until: Ints | None = None) -> Bools:
@@ -30,6 +33,53 @@ def uncovered(operands: Operands, covers: Bools, is_judged: Bools, time: Ints, u
         placed = place(operands.views.take(rows), number[is_near])
         is_open[rows] = _have_holes(placed, covers[rows], is_open[rows], time[rows], until[rows])
     return is_open
+
+
+def leave_holes(writes: Operands, buffer: Ints) -> Bools:
+    """Mark the writes that, with the others of their `buffer`, do not fill its largest layout.
+
+    `buffer` is the first of those rows. Too little volume and an exact tiling are the rule, and need no search.
+    """
+    count, table = len(writes), writes.vectors.matrix(writes.vectors.lengths[writes["extent"]].max(initial=1))
+    volumes, most = np.maximum(table, 1).prod(axis=1), np.zeros(count, np.int64)
+    elements = volumes[writes["extent"]]
+    np.maximum.at(most, buffer, elements)
+    is_short: Bools = (np.bincount(buffer, volumes[writes["shape"]] / elements, count) < 1 - _ROUNDING)[buffer]
+    rows = np.flatnonzero(~is_short)
+    if len(rows):
+        rows = rows[~_are_tilings(table, *(writes[name][rows] for name in VECTORS), buffer[rows])]
+    if not len(rows):
+        return is_short
+    largest = rows[elements[rows] == most[buffer[rows]]]
+    wholes = largest[np.unique(buffer[largest], return_index=True)[1]]
+    rows = np.append(rows, wholes)
+    both = writes.with_columns(region=buffer).take(rows)
+    both = both.with_columns(layout=first_alike(both.rows, "region", "extent"))
+    is_whole = np.arange(len(both)) >= len(both) - len(wholes)
+    has_hole = uncovered(both.filling_buffers(is_whole), ~is_whole, is_whole, np.zeros(len(both), np.int64))
+    return is_short | marks(count, buffer[rows[has_hole]])[buffer]
+
+
+def _are_tilings(table: Ints, offset: Ints, shape: Ints, extent: Ints, group: Ints) -> Bools:
+    """Whether each box's group covers its one extent exactly once, up to a collision of 64-bit hashes.
+
+    Give each coordinate a scrambled position. Boxes tile only if their volumes still add up after that.
+    """
+    first = np.flatnonzero(marks(len(table), extent))
+    wholes, volumes = np.ones(len(table), np.uint64), np.ones(len(group), np.uint64)
+    for axis, values in enumerate(np.ascontiguousarray(table.T)):
+        low, sizes = values[offset], np.maximum(values, 1)
+        volumes *= _scrambled(low + sizes[shape], axis) - _scrambled(low, axis)
+        wholes[first] *= _scrambled(sizes[first], axis) - _scrambled(0 * first, axis)
+    sums, model = np.zeros(group.max() + 1, np.uint64), np.zeros(group.max() + 1, np.int64)
+    np.add.at(sums, group, volumes)
+    model[group] = extent
+    is_tiled: Bools = (sums == wholes[model]) & ~marks(len(model), group[extent != model[group]])
+    return is_tiled[group]
+
+
+def _scrambled(values: Ints, seed: int) -> NDArray[np.uint64]:
+    return pl.Series(values).hash(seed).to_numpy()
 
 
 def _have_holes(placed: Placement, is_cover: Bools, is_judged: Bools, time: Ints, until: Ints) -> Bools:

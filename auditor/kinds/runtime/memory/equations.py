@@ -3,7 +3,7 @@
 A value here is an array with an entry for each instance of one root, and NaN where it is unknown.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
@@ -29,7 +29,17 @@ _OPERATORS: dict[int, Callable[..., Any]] = {
 }
 
 
-def solve(equations: dict[Scalar, Values]) -> Known:
+def solve_for(wanted: set[Scalar], equations: Iterable[tuple[Scalar, Values]]) -> Known:
+    """Equations are costly to come by, so no more are taken than is needed."""
+    taken: dict[Scalar, Values] = {}
+    for count, (scalar, values) in enumerate(equations if wanted else (), start=1):
+        taken.setdefault(scalar, values)
+        if count.bit_count() == 1 and wanted <= (known := _solve(taken)).keys():
+            return known
+    return _solve(taken)
+
+
+def _solve(equations: dict[Scalar, Values]) -> Known:
     """Solve each equation that is linear in one remaining unknown, until none is left."""
     known: Known = {}
     pending = {scalar: unknowns(scalar) for scalar in equations}
@@ -49,13 +59,9 @@ def solve(equations: dict[Scalar, Values]) -> Known:
     return known
 
 
-def evaluate(items: Sequence[Scalar | None], known: Known, instances: int) -> Values:
-    """A row for each instance, and a column for each item."""
-    result = np.empty((instances, len(items)))
+def evaluate(scalar: Scalar | None, known: Known, instances: int) -> Values:
     with np.errstate(all="ignore"):
-        for column, item in enumerate(items):
-            result[:, column] = _value(item, known)
-    return result
+        return np.full(instances, _value(scalar, known))
 
 
 def unknowns(scalar: Scalar) -> set[Scalar]:

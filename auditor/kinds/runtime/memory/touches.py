@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from auditor.algorithms.arrays import Bools, Ints, marks, offsets
+from auditor.kinds.runtime.formats.program import Leaf
 from auditor.kinds.runtime.memory.bounds import with_true_boxes
 from auditor.kinds.runtime.memory.operands import ALIGNMENT, Operands, first_alike
 from auditor.kinds.runtime.memory.reshapes import solved
@@ -29,24 +30,28 @@ def _meanings(batch: Batch) -> tuple[list[Operand], Ints]:
     models = np.flatnonzero(marks(len(runs), model[runs]))
     leaves = batch.tasks["dump_index", "root_hash", "leaf_hash"][models].rows()
 
-    table, counts, described = list(_UNDESCRIBED), list[int](), set()
+    table, counts, described = list(_UNDESCRIBED), [0, 0], set()
+    numbers: dict[Leaf | None, int] = {None: 0}
+    own = []
     for dump_index, root_hash, leaf_hash in leaves:
         program = batch.dumps[dump_index].program
         leaf = program.leaf(leaf_hash) if program else None
-        reads, writes = operands_of(leaf) if leaf else ((), ())
-        table += reads
-        table += writes
-        counts += len(reads), len(writes)
+        if leaf and leaf not in numbers:
+            numbers[leaf] = len(numbers)
+            for side in operands_of(leaf):
+                table += side
+                counts.append(len(side))
+        own.append(numbers[leaf])
         if leaf or (program and program.has_any([root_hash])):
             described.add(dump_index)
     is_unreadable = np.array([dump.may_have_program and at not in described for at, dump in enumerate(batch.dumps)])
 
-    number = np.full(len(runs), len(models))
-    number[models] = np.arange(len(models))
-    side = 2 * number[model][node] + batch.accesses["write"].to_numpy()
-    sizes, ordinal = np.array([*counts, 0, 0], np.int64), batch.accesses["ordinal"].to_numpy()
+    number = np.zeros(len(runs), np.int64)
+    number[models] = own
+    at = 2 * number[model][node] + batch.accesses["write"].to_numpy()
+    sizes, ordinal = np.array(counts), batch.accesses["ordinal"].to_numpy()
     undescribed = is_unreadable[batch.accesses["dump_index"].to_numpy()]
-    return table, np.where(ordinal < sizes[side], offsets(sizes)[side] + ordinal + len(_UNDESCRIBED), undescribed)
+    return table, np.where(ordinal < sizes[at], offsets(sizes)[at] + ordinal + len(_UNDESCRIBED), undescribed)
 
 
 @per_batch
@@ -123,7 +128,7 @@ def _not_as_logged(batch: Batch, listed: Operands, is_chosen: Bools) -> Iterable
         return replace(operands, rows=operands.rows.hstack(batch.tasks["root_hash", "opmagic"][operands.rows["node"]]))
 
     has_copies = np.array([one.box is Box.COPIES for one in table])[listed["operand"]] & is_chosen
-    parts = [with_calls(listed.where(is_chosen & ~has_copies))]
+    parts = [with_calls(listed.where(is_chosen & ~has_copies)).compact()]
     if has_copies.any():
         root = listed["dump_index"] << 16 | listed["root"]
         is_near = np.isin(root, root[has_copies]) & (has_copies | (listed["use"] == Use.PLAIN))

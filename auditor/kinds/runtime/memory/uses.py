@@ -6,6 +6,8 @@ error only between bytes that both sides certainly touch.
 """
 
 from enum import Enum, IntEnum, auto
+from itertools import compress
+from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -109,10 +111,7 @@ def operands_of(leaf: Leaf) -> list[list[Operand]]:
 
 
 def _side(leaf: Leaf, writes: bool, has_device_values: bool) -> list[Operand]:
-    touchers: dict[int, list[tuple[Operation, int]]] = {}
-    for op in leaf.operations:
-        for place, tensor in enumerate(op.ooperands if writes else op.ioperands):
-            touchers.setdefault(tensor, []).append((op, place))
+    touchers = _touchers(leaf, writes)
     listed: dict[int, list[int]] = {}
     for ordinal, tensor in enumerate(leaf.casts[writes]):
         listed.setdefault(tensor, []).append(ordinal)
@@ -135,6 +134,23 @@ def _side(leaf: Leaf, writes: bool, has_device_values: bool) -> list[Operand]:
         for ordinal, operand in zip(ordinals, _matched(ends, len(ordinals)), strict=True):
             result[ordinal] = operand
     return result
+
+
+def _touchers(leaf: Leaf, writes: bool) -> dict[int, list[tuple[Operation, int]]]:
+    """The ops on each listed tensor and its aliases, with its place among their operands. Most ops are on neither."""
+    touchers: dict[int, list[tuple[Operation, int]]] = {}
+    side, wanted, seen = attrgetter("ooperands" if writes else "ioperands"), set(leaf.casts[writes]), set[int]()
+    while wanted:
+        seen |= wanted
+        aliases = set[int]()
+        for op in compress(leaf.operations, map(wanted.intersection, map(side, leaf.operations))):
+            for place, tensor in enumerate(side(op)):
+                if tensor in wanted:
+                    touchers.setdefault(tensor, []).append((op, place))
+            if op.opcode in _ALIASING:
+                aliases.update(op.side(not writes))
+        wanted = aliases - seen
+    return touchers
 
 
 def _touched_by(op: Operation, writes: bool, place: int, is_reshaped: bool, has_device_values: bool) -> Operand:

@@ -1,6 +1,7 @@
 """What holds for a runtime dump as a whole: the state of its files, and what was compiled."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
@@ -12,7 +13,7 @@ import polars as pl
 from auditor.core.kind import Trace
 from auditor.core.rule import Gap
 from auditor.errors import UnavailableError, UnreadableError
-from auditor.io.files import File, fetch
+from auditor.io.files import File, HeldFile, fetch
 from auditor.io.jsonfile import CutFileError
 from auditor.kinds.runtime.formats.headers import Header, find_header
 from auditor.kinds.runtime.formats.program import Program
@@ -21,6 +22,8 @@ from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, PROGRAM, TOPO
 # Gaps, each with the index of its dump in the batch.
 Gaps = list[tuple[int, Gap]]
 
+# A larger program is read by itself, on first use.
+_HELD_PROGRAM = 16 << 20
 _OVERVIEW_KEY = re.compile(rb'\n[ "]*(parallelism|workspacebytes) *= *(\d{1,20})[ "\r]*(?=\n)')
 _OVERVIEW_END = re.compile(rb"largestworkspacetensor\].*(?:valid *= *0|location *=).*\n", re.DOTALL)
 
@@ -124,6 +127,14 @@ class Dump:
         }
 
     @cached_property
+    def runtime_slots(self) -> dict[int, list[int]]:
+        """For each slot of the front end."""
+        slots: dict[int, list[int]] = {}
+        for key, slot in self.slots.items():
+            slots.setdefault(slot.frontend_slot, []).append(key)
+        return slots
+
+    @cached_property
     def _overview(self) -> tuple[dict[str, int], bool]:
         file = self.trace.files.get(OVERVIEW)
         text = file.read(0, 1 << 16).lower() if file else b""
@@ -186,10 +197,20 @@ class Dump:
 
 
 def read_programs(dumps: Iterable[Dump]) -> None:
-    """Those in an object store are fetched side by side."""
-    remote = [(dump, file) for dump in dumps if (file := dump.unread_program) and file.is_remote]
-    for (dump, _), file in zip(remote, fetch([file for _, file in remote]), strict=True):
-        dump.take_program(file)
+    """Those in an object store are fetched side by side. Runs of one kernel have equal ones, and share the work."""
+    files = {dump: file for dump in dumps if (file := dump.unread_program) and file.size <= _HELD_PROGRAM}
+    remote = [dump for dump, file in files.items() if file.is_remote]
+    files.update(zip(remote, fetch([files[dump] for dump in remote]), strict=True))
+    by_size: dict[int, tuple[File, Dump]] = {}
+    sizes = Counter(file.size for file in files.values())
+    for dump, file in files.items():
+        (file,) = fetch([file]) if sizes[file.size] > 1 else [file]
+        model, first = by_size.setdefault(file.size, (file, dump))
+        if first is not dump and isinstance(file, HeldFile) and isinstance(model, HeldFile) and file.data == model.data:
+            dump._programs += first._programs
+            dump.passing_failure = first.passing_failure
+        else:
+            dump.take_program(file)
 
 
 def open_rows(dump: Dump, table: Table, head: bytes) -> tuple[Header, int, int] | None:

@@ -16,14 +16,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from auditor.algorithms.arrays import Bools, Ints, marks
+from auditor.algorithms.arrays import Ints
 from auditor.algorithms.geometry.tiling import Box, first_holes
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.tasks import Task, box_text
 from auditor.kinds.runtime.evidence.witness import Row, Site, tensor_of
-from auditor.kinds.runtime.memory.coverage import uncovered
-from auditor.kinds.runtime.memory.launches import launches_of, repeating_launches
+from auditor.kinds.runtime.memory.coverage import leave_holes
+from auditor.kinds.runtime.memory.launches import launch_numbers, repeating_launches
 from auditor.kinds.runtime.memory.operands import VECTORS, Operands, first_alike
 from auditor.kinds.runtime.memory.touches import listed_operands, real_operands, with_tasks
 from auditor.kinds.runtime.memory.uses import Use
@@ -32,13 +32,13 @@ from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site, without_program
 
 _BUFFER = "run", "base"
-_BOX = *_BUFFER, "end", *VECTORS, "nibbles", "overruns"
+_BOX = "base", "end", *VECTORS, "nibbles", "overruns"
 # A finding names a hole only among so many writes.
 _MOST_BOXES = 10_000
 
 
 class _Seen(NamedTuple):
-    """The arguments that cannot be judged; and of the others, all distinct writes and the first in full."""
+    """The arguments that cannot be judged; and of the others, all writes and the first in full."""
 
     exempt: pl.DataFrame
     repeating: set[int]
@@ -48,42 +48,27 @@ class _Seen(NamedTuple):
 
 def collect(batch: Batch) -> _Seen:
     listed, real = listed_operands(batch), real_operands(batch)
-    is_inexact = (pl.col("use") != int(Use.PLAIN)) | pl.col("is_atomic") | (pl.col("nibbles") < 0)
-    sides = (listed.rows.lazy().filter(~pl.col("write")), real.rows.lazy().filter("write", is_inexact))
-    others = pl.concat(side.filter("is_argument").select("sequence", "base") for side in sides).unique().collect()
-    exempt = others.select("base", run=launches_of(batch, Operands(others, real.vectors))).unique()
+    is_stored = real["write"] & real["is_argument"]
+    is_exact = (real["use"] == Use.PLAIN) & ~real["is_atomic"] & (real["nibbles"] >= 0)
+    sides = (listed, listed["is_argument"] & ~listed["write"]), (real, is_stored & ~is_exact)
+    exempt = pl.concat(_buffers(batch, operands, np.flatnonzero(is_chosen)).unique() for operands, is_chosen in sides)
 
-    writes = real.where(pl.col("write") & pl.col("is_argument"))
-    rows = writes.rows.with_columns(run=launches_of(batch, writes)).join(
-        exempt, on=_BUFFER, how="anti", maintain_order="left"
-    )
-    writes = Operands(rows.unique(_BOX, keep="first", maintain_order=True), real.vectors)
-    if len(writes):  # what is whole in one piece is whole in the launch
-        is_open = _in_partly_written(writes)
-        exempt = pl.concat([exempt, writes.rows.filter(~is_open).select(exempt.columns).unique()])
-        writes = writes.where(is_open)
-    if not len(writes):
-        return _Seen(exempt, repeating_launches(batch))
-    witnesses = with_tasks(batch, writes.where(pl.struct(_BUFFER).is_first_distinct())).compact()
-    return _Seen(
-        exempt, repeating_launches(batch), Operands(writes.rows.select(_BOX), real.vectors).compact(), witnesses
-    )
+    rows = np.flatnonzero(is_stored)
+    buffers = _buffers(batch, real, rows).with_columns(row=rows).join(exempt, _BUFFER, "anti", maintain_order="left")
+    rows, repeating = buffers["row"].to_numpy(), repeating_launches(batch)
+    boxes = Operands(real.rows[_BOX][rows].with_columns(buffers["run"]), real.vectors)
+    is_open = leave_holes(boxes, first_alike(boxes.rows, *_BUFFER))
+    if batch.is_piece:  # what is whole in one piece is whole in the launch
+        exempt = pl.concat([exempt, buffers[_BUFFER].filter(~is_open).unique()])
+    if not is_open.any():
+        return _Seen(exempt, repeating)
+    first = buffers.filter(is_open).unique(_BUFFER, keep="first", maintain_order=True)
+    witnesses = with_tasks(batch, real.take(first["row"].to_numpy()).with_columns(run=first["run"].to_numpy()))
+    return _Seen(exempt, repeating, boxes.where(is_open).compact(), witnesses.compact())
 
 
-def _in_partly_written(writes: Operands) -> Bools:
-    """Each buffer, in its largest layout, is held against its writes."""
-    buffer, count = first_alike(writes.rows, *_BUFFER), len(writes)
-    elements = np.maximum(writes.views.table, 1).prod(axis=1)[writes["extent"]]
-    most = np.zeros(count, np.int64)
-    np.maximum.at(most, buffer, elements)
-    largest = np.flatnonzero(elements == most[buffer])
-    wholes: Ints = largest[np.unique(buffer[largest], return_index=True)[1]]
-    both = writes.with_columns(region=buffer, layout=first_alike(writes.rows, *_BUFFER, "extent")).take(
-        np.append(np.arange(count), wholes)
-    )
-    is_whole = np.arange(len(both)) >= count
-    has_hole = uncovered(both.filling_buffers(is_whole), ~is_whole, is_whole, np.zeros(len(both), np.int64))
-    return marks(count, buffer[wholes[has_hole[count:]]])[buffer]
+def _buffers(batch: Batch, operands: Operands, rows: Ints) -> pl.DataFrame:
+    return pl.DataFrame({"run": launch_numbers(batch)[operands["sequence"][rows]], "base": operands["base"][rows]})
 
 
 def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
@@ -93,8 +78,8 @@ def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
     repeating = [launch for seen in collected for launch in seen.repeating]
     rows = boxes.rows.join(pl.concat(seen.exempt for seen in collected), on=_BUFFER, how="anti", maintain_order="left")
     boxes = Operands(rows.filter(~pl.col("run").is_in(repeating)), boxes.vectors)
-    if len(collected) > 1 and len(boxes):
-        boxes = boxes.where(_in_partly_written(boxes))
+    if len(collected) > 1:
+        boxes = boxes.where(leave_holes(boxes, first_alike(boxes.rows, *_BUFFER)))
     holes = _holes(boxes)
     witnesses = Operands.concat([seen.witnesses for seen in collected if seen.witnesses])
     rows = witnesses.rows.unique(_BUFFER, keep="first", maintain_order=True)
