@@ -34,7 +34,7 @@ class Comparison(Diff):
         super().__init__(current)
         self.baseline = baseline
         policy = replace(Policy.of(current.manifest), max_age=None)
-        naming = Naming(policy.case_pattern)
+        naming = Naming.after(current.manifest if in_order else {}, policy.case_pattern)
         before, after = (naming.reading_of(results, run) for results, run in ((baseline, _BEFORE), (current, _AFTER)))
         if not (baseline.run and current.run) and _has_one_case(before) and _has_one_case(after):
             before = replace(before, dumps=before.dumps.with_columns(case=pl.lit(_cases(after)[0])))

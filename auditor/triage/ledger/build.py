@@ -21,7 +21,8 @@ from auditor.triage.ledger.following import with_faults, with_loops
 from auditor.triage.ledger.forgetting import remembered, surplus
 from auditor.triage.ledger.log import Log, load, merge, without_labels_before
 from auditor.triage.ledger.naming import Naming
-from auditor.triage.ledger.past import Past, gather
+from auditor.triage.ledger.origins import more_prefixes
+from auditor.triage.ledger.past import Past, gather, last_manifest
 from auditor.triage.ledger.readings import Reading, address, hashed
 from auditor.triage.ledger.repeats import unrepeated_cases
 from auditor.triage.ledger.replay import replay
@@ -56,9 +57,14 @@ class Ledger:
 def advance(results: Results, earlier: Sequence[str], open_run: Callable[[str], Results] | None) -> Ledger:
     """From the `earlier` runs of its store."""
     policy = Policy.of(results.manifest)
-    naming = Naming(policy.case_pattern)
-    past = gather(earlier, open_run, naming, policy) if open_run else Past()
-    ledger = build(naming.reading_of(results), results.scan("violations"), past, policy)
+    naming = Naming.after(last_manifest(earlier, open_run) if open_run else {}, policy.case_pattern)
+    while True:
+        past = gather(earlier, open_run, naming, policy) if open_run else Past()
+        ledger = build(naming.reading_of(results), results.scan("violations"), past, policy)
+        more = open_run and more_prefixes(ledger.log, naming.prefixes, policy.night, with_branches=not naming.pattern)
+        if not more:
+            break
+        naming = replace(naming, prefixes={**naming.prefixes, **more})
     return replace(
         ledger,
         record=ledger.record | {"naming": naming.record, "unrepeated": unrepeated_cases(ledger.log, policy.night)},

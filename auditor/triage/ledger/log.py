@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from auditor.core.rule import STOPS_AUDIT
-from auditor.triage.ledger.readings import Reading, address, hashed
+from auditor.triage.ledger.readings import ROOT, Reading, address, hashed
 from auditor.triage.policy import Policy
 from auditor.triage.suppressions import first_fitting
 
@@ -33,11 +33,13 @@ class Log:
 
     Of `dumps`, `case` is a hash, `copy` is shared by the copies of a dump in different places, and `time` is in
     microseconds. `accepted` and `retired` are indexes of suppressions. `sightings` repeat their dump's keys.
+    `overlaps` has each pair of roots from which one dump was read.
     """
 
     names: pl.LazyFrame
     dumps: pl.DataFrame
     sightings: pl.DataFrame
+    overlaps: list[tuple[str, str]]
 
     def named(self, rows: pl.DataFrame, *columns: str) -> pl.LazyFrame:
         """These rows, one for each dump and ordered by `row`, with some of their text in place of its hash."""
@@ -57,6 +59,7 @@ def load(reading: Reading, policy: Policy) -> Loaded:
     time, reason, today = pl.col("dumped_at").dt.epoch("us"), pl.col("reason"), policy.now.date()
     dumps = reading.dumps.select(
         pl.col(_SHORT).cast(pl.Categorical),
+        root=ROOT.cast(pl.Categorical),
         address=address(),
         copy=hashed("case", "kind", time, pl.col("name").str.split("/").list.last()),
         case=pl.col("case").hash(),
@@ -82,6 +85,7 @@ def merge(loaded: Sequence[Loaded], night: int) -> Log:
         one.sightings.with_columns(id=one.dumps[one.sightings["dump"]].select(dump_id).to_series(), reading=at)
         for at, one in enumerate(loaded)
     )
+    overlaps = _overlaps(dumps)
     if len(loaded) > 1:
         sightings = _merged_sightings(sightings, dumps, loaded)
         dumps = _merged_dumps(dumps, night)
@@ -91,7 +95,7 @@ def merge(loaded: Sequence[Loaded], night: int) -> Log:
     keys = keys.filter(pl.col("id").is_in(sightings["id"].implode()))
     sightings = sightings.drop("dump", "reading").join(keys, on="id", maintain_order="left").drop("id")
     names = pl.concat(one.reading.dumps for one in loaded)
-    return Log(names, dumps.drop("id", "address", "reading"), sightings)
+    return Log(names, dumps.drop("id", "address", "reading"), sightings, overlaps)
 
 
 def without_labels_before(log: Log, run: str, forgotten_until: int) -> Log:
@@ -101,6 +105,14 @@ def without_labels_before(log: Log, run: str, forgotten_until: int) -> Log:
     is_known_case = (~is_ours).any().over("case")
     labels = pl.when(is_ours, is_old, is_known_case).then(pl.lit("{}", pl.Categorical)).otherwise("scan_labels")
     return replace(log, dumps=log.dumps.with_columns(scan_labels=labels))
+
+
+def _overlaps(dumps: pl.DataFrame) -> list[tuple[str, str]]:
+    if dumps["root"].n_unique() < 2:
+        return []
+    twice = dumps.select("id", "root").filter(pl.col("id").is_duplicated()).group_by("id")
+    roots = twice.agg(first=pl.col("root").first(), last=pl.col("root").last())
+    return roots.select("first", "last").unique().rows()
 
 
 def _merged_dumps(dumps: pl.DataFrame, night: int) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -48,13 +48,17 @@ class Past:
     damaged: list[str] = field(default_factory=list)
 
 
+def last_manifest(runs: Sequence[str], open_run: Callable[[str], Results]) -> dict[str, Any]:
+    return (runs and _attempt(lambda: open_run(runs[-1]).manifest, [])) or {}
+
+
 def gather(runs: Sequence[str], open_run: Callable[[str], Results], naming: Naming, policy: Policy) -> Past:
     """Back from the last run until a ledger includes the rest. A run without a whole one gives its own findings."""
     past, wanted, has_ledger = Past(includes=runs[-NAMED_RUNS:]), list(runs), False
 
     def take_ledger(results: Results) -> Loaded:
         record = results.manifest["ledger"]
-        loaded = load(naming.renamed(from_ledger(results), record["naming"]), policy)
+        loaded = load(naming.renamed(from_ledger(results), Naming(**record["naming"])), policy)
         if not has_ledger:
             past.faults, past.retirements = _fault_memory(results.scan("faults")), _retirements(results.scan("cases"))
             past.forgotten_until = record["forgotten_until"]

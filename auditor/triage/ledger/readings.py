@@ -13,6 +13,8 @@ from auditor.triage.results import Results
 
 # The last such folder in a path. Its time is the writer's local one, and is taken for UTC.
 _OUTPUT_TIME = r".*(?:^|/)output_(\d{8}_\d{6})(?:_(\d{6})(?:\D|$))?"
+# Where a trace's name starts.
+ROOT = pl.col("trace").str.strip_suffix(pl.col("name"))
 _DUMP = (
     "trace",
     "kind",

@@ -1,0 +1,86 @@
+"""Telling when a source is part of another, or a branch beside another.
+
+A case is made from a trace's name, which starts at its source. So a scan of one test's folder would give its dumps
+another case, and two branches that are given as sources would share theirs. The dumps of such an *origin*, a source
+without its dates and job numbers, get a prefix to their case.
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import takewhile
+
+import polars as pl
+
+from auditor.triage.cases import case_of
+from auditor.triage.ledger.log import Log
+
+_SAMPLE = 1000
+
+
+def more_prefixes(log: Log, known: Mapping[str, str], night: int, with_branches: bool) -> dict[str, str]:
+    """For the origins that have none yet, and whose dumps show that they need one."""
+    origins = {root: case_of(root) for root in set(log.dumps["root"].unique()).union(*log.overlaps)}
+    if len(set(origins.values())) < 2:
+        return {}
+    origin = pl.col("root").cast(pl.String).replace_strict(origins).cast(pl.Categorical)
+    dumps = log.dumps.drop_nulls("kind").select("row", "case", "copy", "time", "is_present", origin=origin)
+    found = dict(_parts(log, dumps, origins, known))
+    return found or (dict(_branches(dumps, known, night)) if with_branches else {})
+
+
+def _parts(
+    log: Log, dumps: pl.DataFrame, origins: Mapping[str, str], known: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
+    """An origin inside another is part of it if they share a dump, or if that gives it cases which the other has."""
+    every = set(origins.values())
+    nested = [
+        (inner, outer, "/".join([*filter(None, [known.get(outer)]), *parts[depth:]]))
+        for inner in every.difference(known)
+        for parts in [inner.split("/")]
+        for depth in reversed(range(1, len(parts)))
+        if (outer := "/".join(parts[:depth])) in every
+    ]
+    if not nested:
+        return
+    overlaps = {frozenset(map(origins.get, roots)) for roots in log.overlaps}
+    yield from ((inner, prefix) for inner, outer, prefix in nested if {inner, outer} in overlaps)
+    pairs = pl.DataFrame(nested, ["origin", "outer", "prefix"], orient="row").cast({"origin": pl.Categorical})
+    inside = dumps.join(pairs, on="origin", how="semi").unique(("origin", "case")).group_by("origin").head(_SAMPLE)
+    named = (
+        log.named(inside.select("row", "origin").sort("row"), "case")
+        .collect()
+        .join(pairs, on="origin", maintain_order="right")
+    )
+    named = named.with_columns(pl.col("outer").cast(pl.Categorical), case=prefixed(pl.col("prefix")).hash())
+    met = named.join(dumps, left_on=("outer", "case"), right_on=("origin", "case"), how="semi", maintain_order="left")
+    yield from met["origin", "prefix"].iter_rows()
+
+
+def _branches(dumps: pl.DataFrame, known: Mapping[str, str], night: int) -> Iterator[tuple[str, str]]:
+    """Two origins are branches if a case dumps in both on one night: in one scan, or on more nights than one.
+
+    A corpus that has moved, or a fix in another folder, does neither.
+    """
+    time, origin, is_present = pl.col("time"), pl.col("origin").cast(pl.String), pl.col("is_present")
+    dumps = dumps.filter(is_present | pl.col("copy").is_last_distinct())
+    shared = dumps.filter(pl.col("origin").n_unique().over("case") > 1).sort("case", "time")
+    meets = (pl.col("case") == pl.col("case").shift()) & (origin != origin.shift()) & (time.diff() < night)
+    meetings = shared.with_columns(
+        one=pl.min_horizontal(origin, origin.shift()),
+        other=pl.max_horizontal(origin, origin.shift()),
+        together=is_present & is_present.shift(),
+    ).filter(meets)
+    lasting = meetings.filter(pl.col("together") | (time - time.min().over("one", "other") >= night))
+    branches = sorted({*lasting["one"], *lasting["other"]})
+    common = len(
+        list(takewhile(lambda parts: len(set(parts)) == 1, zip(*(one.split("/") for one in branches), strict=False)))
+    )
+    yield from (
+        (branch, prefix)
+        for branch in branches
+        if branch not in known and (prefix := "/".join(branch.split("/")[common:]))
+    )
+
+
+def prefixed(prefix: pl.Expr) -> pl.Expr:
+    case = pl.col("case")
+    return pl.concat_str(prefix, pl.when((case != ".") | prefix.is_null()).then(case), separator="/", ignore_nulls=True)

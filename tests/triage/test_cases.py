@@ -1,0 +1,138 @@
+"""Cases, the sources that they come from, and labels."""
+
+import json
+import re
+
+import pytest
+
+import auditor
+from auditor import AuditorError
+from auditor.kinds.registry import KINDS
+from auditor.triage.cases import case_of
+from tests.triage.helpers import cli, kernel, output
+
+HASH = "3f2a9c1d5e7b8a6f4c2d1e0f9a8b7c6d5e4f3a2b"
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [
+        *(
+            "job-12",
+            "build_4711",
+            "run7",
+            "Pipeline#88",
+            "1041",
+            "8812345",
+            "nightly-57",
+            "ci-9",
+            "2027/01/03",
+        ),
+        *("3f2a9c1", HASH, "commit-1234567", "g3f2a9c1", "deadbee", "20270103-3f2a9c1", "job-12_3f2a9c1.tar.gz!"),
+        *("a20270103bcd", "0c4f1a52-7d3e-4b1a-9c2f-5e6d7a8b9c0d", "attempt=2"),
+    ],
+)
+def test_job_numbers_and_commits_leave_the_case(folder):
+    assert case_of(f"{folder}/test_a/{output(1)}") == "test_a"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("ascend910b/t", "910B2/t", "950/t", "v1.2.3/t", "cann-8.5.0/t", "release-9.0/t", "build-1.2/t", "pr-123/t"),
+        *("t/128", "t/7168", "t/65536", "4096/t", "t/b16d128", "t/n_1048576", "t/bf16", "0012/000123", "12345"),
+        *("test_run_2", "test_a[job-1-3f2a9c1]", "test_n_1234567", "rerun_3/t"),
+    ],
+)
+def test_chips_versions_and_parameters_stay(name):
+    assert case_of(name) == name
+
+
+def test_a_folder_keeps_what_is_not_generated():
+    assert case_of("builds/57/master-3f2a9c1/job-12-ascend910b/test_a/88123") == "builds/master/ascend910b/test_a"
+    assert case_of(f"20270102_154200_123456/case=t.py%3A%3Aa%5B20270101%5D/{output(1)}") == "t.py::a[20270101]"
+
+
+def test_the_case_of_a_graph_keeps_what_tells_functions_apart():
+    name = "t/Strategy_00_X/Pass_09_DuplicateOp/After_009_DuplicateOp_TENSOR_f_loop_3_Unroll4_PATH1_hiddenfunc0_5.json"
+    assert (
+        case_of(name, lasting=KINDS["graph"].lasting_name)
+        == "t/Strategy_X/Pass_DuplicateOp/After_DuplicateOp_TENSOR_f_loop_Unroll4_PATH1_hiddenfunc.json"
+    )
+
+
+@pytest.mark.parametrize("layout", ["{}/a", "master/{}/a"])
+def test_cases_that_never_repeat_get_a_pattern_that_mends_the_past(nights, layout):
+    for day, word in ((1, "brave-otter"), (2, "calm-heron")):
+        nights.dump(day, case=layout.format(word), racy=day == 1)
+        printed = cli("scan", nights.corpus, "--out", nights.store, "--fail-on", "open").stdout
+        assert ("do not repeat" in printed) == (day == 2)
+        nights.empty()
+    nights.dump(3, case=layout.format("eager-lynx"), racy=False)
+    assert nights.gate(case_pattern=re.search("case_pattern = '(.*)'", printed)[1]) == (0, "fixed")
+    assert (nights.fault["case"], nights.fault["fixed_at"].day) == (layout.replace("{}/", ""), 2)
+    assert "do not repeat" not in cli("diff", nights.store).stdout
+
+
+@pytest.mark.parametrize("whole_first", [True, False])
+def test_a_scan_of_one_folder_speaks_for_the_same_case(nights, whole_first):
+    nights.dump(1, case="suite/a")
+    nights.dump(1, case="suite/b")
+    for source in (nights.corpus, nights.corpus / "suite" / "a")[:: 1 if whole_first else -1]:
+        auditor.scan(source, nights.store)
+    nights.dump(2, case="suite/a", racy=False)
+    faults = auditor.scan(nights.corpus / "suite" / "a", nights.store).faults
+    assert faults["case", "state", "seen", "checked"].rows() == [("suite/a", "fixed", 1, 2), ("suite/b", "open", 1, 1)]
+    assert nights.scan().faults["case", "state", "checked"].equals(faults["case", "state", "checked"])
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_branches_that_are_sources_do_not_speak_for_each_other(nights, together):
+    sources = [nights.corpus / branch for branch in ("release", "master")]
+    for day in (1, 2, 3):
+        nights.dump(day, case="release/a")
+        nights.dump(day, "030000", case="master/a", racy=day == 3)
+        for some in [sources] if together else sources:
+            faults = auditor.scan(some, nights.store).faults
+    assert faults["case", "is_new", "reopened"].rows() == [("master/a", True, 0), ("release/a", False, 0)]
+
+
+def test_a_corpus_that_moves_keeps_its_cases_and_counts_no_dump_twice(tmp_path):
+    for place, days in (("here", [1]), ("there", [1, 2]), ("elsewhere", [2, 3])):
+        for day in days:
+            kernel(racy=day < 3).save(tmp_path / place / "a" / output(day))
+        faults = auditor.scan(tmp_path / place, tmp_path / "store").faults
+    assert faults["case", "state", "seen", "checked"].rows() == [("a", "fixed", 2, 3)]
+
+
+def test_labels_are_those_of_the_first_scan_and_of_the_path(nights):
+    def scan(source, *labels):
+        cli("scan", source, "--out", nights.store, "--config", config, *(f"--label={label}" for label in labels))
+        return [json.loads(labels) for labels in auditor.open_store(nights.store).run().dumps["labels"]]
+
+    (config := nights.store.with_name("settings.toml")).write_text(
+        "label_pattern = '/job-(?P<job>\\d+)/'\nlabels = {site = 1}"
+    )
+    nights.dump(1, case="job-7/a")
+    first = {"commit": 'a"=', "site": "1", "job": "7"}
+    assert scan(nights.corpus, 'commit=a"=') == [first]
+    second = {"commit": "b", "site": "2"}
+    assert scan(nights.dump(2, case="other"), "commit=b", "site=2") == [second]
+    auditor.prune(nights.store, keep=1)
+    assert scan(nights.corpus, "commit=c") == [first, second]
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"labels": ["commit"]}, "not KEY=VALUE"),
+        ({"label_pattern": "(x"}, "label_pattern is no regular expression"),
+        ({"label_pattern": "(x)"}, "needs a named group"),
+        ({"label_pattern": "(?P<a>x)", "labels": {"a": "1"}}, "also a group"),
+        ({"max_age": "soon"}, "max_age is 'soon'"),
+        ({"night": "0h"}, "night is '0h'"),
+    ],
+)
+def test_a_bad_setting_is_named(settings, complaint):
+    with pytest.raises(AuditorError, match=complaint):
+        auditor.check("examples", **settings)
