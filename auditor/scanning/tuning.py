@@ -16,6 +16,7 @@ def tune_process() -> None:
     them back to the system each time, and faulting them in again takes a fifth of the audit.
     """
     os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,muzzy_decay_ms:0")
+    os.environ.setdefault("POLARS_ROW_GROUP_PREFETCH_SIZE", "2")  # else a streamed table is read far ahead
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, and its idle threads spin at start-up
     with contextlib.suppress(AttributeError, OSError, TypeError):  # where the C library is not glibc
         mallopt = ctypes.CDLL(None).mallopt

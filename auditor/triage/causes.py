@@ -9,6 +9,7 @@ import polars as pl
 from auditor.core.findings import SEVERITIES
 from auditor.store.evidence import evidence_document
 from auditor.triage.results import Results
+from auditor.triage.streaming import COPIED_TEXT
 from auditor.triage.verdicts import GATES, fails_gate
 
 IS_LIVE = pl.col("suppressed").is_null()
@@ -103,5 +104,7 @@ def _with_findings(causes: pl.DataFrame, findings: pl.LazyFrame, columns: Sequen
     first, end = min(rows, default=0), max(rows, default=-1) + 1
     examples = findings.slice(first, end - first).filter(pl.col("row").is_in(causes["row"].implode()))
     return causes.join(
-        examples.select("row", *columns).collect(engine="streaming"), on="row", maintain_order="left"
+        examples.select("row", *columns).with_columns(COPIED_TEXT).collect(engine="streaming"),
+        on="row",
+        maintain_order="left",
     ).drop("row")

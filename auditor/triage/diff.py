@@ -9,6 +9,7 @@ import polars as pl
 from auditor.core.findings import SEVERITIES
 from auditor.triage.causes import TOLD_STATE, finding_examples
 from auditor.triage.results import Results
+from auditor.triage.streaming import COPIED_TEXT
 from auditor.triage.verdicts import gate_exit_code
 
 _STATE, _IS_ERROR = pl.col("state"), pl.col("severity") == "error"
@@ -73,7 +74,7 @@ class Diff:
     def with_examples(self, ranked: pl.DataFrame) -> pl.DataFrame:
         """Some rows of `ranked`, each with its first fault and a finding of that."""
         faults = self.scan("faults").with_row_index("row").filter(pl.col("row").is_in(ranked["row"].implode()))
-        own = faults.select("row", *_OF_FAULT, *_OF_LIFE).collect(engine="streaming")
+        own = faults.select("row", *_OF_FAULT, *_OF_LIFE).with_columns(COPIED_TEXT).collect(engine="streaming")
         causes = ranked.join(own, on="row", maintain_order="left").drop("row")
         return finding_examples(causes, [self.current.scan("violations"), self.scan("examples")])
 

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from auditor.core.findings import SEVERITIES
+from auditor.triage.streaming import in_portions
 
 # The levels of `fail_on` that go by the ledger, and not by the run's own findings.
 GATES = ("open", "new")
@@ -28,9 +29,12 @@ def recounted(traces: pl.LazyFrame, violations: pl.LazyFrame) -> pl.LazyFrame:
     live = (
         violations.filter(pl.col("suppressed").is_null()).group_by(address).agg(**_COUNTS).collect(engine="streaming")
     )
-    counted = (
-        traces.drop(*_COUNTS).with_columns(address).join(live.lazy(), on="address", how="left", maintain_order="left")
-    )
+
+    def portion(offset: int, length: int) -> pl.LazyFrame:
+        some = traces.slice(offset, length).drop(*_COUNTS).with_columns(address)
+        return some.join(live.lazy(), on="address", how="left", maintain_order="left")
+
+    counted = in_portions(traces.select(pl.len()).collect().item(), portion)
     counted = counted.with_columns(pl.col(*_COUNTS).fill_null(0).cast(pl.Int64))
     return counted.with_columns(verdict=verdict(pl.col("verdict") == "unreadable")).select(*traces.collect_schema())
 

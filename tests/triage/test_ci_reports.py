@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import jsonschema
@@ -7,9 +8,10 @@ import pytest
 from junitparser import Error, Failure, JUnitXml
 
 import auditor
+from auditor import AuditorError
 from auditor.report.ci import sarif
 from tests.support import REPOSITORY, require
-from tests.triage.helpers import cli
+from tests.triage.helpers import cli, damage, kernel, output, output_of
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +58,74 @@ def test_junit(mixed_store, tmp_path):
     [failure] = cases['=<b>"odd\\x1b'].result
     assert (type(failure), failure.type) == (Failure, "read-write-race")
     assert "<img src=x onerror=alert(1)></script>\\x1b[2J" in failure.text
+
+
+@pytest.mark.parametrize("program", [True, False])
+def test_an_alert_stays_one_alert_until_it_is_fixed(nights, program):
+    alerts = []
+    for day in (1, 2, 3, 4):
+        nights.dump(day, case=f"job-{day}/a", program=program or day == 4, split=day == 2, racy=day < 4)
+        if day == 3:
+            nights.dump(day, case="A", program=program)
+        nights.scan(suppress=[{"case": "A", "reason": "known"}] * (day == 4))
+        [run] = json.loads(auditor.render_report(nights.store, "sarif"))["runs"]
+        alerts.append(
+            [
+                (
+                    one["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
+                    one["partialFingerprints"]["primaryLocationLineHash"],
+                )
+                for one in run["results"]
+            ]
+        )
+    assert (len(alerts[0]), alerts) == (1, [alerts[0]] * 3 + [[]])
+
+
+@pytest.mark.parametrize(("gate", "failed"), [("open", {"arrived", "old"}), ("new", {"arrived"})])
+def test_junit_and_markdown_follow_the_gate(nights, gate, failed):
+    for name, racy in (
+        ("arrived", (False, True)),
+        ("old", (True, True)),
+        ("mended", (True, False)),
+        ("silent", (False,)),
+    ):
+        for hours, is_racy in zip((48, 2), racy, strict=False):
+            nights.add(f"{name}/{output_of(hours)}", kernel(racy=is_racy))
+    damage(nights.add(f"cut/{output_of(2)}", kernel()))
+    nights.scan(fail_on=gate, max_age="36h")
+    parsed = JUnitXml.fromstring(auditor.render_report(nights.store, "junit").encode())
+    outcomes = {case.name: [type(one) for one in case.result] for suite in parsed for case in suite}
+    expected = {name: [Failure] * (name in failed) for name in ("arrived", "old", "mended")}
+    assert outcomes == expected | {"silent": [Error], "cut": [Error]}
+    text = auditor.render_report(nights.store, "markdown")
+    assert re.findall(r"\*\*(.+?)\*\*", text) == [
+        "Audit failed",
+        "New",
+        "Open",
+        "Fixed",
+        "Missing",
+        "Not fully checked",
+    ]
+
+
+def test_markdown_stays_short_and_names_stay_text(nights):
+    for number in range(8):
+        name = f"`@all [a](b) <i>{number}" + "x" * 150
+        nights.add(f"{name}/{output(1)}", kernel(f"k{number}"))
+    nights.scan(labels={"commit": "y" * 5000})
+    text = auditor.render_report(nights.store, "markdown")
+    assert (len(text) < 1200, "- and 5 more" in text) == (True, True)
+    assert not set("@[<") & set(re.sub("`[^`]*`", "", text))
+
+
+def test_the_format_follows_the_suffix(mixed_store, tmp_path):
+    for name, options, start in (
+        ("a.MD", [], "**"),
+        ("a.sarif.json", [], "{"),
+        ("summary", ["--format", "markdown"], "**"),
+    ):
+        cli("report", mixed_store, "--out", tmp_path / name, *options)
+        assert (tmp_path / name).read_text().startswith(start)
+    with pytest.raises(AuditorError, match=r"\.html is for html, but the format is junit"):
+        cli("report", mixed_store, "--out", tmp_path / "a.html", "--format", "junit")
+    assert not (tmp_path / "a.html").exists()

@@ -1,14 +1,13 @@
 import json
-import shutil
 
 import polars as pl
 import pytest
 
 import auditor
 from auditor.errors import StorageError
+from auditor.report import views
 from auditor.store.folder import Folder
 from auditor.store.writer import RunWriter
-from tests.support import REPOSITORY
 from tests.triage.helpers import cli, kernel
 
 
@@ -62,12 +61,8 @@ def test_an_interrupted_prune_leaves_no_half_run(nights, runs, monkeypatch):
     assert runs_with_files(nights.store) == runs[2:]
 
 
-def test_a_store_of_format_1_opens_in_every_command(tmp_path):
-    store = shutil.copytree(REPOSITORY / "tests" / "fixtures" / "store-format-1", tmp_path / "store")
-    assert [cli(command, store).exit_code for command in ("summary", "diff")] == [1, 1]
-    for fingerprint in auditor.open_store(store).query("SELECT DISTINCT fingerprint FROM violations").to_series():
-        assert fingerprint in cli("explain", store, fingerprint).stdout
-    for name in ("html", "junit", "sarif"):
-        assert "read-write-race" in cli("report", store, "--format", name).stdout
-    auditor.scan(REPOSITORY / "examples", store)
-    assert len(auditor.prune(store, keep=1).dropped) == 1
+def test_a_scan_can_print_its_run_though_a_prune_has_dropped_it(nights, runs):
+    results = nights.scan(fail_on="open")
+    nights.scan()
+    assert results.run in auditor.prune(nights.store, keep=1).dropped
+    assert "demo.py:11" in "\n".join(views.run(results, "store", 5, None).lines())

@@ -4,8 +4,8 @@ import pytest
 
 import auditor
 from auditor import AuditorError
-from tests.support import EXAMPLES, comparable
-from tests.triage.helpers import cli, kernel, states
+from tests.support import EXAMPLES, REPOSITORY, comparable
+from tests.triage.helpers import cli, damage, kernel, output_of, states
 
 
 def test_editing_suppressions_needs_no_new_audit(nights):
@@ -33,6 +33,11 @@ def test_editing_suppressions_needs_no_new_audit(nights):
         ({"kernel": "demo", "expires": date(2999, 1, 1)}, "used"),
         ({"kernel": "demo", "rule": "write-write-race"}, "unused"),
         ({"kernel": "dem"}, "unused"),
+        ({"case": "test_sel*", "source": "kernels/demo.py:11"}, "used"),
+        ({"source": "demo.py"}, "used"),
+        ({"source": "demo.py:1"}, "unused"),
+        ({"source": "emo.py"}, "unused"),
+        ({"case": "other"}, "unused"),
         ({"tensor": "..*"}, "unused"),
         ({"kernel": "demo", "expires": date(2020, 1, 1)}, "expired"),
     ],
@@ -46,6 +51,42 @@ def test_selectors(tmp_path, selectors, status):
 def test_a_suppressed_error_leaves_a_damaged_trace_incomplete():
     results = auditor.check(EXAMPLES / "gather_chain", suppress=[{"kernel": "*", "reason": "why"}])
     assert (results.traces["verdict"][-1], results.exit_code) == ("incomplete", 3)
+
+
+def test_an_accepted_gap_passes_but_is_not_called_clean(nights):
+    damage(nights.dump(1, racy=False))
+    nights.dump(1, case="b")
+    entry = {"case": "*", "gaps": True, "reason": "old release"}
+    assert nights.gate(suppress=[entry]) == (1, "new")
+    results = nights.scan(suppress=[entry, {"case": "b", "reason": "known"}])
+    assert (results.exit_code, results.manifest["diff"]["exit_code"], results.manifest["totals"]["unchecked"]) == (
+        0,
+        0,
+        0,
+    )
+    assert (results.traces["verdict"][0] != "clean", results.dumps["accepted"].to_list()) == (
+        True,
+        ["old release", None],
+    )
+    assert "<error" not in auditor.render_report(nights.store, "junit")
+    assert nights.gate(suppress=[entry | {"expires": date(2020, 1, 1)}, {"case": "b", "reason": "known"}])[0] == 3
+
+
+def test_a_retired_case_is_not_missed_but_counts_if_it_dumps_again(nights):
+    settings = {"max_age": "36h", "suppress": [{"case": "a", "retired": True, "reason": "test removed"}]}
+    nights.dump(1)
+    damage(nights.dump(1, "030000"))
+    assert [nights.gate(**settings), nights.gate(**settings)] == [(0, "suppressed")] * 2
+    nights.add(f"a/{output_of(1)}", kernel())
+    assert [nights.gate(**settings), nights.gate(**settings)] == [(1, "open")] * 2
+    assert "Suppression unused (case a)" in cli("summary", nights.store).stdout
+
+
+def test_a_suppressed_deadlock_takes_its_gap_along():
+    dump = REPOSITORY / "tests" / "snapshots" / "deadlock" / "dump"
+    assert auditor.check(dump).exit_code == 1
+    assert auditor.check(dump, suppress=[{"rule": "deadlock", "reason": "known"}]).exit_code == 0
+    assert auditor.check(dump, ignore="deadlock", suppress=[{"kernel": "*", "reason": "known"}]).exit_code == 3
 
 
 def test_unused_and_expired_entries_are_reported(tmp_path):
@@ -67,6 +108,8 @@ def test_unused_and_expired_entries_are_reported(tmp_path):
         ('reason = "r"', "needs one of rule, kernel"),
         ('rule = "write-race"\nreason = "r"', "no rule 'write-race'"),
         ('fingerprint = "12"\nreason = "r"', "fingerprint"),
+        ('rule = "deadlock"\ngaps = true\nreason = "r"', "selects by kernel and case, not by rule"),
+        ('retired = true\nreason = "r"', "needs one of case"),
         ('kernal = "k"\nreason = "r"', "unknown field `kernal`"),
         ('kernel = "k"\nreason = "r"\nexpires = "soon"', "expires"),
     ],

@@ -77,7 +77,7 @@ def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy
     log = with_gaps_of_accepted_faults(log, faults)
     cases = attendance(log, past.retirements, policy)
 
-    spare = surplus(log.dumps, cases, faults["case"], night)
+    spare = surplus(log, cases, faults["case"], night)
     faults = (
         faults.join(past.faults, on=("case", "fault"), how="left")
         .join(spare.group_by("case").agg(settles_until=pl.col("time").max()), on="case", how="left")
@@ -89,13 +89,13 @@ def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy
     faults = with_states(described(faults, log.sightings, night), night)
     faults = faults.with_columns(settled_until=pl.max_horizontal("settled_until", "settles_until"))
 
-    present = _with_retired_gaps(log.dumps.filter("is_present"), cases)
+    present = _with_retired_gaps(log.split()[1], cases)
     landmarks = [
         *(faults[name] for name in (*FAULT_DUMPS, "described_row")),
         faults["turning_rows"].explode(),
         faults["sighting_rows"].explode(),
     ]
-    earlier = remembered(log.dumps, spare, pl.concat(landmarks))
+    earlier = remembered(log, spare, pl.concat(landmarks))
     own = {
         "faults": tables.faults_table(log, faults, policy),
         "dumps": tables.dumps_table(log, present, policy),
@@ -109,7 +109,7 @@ def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy
         log=log,
         tables={name: tables.as_table(rows, name) for name, rows in own.items()},
         accepted=accepted_sightings(log, faults).filter("is_present").select("address", "fingerprint", "suppressed"),
-        accepted_gaps=present.filter("has_gap")["accepted"].count(),
+        accepted_gaps=present["accepted"].filter(present["has_gap"]).count(),
         usage=list(_usage(log, faults, cases, reading.run, policy)),
         record={
             "includes": list(past.includes),

@@ -2,14 +2,16 @@
 
 import polars as pl
 
+from auditor.triage.ledger.log import Log
+
 # How many dumps that are no longer in the corpus the log holds, of cases with faults and of the others.
 # Those of the last two nights of each case, and those that matter in a fault's life, come on top.
 REMEMBERED = {True: 150_000, False: 50_000}
 
 
-def surplus(dumps: pl.DataFrame, cases: pl.DataFrame, faulty_cases: pl.Series, night: int) -> pl.DataFrame:
+def surplus(log: Log, cases: pl.DataFrame, faulty_cases: pl.Series, night: int) -> pl.DataFrame:
     """The `row`, `case` and `time` of the oldest dumps, for which there is no room."""
-    gone = dumps.filter(~pl.col("is_present")).select("row", "case", "time")
+    gone = log.split()[0].select("row", "case", "time")
     if len(gone) <= min(REMEMBERED.values()):
         return gone.clear()
     old = gone.join(cases.select("case", "newest"), on="case").filter(pl.col("time") <= pl.col("newest") - 2 * night)
@@ -20,11 +22,12 @@ def surplus(dumps: pl.DataFrame, cases: pl.DataFrame, faulty_cases: pl.Series, n
     )
 
 
-def remembered(dumps: pl.DataFrame, spare: pl.DataFrame, landmarks: pl.Series) -> pl.DataFrame:
+def remembered(log: Log, spare: pl.DataFrame, landmarks: pl.Series) -> pl.DataFrame:
     """The earlier dumps that stay. The last whole one of each kernel may be the last clean one of a fault to come."""
-    gone = dumps.filter(~pl.col("is_present"))
+    gone = log.split()[0]
     if spare.is_empty():
         return gone
-    whole = dumps.filter(~pl.col("has_gap")).group_by("case", "kernel").agg(pl.col("row").max_by("time"))["row"]
+    gapless = log.dumps.lazy().filter(~pl.col("has_gap"))
+    whole = gapless.group_by("case", "kernel").agg(pl.col("row").max_by("time")).collect()["row"]
     row = pl.col("row")
     return gone.filter(~row.is_in(spare["row"].implode()) | row.is_in(pl.concat([landmarks, whole]).implode()))

@@ -5,12 +5,15 @@ The log is narrow: long names are hashed, and read again from the readings for t
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
 
 import polars as pl
 
 from auditor.core.rule import STOPS_AUDIT
 from auditor.triage.ledger.readings import ROOT, Reading, address, hashed
 from auditor.triage.policy import Policy
+from auditor.triage.streaming import COPIED_TEXT, in_portions
 from auditor.triage.suppressions import first_fitting
 
 _SHORT = ("kind", "kernel", "shapes", "rules", "first_run", "scan_labels")
@@ -29,25 +32,43 @@ class Loaded:
 
 @dataclass(frozen=True)
 class Log:
-    """`names` has the text of every reading's dumps, and a dump's `row` points into it.
+    """`names` has the text of each reading's dumps, with the range in which their `row` lies.
 
     Of `dumps`, `case` is a hash, `copy` is shared by the copies of a dump in different places, and `time` is in
     microseconds. `accepted` and `retired` are indexes of suppressions. `sightings` repeat their dump's keys.
     `overlaps` has each pair of roots from which one dump was read.
     """
 
-    names: pl.LazyFrame
+    names: list[tuple[range, pl.LazyFrame]]
     dumps: pl.DataFrame
     sightings: pl.DataFrame
     overlaps: list[tuple[str, str]]
 
+    def split(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The dumps that this run lacks, and its own."""
+        earlier = len(self.dumps) - int(self.dumps["is_present"].sum())
+        return self.dumps[:earlier], self.dumps[earlier:]
+
     def named(self, rows: pl.DataFrame, *columns: str) -> pl.LazyFrame:
         """These rows, one for each dump and ordered by `row`, with some of their text in place of its hash."""
-        first, span = (rows["row"][0], rows["row"][-1] - rows["row"][0] + 1) if len(rows) else (0, 0)
-        text = self.names.select(columns).slice(first, span)
-        if span > len(rows):
-            text = text.with_row_index("row", first).filter(pl.col("row").is_in(rows["row"].implode())).drop("row")
-        return pl.concat([rows.lazy().drop(columns, strict=False), text], how="horizontal")
+        parts = []
+        for span, dumps in self.names:
+            start, stop = rows["row"].search_sorted(pl.Series([span.start, span.stop], dtype=pl.UInt32))
+            if stop > start or not (parts or len(rows)):
+                parts.append(
+                    in_portions(stop - start, partial(_named, rows[start:stop], dumps.select(columns), span.start))
+                )
+        return pl.concat(parts)
+
+
+def _named(rows: pl.DataFrame, text: pl.LazyFrame, first_row: int, offset: int, length: int) -> pl.LazyFrame:
+    rows = rows.slice(offset, length)
+    start, stop = (rows["row"][0], rows["row"][-1] + 1) if len(rows) else (first_row, first_row)
+    text = text.slice(start - first_row, stop - start)
+    if stop - start > len(rows):
+        text = text.with_row_index("row", start).filter(pl.col("row").is_in(rows["row"].implode())).drop("row")
+        text = text.with_columns(COPIED_TEXT)
+    return pl.concat([rows.lazy().drop(*text.collect_schema(), strict=False), text], how="horizontal")
 
 
 def has_finished(rule: str = "rule", rules: str = "rules") -> pl.Expr:
@@ -85,55 +106,76 @@ def merge(loaded: Sequence[Loaded], night: int) -> Log:
         one.sightings.with_columns(id=one.dumps[one.sightings["dump"]].select(dump_id).to_series(), reading=at)
         for at, one in enumerate(loaded)
     )
-    overlaps = _overlaps(dumps)
+    overlaps: list[tuple[str, str]] = []
     if len(loaded) > 1:
         sightings = _merged_sightings(sightings, dumps, loaded)
-        dumps = _merged_dumps(dumps, night)
+        dumps, overlaps = _merged_dumps(dumps)
+        dumps = _without_outdated_gaps(dumps, night)
     keys = dumps.select(
         "id", "row", "address", "copy", "case", "kind", "kernel", "time", "shapes", "rules", "is_present"
     )
     keys = keys.filter(pl.col("id").is_in(sightings["id"].implode()))
     sightings = sightings.drop("dump", "reading").join(keys, on="id", maintain_order="left").drop("id")
-    names = pl.concat(one.reading.dumps for one in loaded)
+    ends = list(accumulate(len(one.dumps) for one in loaded))
+    names = [(range(end - len(one.dumps), end), one.reading.dumps) for one, end in zip(loaded, ends, strict=True)]
     return Log(names, dumps.drop("id", "address", "reading"), sightings, overlaps)
 
 
 def without_labels_before(log: Log, run: str, forgotten_until: int) -> Log:
     """A dump that the log may have forgotten is not known to be seen first by this run."""
     is_ours = pl.col("first_run") == run
-    is_old = pl.col("time") <= pl.min_horizontal(forgotten_until, pl.col("time").filter(~is_ours).max().over("case"))
-    is_known_case = (~is_ours).any().over("case")
-    labels = pl.when(is_ours, is_old, is_known_case).then(pl.lit("{}", pl.Categorical)).otherwise("scan_labels")
+    old = log.dumps.select("row", "case", "time", "first_run").filter(is_ours, pl.col("time") <= forgotten_until)
+    if old.is_empty():
+        return log
+    known = log.dumps.filter(~is_ours).group_by("case").agg(newest=pl.col("time").max())
+    doubtful = old.join(known, on="case").filter(pl.col("time") <= pl.col("newest"))["row"]
+    labels = (
+        pl.when(pl.col("row").is_in(doubtful.implode())).then(pl.lit("{}", pl.Categorical)).otherwise("scan_labels")
+    )
     return replace(log, dumps=log.dumps.with_columns(scan_labels=labels))
 
 
-def _overlaps(dumps: pl.DataFrame) -> list[tuple[str, str]]:
-    if dumps["root"].n_unique() < 2:
-        return []
-    twice = dumps.select("id", "root").filter(pl.col("id").is_duplicated()).group_by("id")
-    roots = twice.agg(first=pl.col("root").first(), last=pl.col("root").last())
-    return roots.select("first", "last").unique().rows()
+def _alike(keys: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """For each row the first with its key, and whether it is the last. A sort needs far less memory than a join."""
+    row, key = pl.col("row"), pl.col(keys.name)
+    ordered = keys.to_frame().with_row_index("row").sort(key, maintain_order=True)
+    first = ordered.select(pl.when(key.ne_missing(key.shift())).then(row).forward_fill()).to_series()
+    last = ordered.select(row.filter(key.ne_missing(key.shift(-1)))).to_series()
+    return first.clone().scatter(ordered["row"], first), pl.repeat(False, len(keys), eager=True).scatter(last, True)
 
 
-def _merged_dumps(dumps: pl.DataFrame, night: int) -> pl.DataFrame:
+def _merged_dumps(dumps: pl.DataFrame) -> tuple[pl.DataFrame, list[tuple[str, str]]]:
     """The last reading of a dump counts, but a poorer one does not undo what an earlier one checked."""
-    first = dumps.filter(pl.col("copy").is_first_distinct()).select("copy", "first_run", "scan_labels")
-    versions = dumps.filter(hashed("id", "rules", "kernel").is_last_distinct())
-    changed = versions.filter(pl.col("id").is_duplicated())
-    is_lasting = pl.col("is_present") | pl.col("kind").is_not_null()  # what could not be opened is no dump
-    merged = dumps.filter(pl.col("id").is_last_distinct(), is_lasting).drop("first_run", "scan_labels")
-    merged = merged.join(first, on="copy", how="left", maintain_order="left")
+    dumps = dumps.with_columns(pl.col("first_run", "scan_labels").gather(_alike(dumps["copy"])[0]))
+    first, is_last = _alike(dumps["id"])
+
+    def differs(column: str) -> pl.Series:
+        return dumps[column].to_physical().ne_missing(dumps[column].gather(first).to_physical())
+
+    overlaps = dumps.select("root", other=pl.col("root").gather(first)).filter(differs("root")).unique().rows()
+    changed = dumps["id"].filter(differs("rules") | differs("kernel"))
+    merged = dumps.filter(is_last, pl.col("is_present") | pl.col("kind").is_not_null())  # an obstacle is no dump
     if len(changed):
         rules = pl.col("rules").cast(pl.String).str.split(" ").explode().unique(maintain_order=True).str.join(" ")
-        best = changed.group_by("id").agg(pl.col("kernel", "shapes").drop_nulls().last(), rules.cast(pl.Categorical))
-        merged = merged.update(best, on="id")
-    # A dump that was still being uploaded has since been read again, with a later time or in another place.
-    if len(gone := merged.filter("has_gap", ~pl.col("is_present"))):
-        present = merged.filter("is_present")
-        again = gone.join(present, on="address").filter(pl.col("time_right") - pl.col("time") < night)["row"]
-        again.append(gone.join(present, on="copy", how="semi")["row"])
-        merged = merged.with_columns(pl.col("has_gap") & ~pl.col("row").is_in(again.implode()))
-    return merged
+        versions = dumps.filter(pl.col("id").is_in(changed.implode())).group_by("id")
+        merged = merged.update(
+            versions.agg(pl.col("kernel", "shapes").drop_nulls().last(), rules.cast(pl.Categorical)), on="id"
+        )
+    return merged, overlaps
+
+
+def _without_outdated_gaps(dumps: pl.DataFrame, night: int) -> pl.DataFrame:
+    """A dump that was still being uploaded has since been read again, with a later time or in another place."""
+    keys = dumps.lazy().select("row", "address", "copy", "time", "has_gap", "is_present")
+    gone, present = keys.filter("has_gap", ~pl.col("is_present")).collect(), keys.filter("is_present")
+    if gone.is_empty():
+        return dumps
+    rewritten = present.join(gone.lazy(), on="address", suffix="_gone").filter(
+        pl.col("time") - pl.col("time_gone") < night
+    )
+    moved = present.join(gone.lazy(), on="copy", suffix="_gone")
+    outdated = pl.concat(rows.select("row_gone") for rows in (rewritten, moved)).collect(engine="streaming").to_series()
+    return dumps.with_columns(pl.col("has_gap") & ~pl.col("row").is_in(outdated.implode()))
 
 
 def _merged_sightings(sightings: pl.DataFrame, dumps: pl.DataFrame, loaded: Sequence[Loaded]) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from auditor.triage.ledger.naming import Naming
 from auditor.triage.ledger.readings import from_ledger
 from auditor.triage.policy import Policy
 from auditor.triage.results import Results
+from auditor.triage.streaming import COPIED_TEXT
 
 Result = TypeVar("Result")
 
@@ -83,7 +84,10 @@ def whole_findings(results: Results, select: Callable[[pl.LazyFrame], pl.LazyFra
     """What `select` takes from each table of a run's findings that is not damaged."""
     tables = ("violations", "examples") if "ledger" in results.manifest else ("violations",)
     found = (
-        _attempt(lambda name: select(results.scan(name)).collect(engine="streaming"), [], table) for table in tables
+        _attempt(
+            lambda name: select(results.scan(name)).with_columns(COPIED_TEXT).collect(engine="streaming"), [], table
+        )
+        for table in tables
     )
     return [rows for rows in found if rows is not None]
 

@@ -11,8 +11,8 @@ from auditor.store.schema import SIGHTINGS, TIME
 from auditor.triage.labels import as_json
 from auditor.triage.results import Results
 
-# The last such folder in a path. Its time is the writer's local one, and is taken for UTC.
-_OUTPUT_TIME = r".*(?:^|/)output_(\d{8}_\d{6})(?:_(\d{6})(?:\D|$))?"
+# The last such folder in a path counts. Its time is the writer's local one, and is taken for UTC.
+_OUTPUT_TIME = r"/output_[0-9]{8}_[0-9]{6}(?:_[0-9]{6})?"
 # Where a trace's name starts.
 ROOT = pl.col("trace").str.strip_suffix(pl.col("name"))
 _DUMP = (
@@ -84,9 +84,9 @@ def _inputs(results: Results) -> pl.LazyFrame:
 
 
 def _time_in_path() -> pl.Expr:
-    groups = pl.col("trace").str.extract_groups(_OUTPUT_TIME).struct
-    seconds = groups.field("1").str.to_datetime("%Y%m%d_%H%M%S", time_unit="us", strict=False)
-    return (seconds.dt.epoch("us") + groups.field("2").cast(pl.Int64).fill_null(0)).cast(TIME)
+    stamp = pl.col("trace").str.extract_all(_OUTPUT_TIME).list.last().str.strip_prefix("/output_")
+    seconds = stamp.str.head(15).str.to_datetime("%Y%m%d_%H%M%S", time_unit="us", strict=False, cache=False)
+    return (seconds.dt.epoch("us") + stamp.str.slice(16, 6).cast(pl.Int64, strict=False).fill_null(0)).cast(TIME)
 
 
 def _time_of_files() -> pl.Expr:
