@@ -176,7 +176,7 @@ def test_rules_come_with_their_documentation():
             ["check", "examples/war_buffer"],
             {"dask", "numba", "pyarrow", "jinja2", "pydantic", "auditor.kinds.graph.rule", "auditor.triage.diff"},
         ),
-        (["diff", "tests/fixtures/store-format-1"], {"dask", "numba", "jinja2"}),
+        (["diff", "tests/fixtures/store-format-2"], {"dask", "numba", "jinja2", "auditor.kinds.registry"}),
     ],
 )
 def test_heavy_libraries_load_only_when_needed(arguments, absent):
