@@ -23,6 +23,12 @@ _LOCAL_CONFIG = {
     # Otherwise a worker that dies twice in quick succession is never replaced.
     "distributed.deploy.lost-worker-timeout": "1d",
     "distributed.worker.profile.enabled": False,
+    # The scheduler and the nannies live in the scan's own process. Their timers would take 4% of a core.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.worker.memory.monitor-interval": "500ms",
+    "distributed.scheduler.active-memory-manager.start": False,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
