@@ -129,22 +129,26 @@ def findings(scratch: Path, most: int) -> None:
 
 def sizing(dumps: Path, samples: Path, scratch: Path) -> None:
     """Each cost is the difference between two jobs, so that starting up is no part of it."""
-    few, many = (scan_generated(dumps, count, scratch / f"sized-{count}") for count in (40_000, 160_000))
-    again = scan_generated(dumps, 160_000, scratch / "sized-160000")
-    own = (many.own_processor_seconds - few.own_processor_seconds) / 120_000
-    each = (many.processor_seconds - few.processor_seconds) / 120_000 - own
-    unchanged = (again.processor_seconds - again.own_processor_seconds) / 160_000
-    stored = sum(path.stat().st_size for path in (scratch / "sized-40000").rglob("*.parquet")) / 40_000
+    counts = 20_000, 100_000
+    few, many, few_again, many_again = (
+        scan_generated(dumps, count, scratch / f"sized-{count}") for count in counts * 2
+    )
+    more = counts[1] - counts[0]
+    own = (many.own_processor_seconds - few.own_processor_seconds) / more
+    each = (many.processor_seconds - few.processor_seconds) / more - own
+    unchanged = (many_again.processor_seconds - few_again.processor_seconds) / more - own
+    stored = sum(path.stat().st_size for path in (scratch / f"sized-{counts[1]}").rglob("*.parquet")) / (2 * counts[1])
 
     large = scratch / "large"
     for dump in inputs.unpack_real(samples, scratch / "real").iterdir():
         if inputs.table_bytes(dump) > 1 << 20:
             copy_of(dump, large / dump.name)
     count, size = len(os.listdir(large)), inputs.table_bytes(large)
-    once, thrice = (scan_generated(large, times * count, scratch / f"large-{times}") for times in (2, 4))
-    per_byte = (thrice.processor_seconds - once.processor_seconds) / (2 * size)
+    once, twice = (scan_generated(large, times * count, scratch / f"large-{times}") for times in (2, 4))
+    per_byte = (twice.processor_seconds - once.processor_seconds) / (2 * size)
 
     traces, workers, each_bytes = 10_000_000, 100, 10e6
+    print("| Cost | Per unit | Ten million traces, 100 workers |\n|---|---|---|")
     for name, unit, total in (
         ("Listing and auditing a small dump", f"{each * 1e3:.2f} core-ms", each * traces / workers),
         ("Auditing bytes", f"{per_byte * 1e9:.1f} core-seconds a GB", per_byte * each_bytes * traces / workers),

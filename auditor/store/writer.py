@@ -19,6 +19,8 @@ from auditor.store.schema import FORMAT_VERSION, SCHEMAS, manifest_path, table_p
 
 # Reports read the evidence of a few findings, and have to unpack the whole row group of each.
 GROUP_ROWS = 20_000
+# A dictionary of these costs more than it saves.
+_UNIQUE = "trace", "name", "case", "stamp", "modified", "seconds"
 
 
 class RunWriter:
@@ -87,8 +89,11 @@ def write_parquet(frames: Iterable[pl.DataFrame], schema: pl.Schema, file: IO[by
     """Unlike polars, Arrow keeps a row group's first and last trace whole, by which the next scan finds a row."""
     import pyarrow.parquet as pq
 
-    options = {"compression": "zstd", "write_statistics": ["trace"], "write_page_checksum": True}
+    repeating = [leaf for name in schema if name not in _UNIQUE for leaf in (name, f"{name}.list.element")]
+    options = {"use_dictionary": repeating, "write_statistics": ["trace"], "write_page_checksum": True}
     # Without Arrow's own copy of the schema, readers see plain strings and lists, whichever polars wrote them.
-    with pq.ParquetWriter(file, schema.to_frame().to_arrow().schema, store_schema=False, **options) as writer:
+    with pq.ParquetWriter(
+        file, schema.to_frame().to_arrow().schema, compression="zstd", store_schema=False, **options
+    ) as writer:
         for frame in frames:
             writer.write_table(frame.select(schema.names()).cast(schema).to_arrow())
