@@ -35,6 +35,19 @@ def test_the_page_has_totals_causes_and_gaps(visit, mixed, mixed_store):
     assert "Suppression unused (tensor gone)" in page.inner_text("#suppressions")
 
 
+@pytest.mark.parametrize(
+    ("source", "headline"),
+    [
+        (EXAMPLES / "war_buffer", "1 error"),
+        (EXAMPLES / "producer_consumer", "No errors"),
+        (EXAMPLES / "killed_before_flush", "No errors, but not all was checked"),
+        (SNAPSHOTS / "redundant-sync", "No errors, but 1 warning"),
+    ],
+)
+def test_the_headline_of_a_check(visit, source, headline):
+    assert visit(html.check_page(auditor.check(source))).inner_text("h1") == headline
+
+
 def test_names_stay_text(visit, mixed):
     page = visit(mixed)
     assert page.locator("img, i").count() == 0

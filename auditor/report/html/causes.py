@@ -52,7 +52,7 @@ def _told(cause: Record, root: SourceRoot) -> Record:
         "name": readable_name(cause["name"]),
         "excerpts": [excerpt for excerpt in shown if excerpt.lines],
         "pictures": pictures_of(evidence) if cause["is_drawn"] else None,
-        "witness": [party.deed for party in evidence.involved if party.deed] + evidence.background(),
+        "witness": [party.deed for party in evidence.involved if party.deed],
     }
 
 

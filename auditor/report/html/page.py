@@ -8,6 +8,7 @@ from importlib import resources
 from typing import Any
 
 import jinja2
+import polars as pl
 from markupsafe import Markup
 
 from auditor.core.wording import count, printable
@@ -94,7 +95,10 @@ def _frame(story: Diff, where: str) -> dict[str, Any]:
 def _headline(story: Diff, has_past: bool, is_whole: bool) -> str:
     new, standing = story.totals["new_errors"], story.totals["open_errors"]
     if not standing:
-        return f"No {'open ' * has_past}errors{'' if is_whole else ', but not all was checked'}"
+        warnings = story.ranked.filter(pl.col("state").is_in(["new", "open"]), severity="warning")
+        buts = [count(int(warnings["cases"].sum()) if has_past else len(warnings), "warning")] * bool(len(warnings))
+        buts += ["not all was checked"] * (not is_whole)
+        return f"No {'open ' * has_past}errors" + f", but {' and '.join(buts)}" * bool(buts)
     if not has_past:
         return count(len(story.ranked.filter(severity="error", state="new")), "error")
     if new == standing:

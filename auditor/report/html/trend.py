@@ -23,7 +23,7 @@ def trend_of(open_per_night: pl.DataFrame) -> dict[str, Any] | None:
         {
             "title": f"{row['night']:%Y-%m-%d}: " + ", ".join(f"{row[own]:,} {own}" for own in SEVERITIES),
             "shares": {own: round(100 * row[own] / highest, 1) for own in severities if row[own]},
-            # The last night has a label, unless that would stick out of the chart.
+            # Counted from near the last night, so that no label sticks out of the chart.
             "label": None if (len(rows) - 1 - at - step // 3) % step else f"{row['night'].day} {row['night']:%b}",
         }
         for at, row in enumerate(rows)

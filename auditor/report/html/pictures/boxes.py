@@ -1,6 +1,7 @@
 """Boxes on a tensor."""
 
 from collections.abc import Iterator, Sequence
+from operator import add, sub
 
 from auditor.core.tasks import box_text
 from auditor.report.html.pictures.canvas import Canvas
@@ -42,4 +43,6 @@ def box_pictures(name: str, extent: Sequence[int], boxes: list[Box]) -> Iterator
         canvas.rect(6 + x - grow, 6 + y - grow, width + 2 * grow, height + 2 * grow, f"box {style}")
         if style not in ("tensor", "other"):
             canvas.key.append((f"box {style}", f"{label} {box_text(offset, shape)}"))
+    if any(min(offset) < 0 or max(map(sub, map(add, offset, shape), extent)) > 0 for _, offset, shape, _ in boxes):
+        canvas.key.append(("box tensor", "the tensor's bounds"))
     yield canvas

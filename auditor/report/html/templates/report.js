@@ -90,10 +90,11 @@ function openCause(start) {
   }
   const { where, leftOut } = list.dataset;
   const perhaps = Number(leftOut) ? "It may be among those left out. " : "";
+  const advice = /^[0-9a-f]{4,16}$/.test(start) ? `${perhaps}Try: auditor explain ${where} ${start}` : "";
   tell(
     fingerprints.length
       ? `${start} starts several fingerprints: ${fingerprints.slice(0, 5).join(", ")}.`
-      : `No cause on this page has the fingerprint ${start}. ${perhaps}Try: auditor explain ${where} ${start}`,
+      : `No cause on this page has the fingerprint ${start}. ${advice}`,
   );
   notice.scrollIntoView();
 }
