@@ -15,6 +15,7 @@ from auditor.kinds.runtime.evidence.witness import Site, access_evidence, sites_
 from auditor.kinds.runtime.formats.lists import Lists
 from auditor.kinds.runtime.memory.operands import VECTORS, Operands, first_alike
 from auditor.kinds.runtime.memory.races import PARTNERS_PER_ACCESS, Races, find_races
+from auditor.kinds.runtime.memory.scratch import without_repeated_scratch
 from auditor.kinds.runtime.memory.tensors import IS_MADE_UP, TENSOR
 from auditor.kinds.runtime.memory.touches import real_operands, with_sizes, with_tasks
 from auditor.kinds.runtime.model.batch import Batch
@@ -28,16 +29,27 @@ _PARALLEL = "the dump does not mark which sequences are iterations of a parallel
 
 @dataclass
 class SliceSearch:
-    """Is shown the pieces of one dump in turn. `names` gathers those of all tensors, for an error message."""
+    """Is shown the pieces of one dump in turn."""
 
     wanted: Slice
     note_gaps: Callable[[Iterable[str]], None]
-    names: set[str] = field(default_factory=set)
     is_found: bool = False
     _parallel_writes: list[Operands] = field(default_factory=list)
+    _sites: dict[tuple[object, ...], Site] = field(default_factory=dict)
+
+    @property
+    def names(self) -> set[str]:
+        """Of all the tensors so far."""
+        return set(filter(None, map(_name, self._sites.values())))
 
     def within(self, batch: Batch, sequences: list[int]) -> Touches:
-        operands = self._near_the_tensor(batch, real_operands(batch).where(pl.col("sequence").is_in(sequences)))
+        if (tensors := self._named_tensors(batch)).is_empty():
+            return Touches()
+        self.is_found = True
+        if "LOCAL" not in tensors["location"]:
+            batch = without_repeated_scratch(batch, [])
+        operands = real_operands(batch).where(pl.col("sequence").is_in(sequences))
+        operands = self._near_the_tensor(batch, operands, tensors)
         if not len(operands):
             return Touches()
         is_touching, is_on_tensor = _touching(operands, self.wanted)
@@ -76,19 +88,24 @@ class SliceSearch:
         conflicts = Conflicts(first, second, [doubt or _PARALLEL for doubt in doubts])
         return Touches(conflicts=conflicts.told(_describer(races.operands, [dump])))
 
-    def _near_the_tensor(self, batch: Batch, operands: Operands) -> Operands:
-        """All that may share a byte with the buffers to which the name leads. Another root may use another name."""
-        if not len(operands):
-            return operands
-        models, model_of = np.unique(first_alike(operands.rows, *TENSOR), return_inverse=True)
-        site_of, sites = sites_of(with_tasks(batch, operands.take(models)), batch.dumps)
-        self.names.update(filter(None, map(_name, sites)))
-        name, number = self.wanted.tensor, self.wanted.number
-        fits = np.array([name in (site.tensor, site.subject) or number in site.slots for site in sites])
-        is_named = fits[site_of.to_numpy()][model_of]
-        if not is_named.any():
+    def _named_tensors(self, batch: Batch) -> pl.DataFrame:
+        """The tensors of roots to which the name leads. Each is looked up once, however many pieces have it."""
+        models = batch.accesses.unique(TENSOR, keep="first")
+        tensors = models.select(TENSOR).rows()
+        if len(fresh := models.filter([tensor not in self._sites for tensor in tensors])):
+            site_of, sites = sites_of(with_tasks(batch, Operands(fresh, batch.vectors)), batch.dumps)
+            self._sites.update(zip(fresh.select(TENSOR).rows(), map(sites.__getitem__, site_of), strict=True))
+        name, number, own = self.wanted.tensor, self.wanted.number, map(self._sites.__getitem__, tensors)
+        fits = [name in (site.tensor, site.subject) or number in site.slots for site in own]
+        return models.select(TENSOR).filter(pl.Series(fits, dtype=pl.Boolean))
+
+    def _near_the_tensor(self, batch: Batch, operands: Operands, tensors: pl.DataFrame) -> Operands:
+        """All that may share a byte with the buffers of these tensors. Another root may use another name."""
+        marked = operands.rows.select(TENSOR).join(
+            tensors.with_columns(is_named=True), on=TENSOR, how="left", maintain_order="left"
+        )
+        if not (is_named := marked["is_named"].is_not_null().to_numpy()).any():
             return operands.where(is_named)
-        self.is_found = True
         # The workspace is recycled between sequences, while an argument lasts for its launch.
         launch = batch.sequences.select(pl.struct("launch", "epoch").rank("dense").cast(pl.Int64)).to_series()
         lifetime = pl.when(IS_MADE_UP).then(-pl.lit(launch).gather("sequence")).otherwise("sequence")
