@@ -41,7 +41,7 @@ def test_the_page_has_totals_causes_and_gaps(visit, mixed, mixed_store):
         (EXAMPLES / "war_buffer", "1 error"),
         (EXAMPLES / "producer_consumer", "No errors"),
         (EXAMPLES / "killed_before_flush", "No errors, but not all was checked"),
-        (SNAPSHOTS / "redundant-sync", "No errors, but 1 warning"),
+        (SNAPSHOTS / "unwritten-read", "No errors, but 1 warning"),
     ],
 )
 def test_the_headline_of_a_check(visit, source, headline):

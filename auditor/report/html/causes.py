@@ -57,11 +57,10 @@ def _told(cause: Record, root: SourceRoot) -> Record:
 
 
 def _spread(cause: Record, has_past: bool) -> str:
-    extent = count(cause["cases"], "case") if cause["cases"] > 1 or has_past else count(cause["traces"], "trace")
     if not has_past:
-        return extent
+        return count(cause["traces"], "trace")
     when = f"fixed {cause['fixed_at'][:10]}" if cause["state"] == "fixed" else f"since {cause['opened_at'][:10]}"
-    return f"{extent} · {when}" if cause["cases"] > 1 else when
+    return f"{cause['cases']:,} cases · {when}" if cause["cases"] > 1 else when
 
 
 def _faults(story: Diff, causes: pl.DataFrame, most: int, has_past: bool) -> dict[Any, list[Record]]:

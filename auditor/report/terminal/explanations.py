@@ -32,7 +32,9 @@ def explanation_lines(answer: Record, root: SourceRoot) -> Iterator[str]:
 
 def _cause(cause: Record, root: SourceRoot) -> Iterator[str]:
     evidence = Evidence.of(cause["evidence"])
-    yield from cause_lines(cause, root)
+    # The lines of a fixed fault have changed since.
+    is_fixed = {fault["state"] for fault in cause.get("faults", ())} == {"fixed"}
+    yield from cause_lines(cause, None if is_fixed else root)
     yield from (f"  {printable(sentence)}" for sentence in evidence.background())
     yield from (f"  {line}" for line in figure_lines(evidence.figure))
     yield ""

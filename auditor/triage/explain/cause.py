@@ -30,7 +30,7 @@ def explain_stored(store: Store, fingerprint: str, run: str | None = None, top: 
     if not (cause := next(filter(None, chain(found, renamed)), None)):
         raise AuditorError(f"{store.folder.url()}: has lost the finding of {fingerprint}; try `auditor history`")
     return cause | {
-        "last_run": store.runs[-1],
+        "last_run": standing.run,
         "is_stale": not faults["is_in_newest_night"].any(),
         "fault_count": len(faults),
         "faults": records(faults[:top].with_columns(TOLD_STATE)),
