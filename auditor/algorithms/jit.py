@@ -5,6 +5,7 @@ seconds, so a small job never touches it. A routine and its helpers must share o
 numba's cache does not notice changes in other files.
 """
 
+import contextlib
 import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -70,6 +71,22 @@ def _compile(function: Callable[..., Result]) -> Callable[..., Result]:
     while _unregistered_helpers:
         register_jitable(_nrt=False, forceinline=True)(_unregistered_helpers.pop())
     try:
-        return numba.njit(function, nogil=True, cache=True)
+        compiled = numba.njit(function, nogil=True, cache=True)
     except RuntimeError:  # no writable cache folder
         return numba.njit(function, nogil=True)
+    with contextlib.suppress(AttributeError, ImportError):  # a numba with other internals merely starts slower
+        _load_without_compiler(compiled)
+    return compiled
+
+
+def _load_without_compiler(compiled: Any) -> None:
+    """numba sets up its whole compiler before it looks in its cache, which doubles the time that it takes to load."""
+    from numba.core.runtime.nrt import rtsys
+
+    load, initialize = compiled._cache._load_overload, rtsys.initialize
+
+    def load_overload(signature: Any, context: Any) -> Any:
+        initialize(context)
+        return load(signature, context)
+
+    compiled._cache.load_overload = load_overload

@@ -1,5 +1,6 @@
 """What reading sources and writing the store have in common: file systems, their errors, and trying again."""
 
+import os
 import random
 import re
 import time
@@ -69,11 +70,18 @@ def _refuse_unusable_login(url: str) -> None:
 
 
 def read_range(fs: Any, path: str, start: int, stop: int) -> bytes:
-    # fsspec's own file object costs four times as much as reading a small dump file.
+    # Even a plain file object costs as much as reading a small dump file.
     if type(fs).__name__ == "LocalFileSystem":
-        with open(path, "rb", buffering=4096) as file:
-            file.seek(start)
-            return file.read(stop - start)
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            data = os.pread(descriptor, stop - start, start)
+            while len(data) < stop - start and (
+                more := os.pread(descriptor, stop - start - len(data), start + len(data))
+            ):
+                data += more
+            return data
+        finally:
+            os.close(descriptor)
     return _persist(fs, lambda: fs.cat_file(path, start=start, end=stop))
 
 

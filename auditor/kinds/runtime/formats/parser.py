@@ -55,7 +55,8 @@ def _parse(table: Table, excerpts: Sequence[Excerpt]) -> tuple[Rows, Ints]:
     pooled = sum(_FORMS[column.form] >= routines.LIST for column in table.columns.values())
     out = np.empty((_OWN_COLUMNS + len(table.columns), most_rows), np.int64)
     tails = np.empty(len(data) // 2 + len(parts) if table.tail else 0, np.int64)
-    pool = Pool.with_room((most_rows + len(parts)) * pooled + 1, len(data))
+    has_text = not {routines.TEXT, routines.UNUSED}.isdisjoint(plans[:, 0].tolist())
+    pool = Pool.with_room((most_rows + len(parts)) * pooled + 1, len(data) if has_text else len(data) // 2)
     count = routines.parse(data, parts, plans, words, out, tails, *pool, steps=len(data) // _BYTES_PER_STEP)
 
     counts = np.diff(parts[:, 0], prepend=0)

@@ -36,7 +36,10 @@ class Chunk:
 
     def read(self, table: Table, file: File, wanted: range) -> Rows:
         """Those of the wanted rows of the file that lie here."""
-        rows = self._parse_again(table, file) if self.held is None else self.held
+        if (rows := self.held) is None:
+            rows = self._parse_again(table, file)
+        if wanted.start <= self.rows.start and self.rows.stop <= wanted.stop:  # no other piece needs them
+            self.held = None
         rows = rows.take(slice(max(wanted.start - self.rows.start, 0), min(wanted.stop - self.rows.start, len(rows))))
         return rows.with_columns(line=np.add(rows["line"], self.lines.start, dtype=np.int64))
 

@@ -1,25 +1,23 @@
 """What the compile-time tables say: each dump's roots and slots, and the ops of all."""
 
-import numpy as np
-import polars as pl
+from functools import cache
 
-from auditor.algorithms.arrays import Ints, changes, unroll
+import numpy as np
+
+from auditor.algorithms.arrays import Ints, changes
 from auditor.kinds.runtime.formats.rows import Rows
 from auditor.kinds.runtime.formats.topo import task_key
-from auditor.kinds.runtime.model.dump import Dump, Root
+from auditor.kinds.runtime.model.dump import Dump, Root, Slot
 
 
-def read_compiled(dumps: list[Dump], static: Rows, cells: Rows, slots: Rows) -> tuple[pl.DataFrame, Ints]:
-    """Tell each dump its roots and slots. Returns the ops of all, and their ascending `op_keys`."""
+def read_compiled(dumps: list[Dump], static: Rows, cells: Rows, slots: Rows) -> Rows:
+    """Tell each dump its roots and slots. Returns the ops of all, ordered by `op_keys`."""
     static = static.take(np.argsort(op_keys(static), kind="stable"))
-    keys = op_keys(static)
-    static.refuse(~changes(keys), "op {op} of root {root} is declared twice")
-    slot_rows = slots.frame("dump_index", "frontend_slot", "slot", "role", "tensor", "function")
-    for dump_index, dump in enumerate(dumps):
-        dump.index, dump.slot_rows = dump_index, slot_rows
+    static.refuse(~changes(op_keys(static)), "op {op} of root {root} is declared twice")
+    _note_slots(dumps, slots)
     _note_roots(dumps, static)
     _note_policies(dumps, cells)
-    return static.frame("dump_index", "root", "op", "root_hash", tail=_successors(static)), keys
+    return static
 
 
 def op_keys(rows: Rows) -> Ints:
@@ -41,6 +39,18 @@ def _note_roots(dumps: list[Dump], static: Rows) -> None:
         dumps[dump_index].roots[key] = root
 
 
+def _note_slots(dumps: list[Dump], slots: Rows) -> None:
+    text = cache(slots.pool.text)
+
+    @cache
+    def described(role: int, frontend_slot: int, tensor: int, function: int) -> Slot:
+        return Slot(text(role).upper() == "INTERNAL", frontend_slot, text(tensor) or None, text(function) or None)
+
+    columns = (slots[name].tolist() for name in ("dump_index", "slot", "role", "frontend_slot", "tensor", "function"))
+    for dump_index, slot, *facts in zip(*columns, strict=True):
+        dumps[dump_index].slots[slot] = described(*facts)
+
+
 def _note_policies(dumps: list[Dump], cells: Rows) -> None:
     texts, text_of = cells.texts("policy")
     for dump_index, slot, text in zip(
@@ -48,12 +58,3 @@ def _note_policies(dumps: list[Dump], cells: Rows) -> None:
     ):
         policies = dumps[dump_index].policies
         policies[slot] = max(policies.get(slot, ""), texts[text].lower())  # so that `partial` wins
-
-
-def _successors(static: Rows) -> pl.Series:
-    assert static.tails
-    lengths = static.tails.lengths
-    op, index = unroll(lengths + 1)  # one more than each list has, so that an empty one is a group too
-    items = pl.Series(np.insert(static.tails.values, static.tails.starts[1:], 0))
-    listed = pl.DataFrame({"op": op, "item": items, "is_item": index < lengths[op]})
-    return listed.group_by("op", maintain_order=True).agg(pl.col("item").filter("is_item"))["item"]

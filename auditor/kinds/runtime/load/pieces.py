@@ -3,11 +3,13 @@
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from auditor import limits
 from auditor.core.kind import Trace
 from auditor.kinds.runtime.formats.parser import read_rows
 from auditor.kinds.runtime.formats.rows import Rows
-from auditor.kinds.runtime.formats.tables import RUN_TIME, STITCHES, TOPO, Table
+from auditor.kinds.runtime.formats.tables import MEMORY, RUN_TIME, STITCHES, TOPO, Table
 from auditor.kinds.runtime.formats.topo import decode_tasks, id_shifts
 from auditor.kinds.runtime.load.chunks import Chunk, read_chunks
 from auditor.kinds.runtime.model.dump import Dump
@@ -17,6 +19,7 @@ from auditor.kinds.runtime.model.survey import Sequence, Survey, survey
 PIECE_BYTES = 16 << 20
 # Parsed rows take about half the room of their text. Those past this much are parsed again when their piece is due.
 HELD_BYTES = 128 << 20
+_LOCAL = MEMORY.columns["location"].words.index("LOCAL")
 
 
 @dataclass
@@ -39,7 +42,7 @@ class Piece:
 
 def split(trace: Trace) -> list[Piece]:
     """Parse each run-time file, and find the sequences on the way."""
-    dump, room = Dump(trace), HELD_BYTES
+    dump, room, scratch = Dump(trace), HELD_BYTES, 0
     chunks: dict[Table, list[Chunk]] = {table: [] for table in RUN_TIME}
     finders = {table: StretchFinder(table) for table in SEQUENCED}
     shifts: dict[int, int] = {}
@@ -52,6 +55,8 @@ def split(trace: Trace) -> list[Piece]:
                 finders[table].add(rows)
             if chunk.held and (room := room - chunk.held.bytes) < 0:
                 chunk.held = None
+            if table is MEMORY:
+                scratch += int(np.count_nonzero(rows["location"] == _LOCAL))
             chunks[table] += [chunk] * bool(chunk.rows)
     logged = sum(len(chunk.rows) for chunk in chunks[STITCHES])
     whole = survey({table: finder.stretches() for table, finder in finders.items()}, logged)
@@ -62,7 +67,7 @@ def split(trace: Trace) -> list[Piece]:
             {table: _holding(own, rows_of(sequences, table)) for table, own in chunks.items()},
             shifts,
         )
-        for sequences in _group(whole.sequences, chunks)
+        for sequences in _group(whole.sequences, chunks, scratch)
     ]
 
 
@@ -76,10 +81,12 @@ def _holding(chunks: list[Chunk], rows: range) -> list[Chunk]:
     return chunks[first : bisect_left(chunks, rows.stop, key=lambda chunk: chunk.rows.start)] if rows else []
 
 
-def _group(sequences: list[Sequence], chunks: dict[Table, list[Chunk]]) -> list[list[Sequence]]:
+def _group(sequences: list[Sequence], chunks: dict[Table, list[Chunk]], scratch_rows: int) -> list[list[Sequence]]:
     row_bytes = {
         table: (own[-1].bytes.stop - own[0].bytes.start) / own[-1].rows.stop for table, own in chunks.items() if own
     }
+    # Most scratch repeats, and is dropped before the rules, so a piece can take more of it.
+    room = PIECE_BYTES * (1 + (scratch_rows and scratch_rows / chunks[MEMORY][-1].rows.stop))
     groups: list[list[Sequence]] = [[]]
     size = 0.0
     for sequence in sequences:
@@ -88,7 +95,7 @@ def _group(sequences: list[Sequence], chunks: dict[Table, list[Chunk]]) -> list[
             limits.SEQUENCE_LINES.check(stop - start, f"{table.file}, {place}")
             own_size += (stop - start) * row_bytes[table]
         limits.SEQUENCE_BYTES.check(int(own_size), place)
-        if size and size + own_size > PIECE_BYTES:
+        if size and size + own_size > room:
             groups.append([])
             size = 0
         groups[-1].append(sequence)

@@ -46,7 +46,7 @@ def read_batch(pieces: Sequence[Piece]) -> Batch:
     files = {table: pieces[0].read(table) if own_survey else _read_whole(table, dumps) for table in RUN_TIME}
     files[TOPO] = decode_tasks(files[TOPO], pieces[0].shifts if own_survey else id_shifts(files[TOPO]))
     surveys = [own_survey] if own_survey else _survey_all(len(dumps), files)
-    ops, declared = read_compiled(dumps, *(_read_whole(table, dumps) for table in (STATIC, CELL_TABLE, SLOT_NAMES)))
+    ops = read_compiled(dumps, *(_read_whole(table, dumps) for table in (STATIC, CELL_TABLE, SLOT_NAMES)))
     sequences = [
         (dump_index, *_SEQUENCE_FIELDS(entry)) for dump_index, plan in enumerate(surveys) for entry in plan.sequences
     ]
@@ -57,6 +57,7 @@ def read_batch(pieces: Sequence[Piece]) -> Batch:
         files[table] = _with_sequence(rows, surveys, skipped)
 
     tasks = files[TOPO]
+    assert ops.tails
     keys = task_key(tasks["sequence"], tasks["instance"], tasks["op"])
     stitches, slot_accesses, accesses = (_with_node(files[table], keys) for table in (STITCHES, SLOT_ACCESSES, MEMORY))
     return Batch(
@@ -66,10 +67,11 @@ def read_batch(pieces: Sequence[Piece]) -> Batch:
         sequences=pl.DataFrame(sequences, _SEQUENCE_COLUMNS, orient="row"),
         tasks=tasks.frame(
             *(name for name in tasks.columns if name not in ("line", "seq", "stitch_count")),
-            declared=find(declared, op_keys(tasks)),
+            declared=find(op_keys(ops), op_keys(tasks)),
         ),
         edges=_edges(tasks, keys),
-        ops=ops,
+        ops=ops.frame("dump_index", "root", "op", "root_hash"),
+        compiled_successors=ops.tails,
         stitches=stitches.frame(*stitches.columns),
         slot_accesses=slot_accesses.frame(
             *_PLACE, "instance", "slot", "cells", "concrete", write=slot_accesses["access"] == 1

@@ -37,8 +37,9 @@ class Batch:
     tasks: pl.DataFrame
     # node, successor (the dump's id), target (a node, or -1), is_static; in the order of the file
     edges: pl.DataFrame
-    # dump_index, root, op, root_hash, tail (the compiled successors)
+    # dump_index, root, op, root_hash
     ops: pl.DataFrame
+    compiled_successors: Lists  # of each op
     # dump_index, sequence, node (the consumer's, or -1), and the columns of the stitch log
     stitches: pl.DataFrame
     # dump_index, sequence, node, instance, slot, write, cells (a code into `cell_lists`), concrete

@@ -8,8 +8,6 @@ from enum import Enum
 from functools import cached_property
 from typing import Any
 
-import polars as pl
-
 from auditor.core.kind import Trace
 from auditor.core.rule import Gap
 from auditor.errors import UnavailableError, UnreadableError
@@ -61,16 +59,15 @@ class Slot:
 
 @dataclass(eq=False)
 class Dump:
-    """`policies` has the stitch policy of each slot in the cell table. `slot_rows` can hold other dumps too."""
+    """`policies` has the stitch policy of each slot in the cell table."""
 
     trace: Trace
     conditions: dict[str, Condition] = field(default_factory=dict)
-    index: int = 0
     # Whether `dyn_topo.txt` has a layout from before there was a debug folder.
     has_old_layout: bool = False
     roots: dict[int, Root] = field(default_factory=dict)
     policies: dict[int, str] = field(default_factory=dict)
-    slot_rows: pl.DataFrame | None = None
+    slots: dict[int, Slot] = field(default_factory=dict)
     damage: dict[Damage, None] = field(default_factory=dict)
     # In one piece: what `short_files.py` judges once all pieces are read.
     tallies: dict[Table, dict[str, Any]] = field(default_factory=dict)
@@ -114,17 +111,6 @@ class Dump:
                 for slot in slots:
                     users.setdefault((slot, writes), set()).add(key)
         return users
-
-    @cached_property
-    def slots(self) -> dict[int, Slot]:
-        if self.slot_rows is None:
-            return {}
-        first, end = self.slot_rows["dump_index"].to_numpy().searchsorted([self.index, self.index + 1])
-        columns = "slot", "frontend_slot", "role", "tensor", "function"
-        return {
-            slot: Slot(role.upper() == "INTERNAL", frontend, tensor or None, function or None)
-            for slot, frontend, role, tensor, function in self.slot_rows[first:end][columns].iter_rows()
-        }
 
     @cached_property
     def runtime_slots(self) -> dict[int, list[int]]:

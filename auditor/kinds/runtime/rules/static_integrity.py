@@ -32,7 +32,9 @@ def check(batch: Batch) -> Faults:
     edges = batch.edges.filter("is_static", marks(len(batch.tasks), nodes)[batch.edges["node"].to_numpy()])
     tasks = batch.task_rows(nodes).with_columns(node=nodes)
     tasks = tasks.join(edges.group_by("node").agg(actual="successor"), on="node", how="left", maintain_order="left")
-    compiled = pl.lit(batch.ops["tail"]).gather(pl.when(pl.col("declared") >= 0).then("declared")).fill_null([])
+    ops = tasks["declared"].unique()
+    of_ops = pl.Series([batch.compiled_successors[op] if op >= 0 else [] for op in ops], dtype=pl.List(pl.Int64))
+    compiled = pl.lit(of_ops).gather(pl.col("declared").replace_strict(ops, np.arange(len(ops))))
     actual = pl.col("actual").fill_null([]) - first_id
     tasks = tasks.with_columns(
         missing=compiled.list.set_difference(actual).list.sort(), extra=actual.list.set_difference(compiled).list.sort()
@@ -67,12 +69,12 @@ def _suspects(batch: Batch) -> Ints:
     """Tasks whose static successors are not the compiled list itself, item for item."""
     tasks, edges = batch.tasks, batch.edges.filter("is_static")
     declared, counts = tasks["declared"].to_numpy(), tasks["static_count"].to_numpy()
-    lengths = batch.ops["tail"].list.len().cast(pl.Int64).to_numpy()
+    lengths = batch.compiled_successors.lengths
     is_suspect = np.append(lengths, -1)[declared] != counts
 
     node = edges["node"].to_numpy()
     index = np.arange(len(node)) - offsets(counts)[node] + offsets(lengths)[declared][node]
-    compiled = np.append(batch.ops["tail"].explode().drop_nulls().to_numpy(), -1)
+    compiled = np.append(batch.compiled_successors.values, -1)
     first_id = (tasks["task"] - tasks["op"]).to_numpy()
     is_suspect[node[compiled.take(index, mode="clip") + first_id[node] != edges["successor"].to_numpy()]] = True
     return np.flatnonzero(is_suspect & ~tasks["is_foreign"].to_numpy())
