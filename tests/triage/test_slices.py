@@ -56,6 +56,15 @@ def test_what_the_rules_exempt_is_no_conflict(tmp_path):
     assert ("\nno-conflict\n" in printed, "unordered-with" in printed) == (True, False)
 
 
+def test_a_slice_is_not_called_free_of_conflicts_where_the_rules_cannot_tell(tmp_path):
+    dump = Builder()
+    dump.task(write(OUT))
+    dump.task(write(OUT, (0, 0), (0, 64)))
+    dump.save(tmp_path, program=False)
+    done = cli("explain", tmp_path, "--slice", "out")
+    assert (done.exit_code, "no-conflict" in done.stdout, "program.json" in done.stdout) == (3, False, True)
+
+
 def test_another_tensor_at_the_same_addresses_shows_only_where_it_races(tmp_path):
     dump, other = Builder(), replace(TEMP, base=TEMP.base + 512, slot=3, name="other")
     own = dump.task(write(TEMP))

@@ -14,7 +14,7 @@ from auditor.core.slices import Accesses, Conflicts, Slice, Touches
 from auditor.kinds.runtime.evidence.witness import Site, access_evidence, sites_of
 from auditor.kinds.runtime.formats.lists import Lists
 from auditor.kinds.runtime.memory.operands import VECTORS, Operands, first_alike
-from auditor.kinds.runtime.memory.races import PARTNERS_PER_ACCESS, Races, find_races
+from auditor.kinds.runtime.memory.races import PARTNERS_PER_ACCESS, Races, blank_write_gaps, find_races
 from auditor.kinds.runtime.memory.scratch import without_repeated_scratch
 from auditor.kinds.runtime.memory.tensors import IS_MADE_UP, TENSOR
 from auditor.kinds.runtime.memory.touches import real_operands, with_sizes, with_tasks
@@ -48,6 +48,7 @@ class SliceSearch:
         self.is_found = True
         if "LOCAL" not in tensors["location"]:
             batch = without_repeated_scratch(batch, [])
+        self.note_gaps(gap.reason for _, gap in blank_write_gaps(batch))
         operands = real_operands(batch).where(pl.col("sequence").is_in(sequences))
         operands = self._near_the_tensor(batch, operands, tensors)
         if not len(operands):

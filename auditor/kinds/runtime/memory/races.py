@@ -65,10 +65,14 @@ class Order:
 @per_batch
 def races_within_sequences(batch: Batch) -> Races:
     races = find_races(live_operands(batch), batch.graph, batch.leaders, batch.dumps, partial(with_tasks, batch))
-    # Only the program tells a write that is empty from one whose logged shape means nothing.
+    return replace(races, gaps=races.gaps + blank_write_gaps(batch))
+
+
+def blank_write_gaps(batch: Batch) -> Gaps:
+    """Only the program tells a write that is empty from one whose logged shape means nothing."""
     listed = listed_operands(batch)
     blank = listed.rows["has_zero"].to_numpy() & listed["write"] & (listed["use"] >= Use.UNKNOWN)
-    return replace(races, gaps=races.gaps + program_gaps(listed.where(blank), batch.dumps)) if blank.any() else races
+    return program_gaps(listed.where(blank), batch.dumps) if blank.any() else []
 
 
 def find_races(
