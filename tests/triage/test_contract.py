@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import auditor
-from auditor.core import findings
+from auditor.core import findings, runner
 from tests.runtime.builder import OUT, Builder, write
 from tests.runtime.helpers import copy_of
 from tests.support import REPOSITORY
@@ -149,6 +149,19 @@ def test_a_fault_keeps_its_age_and_suppression_when_its_fingerprint_changes(nigh
             assert set(auditor.open_store(nights.store).run().violations["suppressed"]) == {"known"}
     nights.dump(3, racy=False)
     assert nights.gate() == (0, "fixed")
+
+
+def test_an_upgrade_can_take_a_finding_back_or_soften_it(nights, monkeypatch):
+    for day in (1, 2):
+        nights.dump(day)
+    assert nights.gate() == (1, "open")
+    monkeypatch.setattr(runner, "severity_of", lambda *_: "warning")
+    assert (nights.gate(full=True), nights.fault["severity"]) == ((0, "open"), "warning")
+    monkeypatch.setattr(runner.Runner, "take", lambda *_: None)
+    assert (nights.gate(full=True), nights.gate(), nights.fault["reopened"]) == ((0, "fixed"), (0, "fixed"), 0)
+    monkeypatch.undo()
+    nights.dump(3)
+    assert (nights.gate("new"), nights.fault["reopened"]) == ((1, "new"), 1)
 
 
 def test_a_race_that_takes_the_place_of_another_is_new(nights):

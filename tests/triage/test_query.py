@@ -8,30 +8,37 @@ import auditor
 from auditor import AuditorError
 from tests.support import REPOSITORY
 from tests.triage.conftest import HOSTILE
-from tests.triage.helpers import cli
+from tests.triage.helpers import cli, damage
 
 COOKBOOK = dict(re.findall(r"(?s)## (.+?)\n.*?```sql\n(.+?)```", (REPOSITORY / "docs" / "queries.md").read_text()))
 
 
-def test_the_cookbook(mixed_store):
+def test_the_cookbook(nights):
     def rows(title, *options):
-        return json.loads(cli("query", mixed_store, COOKBOOK[title], "--json", *options).stdout)
+        asked.add(title)
+        return [
+            tuple(row.values())
+            for row in json.loads(cli("query", nights.store, COOKBOOK[title], "--json", *options).stdout)
+        ]
 
-    first, second = auditor.open_store(mixed_store).runs
-    assert len(COOKBOOK) == 5
-    worst = {row["kernel"]: row["errors"] for row in rows("Worst kernels")}
-    assert (worst["war_reuse"], "accepted" in worst) == (1, False)
-    nights = {
-        row["kernel"]: (row["first_run"], row["last_run"]) for row in rows("First night of a fault", "--all-runs")
-    }
-    assert (nights["fixed"], nights["war_reuse"]) == ((first, first), (first, second))
-    assert [row["run"] for row in rows("Trend by rule", "--all-runs") if row["rule"] == "read-write-race"] == [
-        first,
-        second,
-    ]
-    assert "killed_before_flush" in [row["name"] for row in rows("What went unchecked")]
-    assert "war_buffer" not in (cases := [row["case"] for row in rows("Where a rule did not run")])
-    assert "killed_before_flush" in cases
+    asked = set()
+    nights.dump(1, case="stopped", name="kept")
+    for day, racy in ((1, False), (2, True), (3, False), (4, True), (6, False)):
+        nights.dump(day, racy=racy)
+        nights.dump(day, case="late", name="late", racy=day == 6)
+        if day == 6:
+            damage(nights.dump(day, case="cut"))
+        nights.scan(labels={"commit": f"c{day}"})
+        nights.empty()
+    assert [row[:3] for row in rows("Worst kernels")] == [("kept", 1, 1), ("late", 1, 1)]
+    assert rows("Trend")[-1][1:] == (2, 2, 0)
+    assert rows("Time to fix") == [("read-write-race", 1, 2.0)]
+    assert [row[1:] for row in rows("Flaky faults")] == [("a", "fixed", 1, 2, 4)]
+    assert rows("Which commit brought a fault")[0][1:] == ("late", '{"commit":"c4"}', '{"commit":"c6"}')
+    assert [row[0] for row in rows("Tests that stopped dumping", "--all-runs")] == ["stopped"]
+    assert [row[0][:4] for row in rows("What went unchecked")] == ["cut/"]
+    assert [row[0] for row in rows("Where a rule did not run")] == ["cut"]
+    assert asked == set(COOKBOOK)
 
 
 def test_the_last_run_is_the_default(mixed_store):

@@ -71,9 +71,8 @@ def described(faults: pl.DataFrame, sightings: pl.DataFrame, night: int) -> pl.D
     shown = shown.filter(pl.col("opened_at") <= _TIME)
     proved_at = pl.when(has_finished()).then(_TIME).max().over("key").fill_null(pl.col("opened_at"))
     rank = pl.col("severity").cast(pl.String).cast(pl.Enum(SEVERITIES))
-    best = shown.filter(proved_at - night < _TIME).sort(
-        rank, "time", "row", pl.col("fingerprint").cast(pl.String), descending=[False, True, True, False]
-    )
+    order = pl.col("withdrawn_in").is_not_null(), rank, "time", "row", pl.col("fingerprint").cast(pl.String)
+    best = shown.filter(proved_at - night < _TIME).sort(order, descending=[False, False, True, True, False])
     best = best.filter(pl.col("key").is_first_distinct()).select("key", *_DESCRIPTION, described_row="row")
     last_night = shown.filter(pl.col("last_seen") - night < _TIME).sort("time", "row")
     spread = last_night.filter(pl.struct("key", "copy", "fingerprint").is_last_distinct()).group_by("key").agg(

@@ -51,7 +51,7 @@ class Log:
 
     def named(self, rows: pl.DataFrame, *columns: str) -> pl.LazyFrame:
         """These rows, one for each dump and ordered by `row`, with some of their text in place of its hash."""
-        parts = []
+        parts: list[pl.LazyFrame] = []
         for span, dumps in self.names:
             start, stop = rows["row"].search_sorted(pl.Series([span.start, span.stop], dtype=pl.UInt32))
             if stop > start or not (parts or len(rows)):
