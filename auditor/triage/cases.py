@@ -22,7 +22,7 @@ _JOB_FOLDER = re.compile(rf"(?:{_JOB_WORD})s?", re.IGNORECASE)
 _WORD = r"(?:^|[-_.@+# ])(?:{})(?=$|[-_@+!\[ ]|\.\D)"
 _JOB = re.compile(_WORD.format(rf"(?:{_JOB_WORD})(?:[-_]?(?:id|no|number))?[-_=#. ]?\d+"), re.IGNORECASE)
 _UUID = re.compile(_WORD.format(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"))
-_HASH = re.compile(_WORD.format(r"(?:(commit|sha|rev|git)[-_=]?|g)?([\da-f]{7,64})"))
+_HASH = re.compile(_WORD.format(r"(?:(commit|sha|rev|git)[-_=]?|g)?([0-9a-f]{7,64})"))
 _PARAMETER = re.compile(r"(?<![a-z])(?:size|shape|len|length|seq|dim|batch|count|seed|[a-z])$", re.IGNORECASE)
 _SIZES = re.compile(r"(?:[a-f]{1,2}\d+){1,3}")  # as in b16d128
 
@@ -68,8 +68,10 @@ def _without_job_and_commit(folder: str) -> str:
 
     def unless_commit(word: re.Match[str]) -> str:
         digits = word[2]
-        is_number_of_test = is_test or _is_size(digits) or _PARAMETER.search(word.string, 0, word.start())
-        is_parameter = is_number_of_test if digits.isdigit() else _are_sizes(digits)
+        if digits.isdigit():
+            is_parameter = is_test or _is_size(digits) or bool(_PARAMETER.search(word.string, 0, word.start()))
+        else:
+            is_parameter = _are_sizes(digits)
         return word[0] if is_parameter and not word[1] else ""
 
     kept = _HASH.sub(unless_commit, _UUID.sub("", name if is_test else _JOB.sub("", name)))

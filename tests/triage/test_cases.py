@@ -4,6 +4,8 @@ import json
 import re
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import auditor
 from auditor import AuditorError
@@ -51,6 +53,12 @@ def test_chips_versions_and_parameters_stay(name):
 def test_a_folder_keeps_what_is_not_generated():
     assert case_of("builds/57/master-3f2a9c1/job-12-ascend910b/test_a/88123") == "builds/master/ascend910b/test_a"
     assert case_of(f"20270102_154200_123456/case=t.py%3A%3Aa%5B20270101%5D/{output(1)}") == "t.py::a[20270101]"
+
+
+@given(st.text("0123456789abcdefg-_./[=²job ", max_size=60))
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+def test_any_name_has_a_case(name):
+    assert case_of(name)
 
 
 def test_the_case_of_a_graph_keeps_what_tells_functions_apart():

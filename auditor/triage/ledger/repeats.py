@@ -28,12 +28,17 @@ def unrepeated_cases(log: Log, night: int) -> dict[str, Any] | None:
     ):
         return None
     new, old = (log.named(some.select("row").sort("row"), "name", "case").collect() for some in (newest, older))
+    # The times of files that come in one scan may be those of a copy, and no nights.
+    if log.dumps["first_run"].n_unique() == 1 and not new["name"].str.contains(r"(?:^|/)output_\d").all():
+        return None
     pattern = _proposal(new["name"].to_list(), old["name"].to_list())
     # One night of other tests, as from a scan of another part of the corpus, is nothing to speak of.
     is_third_night = older["time"][0] - older["time"][-1] >= night
     if pattern is None and (cases["repeats"].any() or not is_third_night):
         return None
-    return {"examples": [old["case"][-1], new["case"][-1]], "case_pattern": pattern}
+    earlier = {case_of(name, pattern): case for name, case in old["name", "case"].iter_rows()}
+    pairs = ([earlier.get(case_of(name, pattern)), case] for name, case in new["name", "case"].iter_rows())
+    return {"examples": next(filter(all, pairs), [old["case"][-1], new["case"][-1]]), "case_pattern": pattern}
 
 
 def _proposal(new: list[str], old: list[str]) -> str | None:
