@@ -1,5 +1,7 @@
 """What was not checked is never called clean, and an input that could not have changed the answer is no gap."""
 
+import json
+import random
 import shutil
 
 import pytest
@@ -53,6 +55,27 @@ def test_a_missing_program_is_a_gap_only_where_it_could_matter(tmp_path, first, 
 def test_a_damaged_program_is_no_gap_where_nothing_is_suspect(tmp_path, text):
     (copy_of("producer_consumer", tmp_path) / "program.json").write_text(text)
     assert verdict(tmp_path) == ("clean", None)
+
+
+def test_a_cut_program_does_not_hide_a_warning_in_silence(tmp_path):
+    dump = Builder()
+    dump.task(read(IN), read(TEMP), write(OUT))
+    (dump.save(tmp_path) / "program.json").write_text("")
+    assert verdict(tmp_path)[0] == "incomplete"
+
+
+@pytest.mark.parametrize("case", ["bmm_overlap", "conv_same_place", "offset_computed_on_device"])
+def test_odd_attributes_in_the_program_stop_nothing(samples, tmp_path, case):
+    original, dice = samples / "kernels" / "mistakes" / case, random.Random(case)
+    for number in range(40):
+        program = json.loads((original / "program.json").read_text())
+        for op in (op for function in program["functions"] for op in function["operations"] if "attr" in op):
+            for own in (op["attr"], dice.choice(op["attr"]), op.get("op_attr")):
+                if own and isinstance(own, list | dict) and dice.random() < 0.2:
+                    place = dice.choice(list(own) if isinstance(own, dict) else range(len(own)))
+                    own[place] = dice.choice([None, -1, 0, 2, 17, 1 << 63, 0.5, "x", [], [2, 17, 0], {}])
+        (copy_of(original, tmp_path / str(number)) / "program.json").write_text(json.dumps(program))
+    assert auditor.check(tmp_path).traces["reason"].drop_nulls().to_list() == []
 
 
 @pytest.mark.parametrize("error", [MemoryError(), UnavailableError("program.json: cannot be read: denied")])

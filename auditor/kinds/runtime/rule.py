@@ -54,7 +54,7 @@ class RuntimeRule(Rule):
 
 def without_program(dump: Dump) -> str | None:
     """For advice, which is not worth a gap."""
-    return f"there is no {PROGRAM}" if dump.has(MEMORY) and not dump.may_have_program else None
+    return f"there is no whole {PROGRAM}" if dump.has(MEMORY) and not dump.program else None
 
 
 def faults_by_site(

@@ -8,82 +8,26 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import Any, TypeVar
 
-import msgspec
-from msgspec import Raw
-
-from auditor.errors import UnreadableError
 from auditor.io import jsonfile
 from auditor.io.files import File
+from auditor.kinds.runtime.formats.program_schema import (
+    CASTS,
+    OPERATIONS,
+    RAW_TENSORS,
+    TENSORS,
+    Document,
+    Function,
+    Operation,
+    decode_part,
+)
 from auditor.kinds.runtime.formats.tables import PROGRAM
-
-Part = TypeVar("Part")
 
 _ROOT, _LEAF = 2, 3
 # The size in half bytes of each `datatype`.
 _NIBBLES = (1, 2, 4, 8, 16, 2, 4, 8, 4, 1, 2, 2, 4, 8, 16, 2, 16, 2, 2, 2, 2, 2, 1, 1)
 # Ops that the compiler adds carry a line of its own sources.
 _FRAMEWORK = ("framework/src/", "/pypto/pil/", "/pypto/frontend/")
-_NOTHING = Raw(b"[]")
-
-
-class Attributes(msgspec.Struct, gc=False, frozen=True):
-    op_attr_atomic_add: Any = False
-    op_attr_gm_acc: Any = False
-    accumulate: Any = False
-    cut_width: Any = msgspec.field(default=None, name="CUT_W")
-    is_3d: Any = msgspec.field(default=False, name="IS_CONV3D")
-
-
-class Operation(msgspec.Struct, gc=False, eq=False):
-    """`formats/scalars.py` reads `attr`."""
-
-    opcode: str = ""
-    opmagic: int = -1
-    subgraphid: int = -1
-    ioperands: tuple[int, ...] = ()
-    ooperands: tuple[int, ...] = ()
-    op_attr: Attributes | None = None
-    attr: Raw = _NOTHING
-    file: str | None = None
-    line: int | None = None
-
-    def side(self, writes: bool) -> tuple[int, ...]:
-        return self.ooperands if writes else self.ioperands
-
-
-class _Tensor(msgspec.Struct, gc=False):
-    magic: int = -1
-    rawtensor: int = -1
-
-
-class _RawTensor(msgspec.Struct, gc=False):
-    rawmagic: int = -1
-    datatype: int = -1
-    symbol: str | None = None
-
-
-class _Function(msgspec.Struct, gc=False, eq=False):
-    hash: str | int = ""
-    graphtype: int = -1
-    funcmagic: int = -1
-    root_func_magic: int | None = None
-    incasts: Raw = _NOTHING
-    outcasts: Raw = _NOTHING
-    operations: Raw = _NOTHING
-    tensors: Raw = _NOTHING
-    rawtensors: Raw = _NOTHING
-
-
-class _Document(msgspec.Struct, gc=False):
-    functions: list[_Function]
-
-
-_CASTS = msgspec.json.Decoder(list[tuple[int, list[int]]])
-_OPERATIONS = msgspec.json.Decoder(list[Operation])
-_TENSORS = msgspec.json.Decoder(list[_Tensor])
-_RAW_TENSORS = msgspec.json.Decoder(list[_RawTensor])
 
 
 @dataclass(frozen=True)
@@ -128,8 +72,8 @@ class _Located:
 class _Code:
     """The ops of a leaf or of a tile graph."""
 
-    def __init__(self, function: _Function) -> None:
-        self.operations = _decode(_OPERATIONS, function, function.operations)
+    def __init__(self, function: Function) -> None:
+        self.operations = decode_part(OPERATIONS, function, function.operations)
 
     @cached_property
     def line_ranks(self) -> dict[tuple[str, int], int]:
@@ -158,11 +102,12 @@ class _Code:
 class Leaf(_Code):
     """`casts[writes]` has a tensor for each of a task's `R` or `W` rows."""
 
-    def __init__(self, function: _Function) -> None:
+    def __init__(self, function: Function) -> None:
         super().__init__(function)
         self.text = function.operations
         self.casts = [
-            [tensor for tensor, _ in _decode(_CASTS, function, side)] for side in (function.incasts, function.outcasts)
+            [tensor for tensor, _ in decode_part(CASTS, function, side)]
+            for side in (function.incasts, function.outcasts)
         ]
 
     @cached_property
@@ -175,7 +120,7 @@ class Leaf(_Code):
 
 
 class _Root:
-    def __init__(self, function: _Function, tile_graph: _Function | None) -> None:
+    def __init__(self, function: Function, tile_graph: Function | None) -> None:
         self._function, self._tile_graph = function, tile_graph
 
     @property
@@ -194,8 +139,8 @@ class _Root:
     def raw_tensors(self) -> dict[int, RawTensor]:
         slots: dict[int, set[int]] = {}
         if graph := self._tile_graph:
-            raw_of = {tensor.magic: tensor.rawtensor for tensor in _decode(_TENSORS, graph, graph.tensors)}
-            for tensor, bound in _decode(_CASTS, graph, graph.incasts) + _decode(_CASTS, graph, graph.outcasts):
+            raw_of = {tensor.magic: tensor.rawtensor for tensor in decode_part(TENSORS, graph, graph.tensors)}
+            for tensor, bound in decode_part(CASTS, graph, graph.incasts) + decode_part(CASTS, graph, graph.outcasts):
                 slots.setdefault(raw_of.get(tensor, -1), set()).update(bound)
         return {
             raw.rawmagic: RawTensor(
@@ -203,13 +148,13 @@ class _Root:
                 _NIBBLES[raw.datatype] if 0 <= raw.datatype < len(_NIBBLES) else None,
                 frozenset(slots.get(raw.rawmagic, ())),
             )
-            for raw in _decode(_RAW_TENSORS, self._function, self._function.rawtensors)
+            for raw in decode_part(RAW_TENSORS, self._function, self._function.rawtensors)
         }
 
 
 class Program:
     def __init__(self, file: File) -> None:
-        functions = jsonfile.decode(file, PROGRAM, _Document).functions
+        functions = jsonfile.decode(file, PROGRAM, Document).functions
         graphs = {function.root_func_magic: function for function in functions}
         self._roots = {
             str(one.hash): _Root(one, graphs.get(one.funcmagic)) for one in functions if one.graphtype == _ROOT
@@ -269,10 +214,3 @@ class Program:
         op = own.nearest(writes, keys)
         assert op.file and op.line
         return Source(op.file, op.line, code.line_ranks[op.file, op.line])
-
-
-def _decode(decoder: "msgspec.json.Decoder[Part]", function: _Function, part: Raw) -> Part:
-    try:
-        return decoder.decode(part)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise UnreadableError(f"{PROGRAM}, function {str(function.hash)[:20]}: {error}") from error

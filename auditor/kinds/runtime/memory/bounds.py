@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from auditor.algorithms.arrays import Ints
-from auditor.kinds.runtime.formats.program import Operation
+from auditor.kinds.runtime.formats.program_schema import Operation
 from auditor.kinds.runtime.formats.scalars import Call, call_of, copy_of
 from auditor.kinds.runtime.memory.operands import VECTORS, Operands
 from auditor.kinds.runtime.memory.uses import ANCHORED, Box, Operand, Use
@@ -66,8 +66,9 @@ def _recipe(operand: Operand, call: Call, rank: int, nibbles: int) -> _Recipe:
     recipe = _Recipe(rank, operand.box, operand.spans, nibbles)
     if operand.box is Box.TILE and len(tiles := {_tile(op, call, rank) for op in operand.ops}) == 1:
         return recipe._replace(tile=tiles.pop())
-    if operand.box is Box.STORE and len(stores := {op.op_attr for op in operand.ops if op.op_attr}) == 1:
-        width, is_3d = (one := stores.pop()).cut_width, bool(one.is_3d)
+    store = operand.ops[0].op_attr if operand.box is Box.STORE else None
+    if store and all(op.op_attr == store for op in operand.ops):
+        width, is_3d = store.cut_width, bool(store.is_3d)
         if isinstance(width, int) and 0 < width < _TO_END and (rank, is_3d) in _RESULT_LAYOUTS:
             return recipe._replace(cut_width=width, is_3d=is_3d)
     return recipe

@@ -47,7 +47,8 @@ def leave_holes(writes: Operands, buffer: Ints) -> Bools:
     is_short: Bools = (np.bincount(buffer, volumes[writes["shape"]] / elements, count) < 1 - _ROUNDING)[buffer]
     rows = np.flatnonzero(~is_short)
     if len(rows):
-        rows = rows[~_are_tilings(table, *(writes[name][rows] for name in VECTORS), buffer[rows])]
+        offset, shape, extent = (writes[name][rows] for name in VECTORS)
+        rows = rows[~_are_tilings(table, offset, shape, extent, buffer[rows])]
     if not len(rows):
         return is_short
     largest = rows[elements[rows] == most[buffer[rows]]]

@@ -11,7 +11,8 @@ from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from auditor.kinds.runtime.formats.program import Attributes, Leaf, Operation
+from auditor.kinds.runtime.formats.program import Leaf
+from auditor.kinds.runtime.formats.program_schema import Attributes, Operation
 from auditor.kinds.runtime.formats.scalars import DEVICE_VALUE, Position, copy_of, is_computed_on_device
 
 

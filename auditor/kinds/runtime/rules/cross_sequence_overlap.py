@@ -66,7 +66,7 @@ def races_between(collected: Sequence[Operands], dumps: Sequence[Dump], partners
     writes = Operands.concat(collected)
     # Sequences that run one after another are one node, in a graph without edges.
     lane = pl.struct("dump_index", "launch", "lane", pl.when(pl.col("lane").is_null()).then("seq"))
-    writes = writes.with_columns(node=lane.rank("dense").cast(pl.Int64), wrap=pl.lit(-1))
+    writes = writes.with_columns(node=lane.rank("dense").cast(pl.Int64), group=pl.lit(-1, pl.Int64))
     sequences, no_edges = np.arange(writes["node"].max() + 1), np.empty(0, np.int64)
     graph = Graph(len(sequences), no_edges, no_edges)
     return find_races(writes.in_launch_regions(), graph, sequences, dumps, lambda suspects: suspects, partners)

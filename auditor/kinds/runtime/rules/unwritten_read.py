@@ -27,7 +27,7 @@ from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_ACCESSES, SLOT_NAM
 from auditor.kinds.runtime.memory.coverage import NEVER, uncovered
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.races import Order
-from auditor.kinds.runtime.memory.touches import live_operands, scope_gaps, with_tasks
+from auditor.kinds.runtime.memory.touches import live_operands, program_gaps, scope_gaps, with_tasks
 from auditor.kinds.runtime.memory.uses import DOUBTS, Use
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
@@ -45,7 +45,7 @@ def collect(batch: Batch) -> Operands | None:
     use, node = operands["use"], operands["node"]
     writes, is_atomic, is_internal = (operands.rows[name].to_numpy() for name in ("write", "is_atomic", "is_internal"))
     fills = writes & ~is_atomic
-    is_judged = is_internal & ~fills & ((use == Use.PLAIN) | (use == Use.UNKNOWN))
+    is_judged = is_internal & ~fills & ((use == Use.PLAIN) | (use >= Use.UNKNOWN))
     if not (is_judged.any() or batch.is_piece):
         return None
     # A wrap's members start together. The sequence comes first, so that times compare across a launch.
@@ -94,10 +94,13 @@ def _still_open(operands: Operands) -> Bools:
 def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Faults:
     operands = Operands.concat(collected).where(~(_IS_PASSED & (pl.col("epoch") > 0)))
     if not operands.rows["is_open"].any():
-        return ()
+        return
     passed = operands.where(_IS_PASSED).in_launch_regions()
     reads = pl.concat([operands.rows.filter(~_IS_PASSED), passed.rows.filter(_still_open(passed))])
-    return faults_by_site(Operands(reads.filter("is_open"), operands.vectors), dumps, _argue)
+    unwritten = Operands(reads.filter("is_open"), operands.vectors)
+    is_unjudged = unwritten["use"] == Use.UNREADABLE
+    yield from program_gaps(unwritten.where(is_unjudged), dumps)
+    yield from faults_by_site(unwritten.where(~is_unjudged), dumps, _argue)
 
 
 def _argue(row: Row, site: Site, access: Task) -> Evidence:
