@@ -25,10 +25,11 @@ Run = Annotated[
 ]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings. Flags override it.")]
 Select = Annotated[
-    list[str] | None, typer.Option(metavar="RULES", help="Run only these rules. Repeat it or use commas.")
+    list[str] | None, typer.Option(metavar="RULES", help="Run only these rules or kinds. Repeat it or use commas.")
 ]
 Ignore = Annotated[
-    list[str] | None, typer.Option(metavar="RULES", help="Leave out these rules. Repeat it or use commas.")
+    list[str] | None,
+    typer.Option(metavar="RULES", help="Leave out these rules or kinds, or memory. Repeat it or use commas."),
 ]
 Exclude = Annotated[
     list[str] | None,
