@@ -9,7 +9,7 @@ from auditor.core.kind import Kind, Trace, Tree
 from auditor.errors import UnavailableError, UnreadableError
 from auditor.io.archives import is_archive
 from auditor.io.compression import as_stored, inflate, plain_name, with_plain_names
-from auditor.io.files import File, StoredFile
+from auditor.io.files import BrokenFile, File, StoredFile
 from auditor.io.frontier import Frontier, list_some
 from auditor.io.listing import Haul, Source, join, open_sources
 from auditor.io.selection import EVERYTHING, Selection
@@ -62,9 +62,7 @@ class Finder:
             # A stray extra at the top of a corpus is no trace, whichever of the dumps below this step has seen.
             traces = [trace for trace in traces if trace.path or trace.files]
         if source.pattern.text:
-            paths = ((join(folder, name), file) for folder, own in listing.tree.items() for name, file in own.items())
-            chosen = {file for path, file in paths if source.pattern.covers(path)}
-            traces = [one for one in traces if source.pattern.covers(one.path) or chosen & _stored(one)]
+            traces = [trace for trace in traces if _is_named(source, trace, trace.path)]
             for trace in traces:
                 trace.sees_all_around = False
         items: list[Item] = [*traces]
@@ -90,8 +88,7 @@ class Finder:
         if source.only_file or isinstance(item, Archive):
             is_named = isinstance(item, Archive) and source.pattern.covers(path)
         elif isinstance(item, Trace):
-            stored = (file.path for file in _stored(item) if isinstance(file, StoredFile))
-            is_named = any(map(source.pattern.covers, [path, *(one[len(source.root) :].lstrip("/") for one in stored)]))
+            is_named = _is_named(source, item, path)
         else:
             is_named = source.pattern.leads_to(path)
         is_folder = isinstance(item, Trace) and posixpath.basename(path) not in item.files
@@ -137,8 +134,14 @@ def _tops(tree: Tree) -> set[str]:
     return {folder.partition("/")[0] for folder in tree}
 
 
-def _stored(trace: Trace) -> set[File]:
-    return set(map(as_stored, trace.files.values()))
+def _is_named(source: Source, trace: Trace, path: str) -> bool:
+    """Whether the source's pattern covers the trace at this path, or one of its files."""
+    if source.pattern.covers(path):
+        return True
+    stored = (file.path for file in map(as_stored, trace.files.values()) if isinstance(file, StoredFile))
+    # A broken file has no path of its own, and must still give its trace a row.
+    broken = (join(path, name) for name, file in trace.files.items() if isinstance(file, BrokenFile))
+    return any(map(source.pattern.covers, [*(one[len(source.root) :].lstrip("/") for one in stored), *broken]))
 
 
 def _without_separator(prefix: str) -> str:

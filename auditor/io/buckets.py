@@ -12,7 +12,7 @@ from datetime import datetime
 from functools import cache, partial
 
 from auditor.io.files import File, StoredFile
-from auditor.io.listing import Haul, Interest, Listing, Region, Source, join, side_by_side
+from auditor.io.listing import Haul, Interest, Listing, Region, Source, side_by_side
 from auditor.io.pages import Page, read_page
 
 # Sorts after every key of a folder.
@@ -39,6 +39,9 @@ class Span(Region):
     carried: Listing = field(default_factory=Listing)
     pages: int = 1
     density: int = 16
+
+    def key_of(self, name: str) -> str:
+        return f"{self.folder}/{name}" if self.folder else name
 
     def name_in(self, key: str) -> str:
         return key[len(self.folder) + bool(self.folder) :]
@@ -93,13 +96,14 @@ class _Reader:
         seen = self._add(page.objects, span.carried)
         last = page.objects[-1][0] if page.has_more else ""
         name, is_deeper, _ = span.name_in(last).partition("/")
-        child, folder = join(span.folder, name), last.rpartition("/")[0]
+        child, folder = span.key_of(name), last.rpartition("/")[0]
         carried = self._settle(span, seen, last)
         if not page.has_more:
             return []
         is_wasted = not self._is_entered(folder)
         is_one_dump = self._is_inside_dump(span.folder) or (is_deeper and self._interest.is_part(name))
-        if is_one_dump or (span.pages > 1 and not is_wasted):
+        has_no_name = is_deeper and not child  # below a doubled slash
+        if is_one_dump or has_no_name or (span.pages > 1 and not is_wasted):
             return [replace(span, after=last, carried=carried, pages=span.pages - 1)]
 
         rest: list[Span] = []
@@ -118,7 +122,7 @@ class _Reader:
         objects = {one[0]: one for one in page.objects}
         # A server may name the subfolder that `after` lies in, or not.
         begun, is_deeper, _ = span.name_in(span.after).partition("/")
-        keys = sorted({*objects, *page.folders, *([join(span.folder, begun) + "/"] if is_deeper else [])})
+        keys = sorted({*objects, *page.folders, *([span.key_of(begun) + "/"] if is_deeper else [])})
         ends = {key: key if key in objects else key[:-1] + _END for key in keys}
         keys = [key for key in keys if ends[key] > span.after]
         starts = dict(zip(keys, [span.after, *(ends[key] for key in keys)], strict=False))
@@ -143,7 +147,7 @@ class _Reader:
             for group in (own[at : at + size] for at in range(0, len(own) * (how == "whole"), size)):
                 if all(key in objects for key in group):
                     self._settle(shared, self._add([objects[key] for key in group], Listing()), "")
-                elif len(group) == 1:
+                elif len(group) == 1 and group != ["/"]:
                     rest.append(alone(group[0], by_folder=False))
                 else:
                     rest.append(replace(shared, after=starts[group[0]], until=ends[group[-1]], carried=Listing()))
@@ -153,9 +157,7 @@ class _Reader:
             self._haul.loose.take(span.carried)
         if page.has_more:
             last = max(ends.values())
-            guesses = (
-                join(span.folder, name) for name in _guess_names(span.name_in(min(ends)), span.name_in(max(ends)))
-            )
+            guesses = (span.key_of(name) for name in _guess_names(span.name_in(min(ends)), span.name_in(max(ends))))
             bounds = [last, *(key for key in guesses if key > last and (not span.until or key < span.until))]
             rest += [
                 replace(shared, after=after, until=until, by_folder=True, carried=Listing())

@@ -123,6 +123,14 @@ def test_any_tree_gives_what_one_look_at_all_of_it_gives(s3, tmp_path, seed):
     assert sorted_files(listed(str(tmp_path), selection), str(tmp_path)) == expected
 
 
+@pytest.mark.parametrize("selection", [EVERYTHING, Selection(("none",))])
+def test_keys_with_doubled_slashes_are_listed_once(s3, selection):
+    folders = [f"{top}/{number}" for top in ("", "a/", "a", "b//") for number in range(9)]
+    s3(Bucket({f"top/{folder}/{name}": b"x" for folder in folders for name in DUMP}, page_size=3))
+    found = listed("s3://b/top", selection)
+    assert sorted((item.name, len(files_of(item))) for item in found) == [(name, 4) for name in sorted(folders)]
+
+
 @pytest.mark.parametrize("shape", ["{0:05}.tar.zst", "{0:05}/dyn_topo.txt", "only/one/{1}/{0:05}/dyn_topo.txt"])
 def test_a_long_listing_takes_few_rounds(s3, monkeypatch, shape):
     from auditor.io import buckets
