@@ -17,27 +17,6 @@ from tests.scanning.web import serving
 from tests.support import isolate_from_real_services
 
 PARTS = ("growth", "listing", "nights", "findings", "sizing")
-_LISTING = """
-import sys, time
-from auditor.io.frontier import Frontier, list_some
-from auditor.io.listing import open_sources
-from auditor.kinds.registry import RULES, finder_for
-from auditor.scanning.tuning import tune_process
-
-tune_process()
-finder = finder_for(RULES)
-[source] = open_sources(["s3://dumps"], finder, finder.selection)
-started, frontier, traces = time.perf_counter(), Frontier([source]), 0
-while sys.argv[1] == "ours" and frontier.has_regions:
-    regions = frontier.take()
-    hauls, left = list_some(regions, finder, 100_000)
-    traces += sum(len(finder.items_of(haul)) for haul in hauls)
-    frontier.put(regions, left, hauls)
-if sys.argv[1] != "ours":
-    traces = sum(key.endswith("dyn_topo.txt") for key in source.fs.find("dumps"))
-assert traces == int(sys.argv[2]), traces
-open(sys.argv[3], "w").write(str(time.perf_counter() - started))
-"""
 
 
 def scan_generated(dumps: Path, count: int, store: Path) -> Timing:
@@ -82,7 +61,15 @@ def listing(dump: Path, scratch: Path) -> None:
     def seconds(way: str, folder: str) -> float:
         keys = (f"{folder.format(number, number // 100)}/{name}" for number in range(count) for name in files)
         with serving(Bucket(dict.fromkeys(keys, b"x"), delay=0.05)) as url:
-            run_once(sys.executable, "-c", _LISTING, way, count, result, env=os.environ | {"AWS_ENDPOINT_URL": url})
+            run_once(
+                sys.executable,
+                "-m",
+                "benchmarks.listing",
+                way,
+                count,
+                result,
+                env=os.environ | {"AWS_ENDPOINT_URL": url},
+            )
         return float(result.read_text())
 
     shapes = {"many prefixes": "{1:03}/{0:05}", "one flat prefix": "{0:05}", "deep folders": "a/b/{1:03}/c/d/{0:05}"}
@@ -90,7 +77,7 @@ def listing(dump: Path, scratch: Path) -> None:
     print(f"Listing 200,000 objects at 50 ms a request: s3fs takes {paged:.1f} s, page after page")
     for shape, folder in shapes.items():
         ours = seconds("ours", folder)
-        print(f"  {shape:16}{ours:5.1f} s in one process, {paged / ours:.1f}x as fast (least 10)", flush=True)
+        print(f"  {shape:16}{ours:5.1f} s on two workers, {paged / ours:.1f}x as fast (least 10)", flush=True)
 
 
 def nights(dump: Path, scratch: Path) -> None:

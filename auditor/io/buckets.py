@@ -155,15 +155,7 @@ class _Reader:
             rest[0].carried = span.carried
         else:
             self._haul.loose.take(span.carried)
-        if page.has_more:
-            last = max(ends.values())
-            guesses = (span.key_of(name) for name in _guess_names(span.name_in(min(ends)), span.name_in(max(ends))))
-            bounds = [last, *(key for key in guesses if key > last and (not span.until or key < span.until))]
-            rest += [
-                replace(shared, after=after, until=until, by_folder=True, carried=Listing())
-                for after, until in zip(bounds, [*bounds[1:], span.until], strict=True)
-            ]
-        return rest
+        return rest + (_guessed(shared, min(ends), max(ends), max(ends.values())) if page.has_more else [])
 
     def _is_inside_dump(self, folder: str) -> bool:
         return self._source.is_whole(folder) or self._source.unit_of(folder, self._interest) != folder
@@ -201,6 +193,16 @@ class _Reader:
             if files or unit != folder or place is self._haul.listing:
                 place.tree[folder] = place.tree[folder] | files if folder in place.tree else files
         return carried
+
+
+def _guessed(span: Span, first: str, last: str, after: str) -> list[Span]:
+    """The rest of a folder, whose entries from `first` to `last` have filled a page."""
+    guesses = map(span.key_of, _guess_names(span.name_in(first), span.name_in(last)))
+    bounds = [after, *(key for key in guesses if key > after and (not span.until or key < span.until))]
+    return [
+        replace(span, after=start, until=until, by_folder=True, carried=Listing())
+        for start, until in zip(bounds, [*bounds[1:], span.until], strict=True)
+    ]
 
 
 def _guess_names(first: str, last: str) -> list[str]:

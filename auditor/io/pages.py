@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 from xml.etree import ElementTree
 
+KEYS = 1000
 _bodies: ContextVar[list[bytes] | None] = ContextVar("bodies", default=None)
 
 
@@ -24,10 +25,12 @@ def is_paged(fs: Any, root: str) -> bool:
 def read_page(fs: Any, bucket: str, prefix: str, after: str, by_folder: bool) -> Page:
     from fsspec.asyn import sync
 
-    options = {"Bucket": bucket, "Prefix": prefix, "StartAfter": after, "Delimiter": "/" * by_folder}
+    options = {"Bucket": bucket, "Prefix": prefix, "StartAfter": after, "Delimiter": "/" * by_folder, "MaxKeys": KEYS}
     while True:
         body = sync(fs.loop, _request, fs, {name: value for name, value in options.items() if value})
         page, token = _parse(body)
+        if after and page.objects and page.objects[0][0] <= after:
+            raise NotImplementedError("the server does not list from a given key, as S3's start-after asks")
         if page.objects or page.folders or not page.has_more:
             return page
         if not token:
@@ -35,7 +38,7 @@ def read_page(fs: Any, bucket: str, prefix: str, after: str, by_folder: bool) ->
         options["ContinuationToken"] = token  # a stretch of deleted versions gives empty pages
 
 
-async def _request(fs: Any, options: dict[str, str]) -> bytes:
+async def _request(fs: Any, options: dict[str, Any]) -> bytes:
     await fs.set_session()
     client = await fs.get_s3(options["Bucket"])
     client.meta.events.register("before-parse.s3.ListObjectsV2", _set_body_aside, unique_id=__name__)

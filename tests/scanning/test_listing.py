@@ -131,6 +131,14 @@ def test_keys_with_doubled_slashes_are_listed_once(s3, selection):
     assert sorted((item.name, len(files_of(item))) for item in found) == [(name, 4) for name in sorted(folders)]
 
 
+@pytest.mark.xdist_group("servers")
+@pytest.mark.parametrize("selection", [EVERYTHING, Selection(("none",))])
+def test_a_real_server_lists_in_ranges_what_a_disk_does(bucket, corpus, monkeypatch, selection):
+    monkeypatch.setattr("auditor.io.pages.KEYS", 3)
+    found = listed(f"{bucket}/corpus", selection)
+    assert sorted_files(found, f"{bucket}/corpus") == sorted_files(listed(str(corpus)), str(corpus))
+
+
 @pytest.mark.parametrize("shape", ["{0:05}.tar.zst", "{0:05}/dyn_topo.txt", "only/one/{1}/{0:05}/dyn_topo.txt"])
 def test_a_long_listing_takes_few_rounds(s3, monkeypatch, shape):
     from auditor.io import buckets
@@ -174,7 +182,7 @@ def test_a_listing_goes_on_where_it_was_after_an_outage(s3, tmp_path):
 
     s3(answer)
     assert auditor.scan("s3://b", tmp_path / "store").traces["verdict"].to_list() == ["violations"] * 6
-    assert len([query for query in bucket.listings if query.keys() == {"list-type", "encoding-type"}]) == 1
+    assert len([query for query in bucket.listings if len(query) == 3 and query["max-keys"] == "1000"]) == 1
     bucket.requests.clear()
     most = 1 << 30
     with pytest.raises(AuditorError, match="cannot list s3://b"):
