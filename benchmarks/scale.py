@@ -131,8 +131,8 @@ def sizing(dumps: Path, samples: Path, scratch: Path) -> None:
         if inputs.table_bytes(dump) > 1 << 20:
             copy_of(dump, large / dump.name)
     count, size = len(os.listdir(large)), inputs.table_bytes(large)
-    once, twice = (scan_generated(large, times * count, scratch / f"large-{times}") for times in (2, 4))
-    per_byte = (twice.processor_seconds - once.processor_seconds) / (2 * size)
+    less, more_bytes = (scan_generated(large, times * count, scratch / f"large-{times}") for times in (3, 5))
+    per_byte = (more_bytes.processor_seconds - less.processor_seconds) / (2 * size)
 
     traces, workers, each_bytes = 10_000_000, 100, 10e6
     print("| Cost | Per unit | Ten million traces, 100 workers |\n|---|---|---|")

@@ -100,7 +100,9 @@ def cut_shards(
     tickets: list[Ticket] = []
     current: Ticket | None = None
     for item, stamp, source, overhead, size in entries:
-        cost, is_shared = overhead + size * _SECONDS_PER_BYTE, size > LARGE_TRACE_BYTES and _can_be_shared(item)
+        cost = overhead + size * _SECONDS_PER_BYTE
+        # Sharing takes several steps and the scan's own time, which a job with work for all can spare itself.
+        is_shared = size > LARGE_TRACE_BYTES and cost >= target - _SHARD_SECONDS[0] and _can_be_shared(item)
         is_alone = is_shared or cost >= target
         ticket = current
         if is_alone or ticket is None or ticket.cost >= target:

@@ -14,6 +14,9 @@ import polars as pl
 import pytest
 
 import auditor
+from auditor.core.kind import Trace
+from auditor.io.files import HeldFile
+from auditor.io.selection import EVERYTHING
 from auditor.report.terminal import progress
 from auditor.scanning import driver, pools, run, shards, tables, version
 from auditor.scanning.progress import Progress, Tally
@@ -142,6 +145,13 @@ def test_ranges_merge_any_chunks_in_order_and_stay_small(tmp_path, monkeypatch, 
     merged = [pl.read_parquet(merge.merge_range(folder, one)) for one in merge.cut_ranges("traces", chunks)]
     assert pl.concat(merged)["trace"].to_list() == sorted(keys)
     assert max(map(len, merged)) <= 100 + 5 * len(chunks)
+
+
+@pytest.mark.parametrize(("count", "tickets", "shared"), [(2, 2, 2), (10_000, 105, 0)])
+def test_shards_grow_with_the_corpus_and_large_dumps_are_shared_only_in_a_small_one(count, tickets, shared):
+    trace = Trace("runtime", "", {"dyn_topo.txt": HeldFile(50_000_000, 0, b"")})
+    cut = shards.cut_shards([(trace, None, 0)] * count, EVERYTHING, known_cost=0, workers=2)
+    assert (len(cut), sum(one.is_large for one in cut), sum(one.count for one in cut)) == (tickets, shared, count)
 
 
 def test_progress_tells_what_is_listed_and_the_time_left(monkeypatch):
