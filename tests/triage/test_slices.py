@@ -10,7 +10,7 @@ import auditor
 from auditor import AuditorError
 from auditor.kinds.runtime import slices
 from auditor.kinds.runtime.load import pieces
-from tests.runtime.builder import OUT, TEMP, Builder, read, write
+from tests.runtime.builder import HUB, OUT, TEMP, Builder, read, write
 from tests.support import EXAMPLES, SNAPSHOTS
 from tests.triage.helpers import cli
 
@@ -63,6 +63,15 @@ def test_a_slice_is_not_called_free_of_conflicts_where_the_rules_cannot_tell(tmp
     dump.save(tmp_path, program=False)
     done = cli("explain", tmp_path, "--slice", "out")
     assert (done.exit_code, "no-conflict" in done.stdout, "program.json" in done.stdout) == (3, False, True)
+
+
+def test_a_name_that_only_a_hub_lists_is_not_called_untouched(tmp_path):
+    dump = Builder()
+    dump.task(write(TEMP), core=HUB)
+    dump.task(write(OUT))
+    dump.save(tmp_path)
+    with pytest.raises(AuditorError, match=r"only hubs.*try another of out"):
+        auditor.explain(tmp_path, slice="temp")
 
 
 def test_another_tensor_at_the_same_addresses_shows_only_where_it_races(tmp_path):

@@ -39,6 +39,11 @@ class RuntimeInspector(Inspector):
         search = SliceSearch(wanted, self._note_gaps)
         for batch, sequences in self._batches():
             yield search.within(batch, sequences)
+        if search.is_listed and not search.is_found:
+            raise AuditorError(
+                f"{self.trace.url}: under the name {wanted.tensor!r} there are only hubs, empty boxes, shared memory "
+                f"or other sequences; try another of {few(sorted(search.names - {wanted.tensor}), _NAMES_SHOWN)}"
+            )
         if not search.is_found:
             names = few(sorted(search.names), _NAMES_SHOWN)
             raise AuditorError(

@@ -29,10 +29,11 @@ _PARALLEL = "the dump does not mark which sequences are iterations of a parallel
 
 @dataclass
 class SliceSearch:
-    """Is shown the pieces of one dump in turn."""
+    """Is shown the pieces of one dump in turn. A tensor `is_found` only if it has a real access."""
 
     wanted: Slice
     note_gaps: Callable[[Iterable[str]], None]
+    is_listed: bool = False
     is_found: bool = False
     _parallel_writes: list[Operands] = field(default_factory=list)
     _sites: dict[tuple[object, ...], Site] = field(default_factory=dict)
@@ -45,7 +46,7 @@ class SliceSearch:
     def within(self, batch: Batch, sequences: list[int]) -> Touches:
         if (tensors := self._named_tensors(batch)).is_empty():
             return Touches()
-        self.is_found = True
+        self.is_listed = True
         if "LOCAL" not in tensors["location"]:
             batch = without_repeated_scratch(batch, [])
         self.note_gaps(gap.reason for _, gap in blank_write_gaps(batch))
@@ -53,6 +54,7 @@ class SliceSearch:
         operands = self._near_the_tensor(batch, operands, tensors)
         if not len(operands):
             return Touches()
+        self.is_found = True
         is_touching, is_on_tensor = _touching(operands, self.wanted)
         if not is_touching.any():
             return Touches()
