@@ -36,5 +36,5 @@ def judge(rows: Mapping[str, pl.LazyFrame], record: dict[str, Any], store: Folde
     results = Results(
         tables.__getitem__, record | {"totals": counts, "suppressions": ledger.usage, "ledger": ledger.record}
     )
-    results.manifest["diff"] = Diff(results).totals
+    results.manifest["diff"] = Diff(Results((tables | {"faults": ledger.states}).__getitem__, record)).totals
     return results

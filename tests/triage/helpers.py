@@ -87,6 +87,13 @@ class Bucket:
     def dump(self, day, time="020000", case="a", program=True, memory=True, **options):
         return self.add(f"{case}/{output(day, time)}", kernel(**options), program=program, memory=memory)
 
+    def one_of_each_state(self):
+        """Two nights up to now, of four cases with kernels of the same names."""
+        stories = {"arrived": (False, True), "old": (True, True), "mended": (True, False), "silent": (False,)}
+        for name, racy in stories.items():
+            for hours, is_racy in zip((48, 2), racy, strict=False):
+                self.add(f"{name}/{output_of(hours)}", kernel(name, is_racy))
+
     def gate(self, fail_on="open", **settings):
         """The exit code, and the state of each fault in the order of their cases."""
         results = self.scan(fail_on=fail_on, **settings)

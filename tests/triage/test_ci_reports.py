@@ -83,14 +83,7 @@ def test_an_alert_stays_one_alert_until_it_is_fixed(nights, program):
 
 @pytest.mark.parametrize(("gate", "failed"), [("open", {"arrived", "old"}), ("new", {"arrived"})])
 def test_junit_and_markdown_follow_the_gate(nights, gate, failed):
-    for name, racy in (
-        ("arrived", (False, True)),
-        ("old", (True, True)),
-        ("mended", (True, False)),
-        ("silent", (False,)),
-    ):
-        for hours, is_racy in zip((48, 2), racy, strict=False):
-            nights.add(f"{name}/{output_of(hours)}", kernel(racy=is_racy))
+    nights.one_of_each_state()
     damage(nights.add(f"cut/{output_of(2)}", kernel()))
     nights.scan(fail_on=gate, max_age="36h")
     parsed = JUnitXml.fromstring(auditor.render_report(nights.store, "junit").encode())

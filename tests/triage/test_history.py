@@ -9,7 +9,7 @@ import pytest
 import auditor
 from auditor import AuditorError
 from tests.support import EXAMPLES
-from tests.triage.helpers import Bucket, cli, damage, kernel, output, output_of, states
+from tests.triage.helpers import Bucket, cli, damage, kernel, output, states
 
 
 @pytest.fixture(scope="module")
@@ -90,14 +90,7 @@ def test_two_stores_and_two_dumps(tmp_path):
 
 
 def test_the_gate_tells_what_is_new_then_open_fixed_and_missing(nights):
-    for name, racy in (
-        ("arrived", (False, True)),
-        ("old", (True, True)),
-        ("mended", (True, False)),
-        ("silent", (False,)),
-    ):
-        for hours, is_racy in zip((48, 2), racy, strict=False):
-            nights.add(f"{name}/{output_of(hours)}", kernel(name, is_racy))
+    nights.one_of_each_state()
     for _ in range(2):
         scanned = cli("scan", nights.corpus, "--out", nights.store, "--fail-on", "open", "--max-age", "36h")
         for printed in (scanned.stdout, cli("diff", nights.store).stdout):

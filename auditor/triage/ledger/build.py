@@ -34,11 +34,13 @@ from auditor.triage.results import Results
 class Ledger:
     """`accepted` has the `address` and `fingerprint` of the run's findings that an entry has `suppressed`.
 
+    `states` has just enough of the faults to count them.
     `usage` has each entry with its `status`, and `record` is what the next ledger needs to know of this one.
     """
 
     log: Log
     tables: dict[str, pl.LazyFrame]
+    states: pl.LazyFrame
     accepted: pl.DataFrame
     accepted_gaps: int
     usage: list[dict[str, Any]]
@@ -108,6 +110,7 @@ def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy
     return Ledger(
         log=log,
         tables={name: tables.as_table(rows, name) for name, rows in own.items()},
+        states=faults.select(pl.col("state", "severity").cast(pl.String), "is_new", "is_newly_fixed").lazy(),
         accepted=accepted_sightings(log, faults).filter("is_present").select("address", "fingerprint", "suppressed"),
         accepted_gaps=present["accepted"].filter(present["has_gap"]).count(),
         usage=list(_usage(log, faults, cases, reading.run, policy)),

@@ -26,7 +26,8 @@ def replay(faults: pl.DataFrame, sightings: pl.DataFrame, dumps: pl.DataFrame, n
     dumps = dumps.filter(pl.col("case").is_in(faults["case"].implode()))
     lives = []
     for some in _portions(faults, dumps):
-        events = _events(some, sightings, dumps).collect()
+        is_own = pl.col("case").is_in(some["case"].implode())
+        events = _events(some, sightings.lazy().filter(is_own), dumps.lazy().filter(is_own)).collect()
         lives.append(_lives(_with_closings(events, some, night).collect(), some).collect())
     return pl.concat(lives)
 
@@ -42,19 +43,19 @@ def _portions(faults: pl.DataFrame, dumps: pl.DataFrame) -> Iterator[pl.DataFram
         yield some.drop("len")
 
 
-def _events(faults: pl.DataFrame, sightings: pl.DataFrame, dumps: pl.DataFrame) -> pl.LazyFrame:
+def _events(faults: pl.DataFrame, sightings: pl.LazyFrame, dumps: pl.LazyFrame) -> pl.LazyFrame:
     own = faults.lazy().select("key", "case", "kind", "kernel", "rule")
     run, withdrawn = (pl.col(name).cast(pl.String) for name in ("first_run", "withdrawn_in"))
-    shown = sightings.lazy().join(own, on="key", how="semi")
+    shown = sightings.join(own, on="key", how="semi")
     shown = shown.group_by("key", "copy").agg(
         pl.col("time", "shapes", "row").first(),
         run=run.min(),
         withdrawn_in=withdrawn.max(),
         is_withdrawn=withdrawn.is_not_null().all(),
     )
-    named = own.join(dumps.lazy(), on=("case", "kind", "kernel"), nulls_equal=True)
+    named = own.join(dumps, on=("case", "kind", "kernel"), nulls_equal=True)
     # A damaged dump may not say which kernel it is of.
-    nameless = own.drop("kind", "kernel").join(dumps.lazy().filter(pl.col("kernel").is_null(), "has_gap"), on="case")
+    nameless = own.drop("kind", "kernel").join(dumps.filter(pl.col("kernel").is_null(), "has_gap"), on="case")
     is_blocked = pl.col("has_gap") & pl.col("accepted").is_null()
     others = pl.concat(
         [

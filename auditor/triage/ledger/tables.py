@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from auditor.store.schema import FAULT_DUMPS, LEDGER, TIME, VIOLATIONS
+from auditor.store.schema import FAULT_DUMPS, LEDGER, VIOLATIONS
 from auditor.triage.labels import labels_of
 from auditor.triage.ledger.following import one_finding_each
 from auditor.triage.ledger.log import Log
@@ -13,6 +13,8 @@ from auditor.triage.ledger.past import whole_findings
 from auditor.triage.policy import Policy
 from auditor.triage.results import Results
 from auditor.triage.suppressions import reason_of
+
+_FAULTS_AT_ONCE = 20_000
 
 
 def as_table(rows: pl.LazyFrame, table: str) -> pl.LazyFrame:
@@ -47,19 +49,25 @@ def faults_table(log: Log, faults: pl.DataFrame, policy: Policy) -> pl.LazyFrame
     dumps = log.dumps.select("row", "time", "scan_labels").filter(pl.col("row").is_in(wanted.implode()))
     named = log.named(dumps, "trace", "name", "case").with_columns(labels=labels_of(policy.label_pattern))
     dumps = named.collect(engine="streaming")
-    cases = dumps.select(last="row", place=pl.col("case").rank("dense"))
-    order = faults.select("last", "fingerprint").join(cases, on="last", maintain_order="left")
-    rows = faults[order.select(pl.arg_sort_by("place", "fingerprint")).to_series()].lazy().drop("case")
-    for dump in FAULT_DUMPS:
-        facts = {dump: "row", f"{dump}_trace": "trace", f"{dump}_labels": "labels"}
-        facts |= {"case": "case", "name": "name"} if dump == "last" else {}
-        facts |= {f"{dump}_at": "time"} if dump in ("clean", "passed") else {}
-        rows = rows.join(dumps.lazy().select(**facts), on=dump, how="left", maintain_order="left")
-    return rows.with_columns(
-        pl.col("spells").cast(pl.List(pl.Struct({"opened_at": TIME, "fixed_at": TIME}))),
-        first_fingerprint="fault",
-        suppressed=reason_of(policy.suppressions, "suppressed"),
-    )
+
+    def of(dump: pl.Series, fact: str) -> pl.Series:
+        return dumps[fact].gather(dumps["row"].search_sorted(dump).set(dump.is_null(), None))
+
+    def portion(rows: pl.Series) -> pl.DataFrame:
+        some = faults[rows]
+        return some.with_columns(
+            pl.col("spells").cast(LEDGER["faults"]["spells"]),
+            **{f"{dump}_{fact}": of(some[dump], fact) for dump in FAULT_DUMPS for fact in ("trace", "labels")},
+            **{f"{dump}_at": of(some[dump], "time") for dump in ("clean", "passed")},
+            **{fact: of(some["last"], fact) for fact in ("case", "name")},
+            first_fingerprint="fault",
+            suppressed=reason_of(policy.suppressions, "suppressed"),
+        )
+
+    order = faults.select(pl.arg_sort_by(of(faults["last"], "case"), "fingerprint")).to_series()
+    schema = portion(order.clear()).schema
+    starts = range(0, max(len(order), 1), _FAULTS_AT_ONCE)
+    return pl.concat(pl.defer(partial(portion, order.slice(start, _FAULTS_AT_ONCE)), schema=schema) for start in starts)
 
 
 def examples_table(sightings: pl.DataFrame, run: str, past: Sequence[Results]) -> pl.LazyFrame:
