@@ -7,6 +7,7 @@
 #SBATCH --requeue
 #
 # Usage, from a folder that all nodes share: sbatch slurm.sh SOURCE STORE [OPTION...]
+# For a nightly gate, which is red only while a fault stands, add: --config nightly.toml
 # Submitted again after a time-out, it goes on from the finished shards.
 set -euo pipefail
 
