@@ -10,17 +10,19 @@ from functools import partial
 
 from auditor import limits
 from auditor.errors import StorageError, UnreadableError
-from auditor.io.compression import SUFFIX, open_plain, plain_name, refuse_unread_streams, unpacking_error
+from auditor.io.compression import SUFFIX, open_plain, plain_name, unpacking_error
 from auditor.io.files import BrokenFile, File
 from auditor.io.shelf import Shelf
 from auditor.io.tar import Entry, Form, Tar, begins_a_tar
 
-# Also with an ending such as `.gz`, `.1`, `.part` or `.gpg` after it.
+# Also with an ending such as `.gz`, `.1`, ` (2)`, `.part` or `.gpg` after it.
 _ARCHIVE = re.compile(
     r"\.(?:g?tar|pax|t[gbxl]z|tbz2|tb2|tz2|tzstd?|tzs|tlz4|tzo|ta?z|zipx?|z\d\d|7z|rar|cpio|cpgz|cab|xar|iso|squashfs|sqsh"
-    r"|sqfs|wim|lha|lzh|arj|zpaq|dar)(?:$|[.~_-])",
+    r"|sqfs|wim|lha|lzh|arj|zpaq|dar)(?![a-z])",
     re.IGNORECASE,
 )
+# What a copy or a download adds to a name such as `night.gz`.
+_COPY = re.compile(r"(?:[._ -]*(?:\d|\(\d+\)|~|\b(?:bak|old|orig|copy|tmp|part)))+$", re.IGNORECASE)
 # Text, such as a log or the checksum of an archive.
 _TEXT = re.compile(
     r"\.(?:log|txt|out|err|jsonl?|csv|tsv|xml|html?|ya?ml|md|py|sh|c|cpp|h|lst|list|idx|index|manifest|snar|done|ok|lock"
@@ -35,6 +37,8 @@ Load = Callable[[Shelf], File]
 
 def is_archive(name: str) -> bool:
     """Whether a file of this name may be an archive, of a type that is read or not."""
+    if not SUFFIX.search(name) and SUFFIX.search(original := _COPY.sub("", name)):
+        name = original
     is_candidate = _ARCHIVE.search(name) or SUFFIX.search(name)
     # macOS leaves a `._NAME` of metadata beside each file that it copies.
     return bool(is_candidate) and not _TEXT.search(plain_name(name)) and not name.startswith("._")
@@ -60,8 +64,6 @@ class Members:
             tar = Tar(stream, can_seek=not self.is_compressed)
             for entry in tar.entries():
                 yield entry, partial(_load, tar.read, entry)
-            if self.is_compressed:
-                refuse_unread_streams(packed)
         elif not self.is_compressed and (head.startswith(b"PK") or zipfile.is_zipfile(stream)):
             self.has_index = True
             yield from _zip_members(zipfile.ZipFile(stream))

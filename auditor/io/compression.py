@@ -12,10 +12,10 @@ from auditor.errors import StorageError, UnavailableError, UnreadableError
 from auditor.io.addresses import redact
 from auditor.io.files import BrokenFile, File
 from auditor.io.shelf import Shelf
+from auditor.io.streams import past_padding
 
 SUFFIX = re.compile(r"\.(?:gz|gzip|bgz|bz2?|bzip2|xz|zst|zstd|lz4|lz|lzma|lzo|z|br|sz|zip|7z|rar)$", re.IGNORECASE)
-_AFTER_PADDING = re.compile(rb"\x00\x00\x00\x00(?:\xfd7zXZ\x00|BZh\d1AY&SY)")
-_HEAD_BYTES, _TAIL_BYTES = 4096, 1 << 20
+_HEAD_BYTES = 4096
 
 
 @lru_cache(maxsize=256)  # a corpus repeats a dozen names
@@ -29,20 +29,11 @@ def open_plain(file: File) -> tuple[IO[bytes], IO[bytes]]:
     from xopen import xopen
 
     packed = file.open()
-    head = packed.read(6)
-    if head == b"\xfd7zXZ\0":  # its format allows padding, which Python's reader takes for a cut
-        tail = file.read(max(file.size - _TAIL_BYTES, 0))
-        packed = file.open(stop=file.size - len(tail) + len(tail.rstrip(b"\0")))
+    head = packed.read(4)
     packed.seek(0)
     is_parallel_zstd = head[1:4] == b"\x2a\x4d\x18"  # begins with a frame to skip, which xopen does not know
-    return xopen(packed, "rb", threads=0, format="zst" if is_parallel_zstd else None), packed
-
-
-def refuse_unread_streams(packed: IO[bytes]) -> None:
-    """Python's readers of xz and bzip2 end at padding without a word, even if another stream follows it."""
-    packed.seek(max(packed.tell() - _TAIL_BYTES // 2, 0))
-    if _AFTER_PADDING.search(packed.read(_TAIL_BYTES)):
-        raise UnreadableError("more follows its padding, as when archives are joined with `cat`; keep them apart")
+    stream = xopen(packed, "rb", threads=0, format="zst" if is_parallel_zstd else None)
+    return packed if stream is packed else past_padding(stream, packed), packed
 
 
 def unpacking_error(place: str, error: Exception) -> UnreadableError:

@@ -59,13 +59,13 @@ class File(ABC):
         """Whether it lies in an object store, where each read costs a round trip."""
         return False
 
-    def open(self, stop: int | None = None) -> IO[bytes]:
+    def open(self) -> IO[bytes]:
         block = lru_cache(_CACHED_BLOCKS)(lambda number: self.read(number * _BLOCK_BYTES, (number + 1) * _BLOCK_BYTES))
 
         def read(start: int, end: int) -> memoryview:
             return memoryview(block(start // _BLOCK_BYTES))[start % _BLOCK_BYTES :][: end - start]
 
-        return io.BufferedReader(Seekable(read, self.size if stop is None else stop))
+        return io.BufferedReader(Seekable(read, self.size))
 
 
 @dataclass(slots=True, eq=False)

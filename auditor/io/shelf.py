@@ -1,7 +1,6 @@
 """Room for unpacked files that must wait: memory up to a bound, and beyond it nameless temporary files, compressed."""
 
 import os
-import sys
 import tempfile
 import weakref
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from typing import Any, SupportsIndex
 from auditor.errors import UnavailableError
 from auditor.io.addresses import redact
 from auditor.io.files import File, HeldFile
+from auditor.io.streams import zstd
 from auditor.io.watchdog import beat
 
 HELD_BYTES = 256 << 20
@@ -40,7 +40,7 @@ class Shelf:
                 self._room -= len(data)
                 file.held.append(data)
             else:
-                file.packed.append(self._write(_zstd().compress(data, 1)))
+                file.packed.append(self._write(zstd().compress(data, 1)))
         return file
 
     def free(self, file: File) -> None:
@@ -88,17 +88,9 @@ class _Chunked(File):
     def _chunk(self, number: int) -> bytes:
         if number < len(self.held):
             return self.held[number]
-        return _zstd().decompress(bytes(self.packed[number - len(self.held)]))
+        return zstd().decompress(bytes(self.packed[number - len(self.held)]))
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         # dask sends such buffers without a copy.
         held = list(map(PickleBuffer, self.held)) if int(protocol) >= 5 else list(map(bytes, self.held))
         return _Chunked, (self.size, self.modified, held, list(map(bytes, self.packed)))
-
-
-def _zstd() -> Any:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    return zstd

@@ -47,6 +47,8 @@ PACKERS = {
     "padded gzip": lambda data: gzip.compress(data) + bytes(5000),
     "padded bzip2": lambda data: bz2.compress(data) + bytes(5000),
     "padded xz": lambda data: lzma.compress(data, preset=0) + bytes(5000),
+    "padded zstd": lambda data: zstandard.compress(data) + bytes(300_000),
+    "padded xz in two": in_two(lambda data: lzma.compress(data, preset=0) + bytes(8)),
     "pzstd": lambda data: b"\x50\x2a\x4d\x18\4\0\0\0\0\0\0\0" + zstandard.compress(data),
 }
 
@@ -59,6 +61,7 @@ def test_the_content_says_how_an_archive_is_read_whatever_its_name(tmp_path):
     tar, folder = pack(tmp_path / "a.tar", RACY).read_bytes(), tmp_path / "in"
     contents = [packer(tar) for packer in PACKERS.values()] + [pack(tmp_path / "a.zip", RACY).read_bytes()]
     endings = "tar", "tar.bz2", "tbz2", "txz", "TZST", "tar.zstd", "zip", "gz", "2027.01.02.xz", "tgz.1", "tar.gz.bak"
+    endings += "gz.1", "tgz (1)", "zst.bak"
     folder.mkdir()
     for number, content in enumerate(contents):
         for ending in endings:
@@ -95,7 +98,7 @@ def test_what_only_looks_like_an_archive_gets_a_row_and_other_files_none(tmp_pat
     for name, content in (contents | others).items():
         (folder / name).write_bytes(content)
     assert verdicts(folder) == dict.fromkeys(contents, "unreadable") | {"ok": "clean"}
-    assert not any(map(is_archive, ["a.target", "kernel.o", "a.tar_notes.md", "dyn_topo.txt.gz", "zip"]))
+    assert not any(map(is_archive, ["a.target", "kernel.o", "a.tar_notes.md", "dyn_topo.txt.gz", "zip", "a.log.gz.1"]))
 
 
 @pytest.mark.parametrize(
@@ -149,11 +152,19 @@ def test_archives_that_were_joined_and_members_that_were_replaced(tmp_path):
     assert verdicts(tmp_path / "joined.tgz") == {"other/war_buffer": "clean", "war_buffer": "violations"}
 
 
-@pytest.mark.parametrize("packer", ["padded gzip", "padded bzip2", "padded xz"])
+@pytest.mark.parametrize("packer", ["padded gzip", "padded bzip2", "padded xz", "padded zstd"])
 def test_what_follows_padding_is_never_passed_over(tmp_path, packer):
     tars = [pack(tmp_path / "a.tar", files).read_bytes() for files in (files_of(EXAMPLES / "producer_consumer"), RACY)]
     (tmp_path / "a.tar").write_bytes(b"".join(map(PACKERS[packer], tars)))
-    assert auditor.check(tmp_path / "a.tar").exit_code == (1 if packer == "padded gzip" else 3)
+    assert auditor.check(tmp_path / "a.tar").exit_code == 1
+
+
+@pytest.mark.parametrize("packer", ["gzip", "bzip2", "xz", "zstd"])
+def test_what_follows_in_another_compression_is_never_passed_over(tmp_path, packer):
+    clean = pack(tmp_path / "a.tar", files_of(EXAMPLES / "producer_consumer")).read_bytes()
+    racy = PACKERS["xz" if packer == "gzip" else "gzip"](pack(tmp_path / "a.tar", RACY).read_bytes())
+    (tmp_path / "a.tar").write_bytes(PACKERS[packer](clean) + racy)
+    assert verdicts(tmp_path / "a.tar")["a.tar"] == "unreadable"
 
 
 def test_a_link_gets_a_row_unless_it_leads_to_what_is_read_anyway(tmp_path):
