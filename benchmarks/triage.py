@@ -16,6 +16,7 @@ import polars as pl
 import auditor
 from auditor.scanning.tuning import tune_process
 from auditor.store.folder import Folder
+from auditor.store.reader import NAMED_RUNS
 from auditor.store.schema import LEDGER, SCHEMAS, Tables, manifest_path, table_path
 from auditor.store.writer import RunWriter, write_parquet
 from auditor.triage.judgement import judge
@@ -84,13 +85,16 @@ def publish_alone(rows: Path, store: Path) -> Timing:
 
 
 def link_older_runs(store: Path, count: int) -> None:
-    """Copies of the first run, before it."""
-    first = auditor.open_store(store).runs[0]
-    for run in (f"{1500 + number}0101T020000Z-0" for number in range(count)):
+    """Copies of the first run, before it. Its ledger includes them, as it would in a real store."""
+    first = auditor.open_store(store).run()
+    older = [f"{1500 + number}0101T020000Z-0" for number in range(count)]
+    first.manifest["ledger"]["includes"] = older[-NAMED_RUNS:]
+    (store / manifest_path(str(first.run))).write_text(json.dumps(first.manifest))
+    for run in older:
         for table in SCHEMAS:
             (store / table_path(table, run)).parent.mkdir()
-            (store / table_path(table, run)).hardlink_to(store / table_path(table, first))
-        (store / manifest_path(run)).hardlink_to(store / manifest_path(first))
+            (store / table_path(table, run)).hardlink_to(store / table_path(table, str(first.run)))
+        (store / manifest_path(run)).hardlink_to(store / manifest_path(str(first.run)))
 
 
 def ledger(scratch: Path) -> None:
@@ -99,10 +103,10 @@ def ledger(scratch: Path) -> None:
     write_rows(rows, range(30), FAULTS, FAULTS)
     publish(rows, store)
     link_older_runs(store, RUNS - 4)
-    for night in range(30, 34):
+    for night in range(30, 33):
         write_rows(rows, [night], CASES, FAULTS)
         last = publish_alone(rows, store)
-    report(f"the ledger's share of run {RUNS + 1}", last, target=Timing(2, 0, 0))
+    report(f"the ledger's share of run {RUNS}", last, target=Timing(2, 0, 0))
     fingerprint = auditor.history(store)["fingerprint"][0]
     for words in (("history", store), ("history", store, fingerprint), ("diff", store)):
         report(" ".join(map(str, words)).replace(str(store), "STORE"), command(*words), target=Timing(1, 0, 0))

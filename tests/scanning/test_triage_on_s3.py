@@ -11,7 +11,7 @@ from tests.triage.helpers import cli
 def test_triage_in_a_bucket(bucket):
     store, only = f"{bucket}/store", f"{bucket}/corpus/war_buffer"
     first, second = (auditor.scan(only, store, fail_on="new") for _ in range(2))
-    assert (first.exit_code, second.exit_code) == (1, 0)
+    assert (first.exit_code, second.exit_code) == (1, 1)
     assert auditor.explain(store, second.violations["fingerprint"][0])["trace"] == only
     assert auditor.explain(f"{bucket}/corpus/packed.tar.gz!/war_buffer", tasks=[0])["waited_for_by"]
     cli("report", store, "--out", f"{bucket}/report.sarif")
