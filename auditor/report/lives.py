@@ -48,15 +48,16 @@ def case_trouble(case: Record) -> str:
 
 
 def state_counts(totals: Record) -> str:
-    """The totals in a manifest of format 1 do not count cases."""
-    counts = ", ".join(f"{number:,} {state.replace('_', ' ')}" for state, number in totals["counts"].items())
+    """The totals in a manifest of format 1 do not count cases, and their `counts` are of causes."""
+    causes = totals.get("causes", totals["counts"])
+    counts = ", ".join(f"{number:,} {state.replace('_', ' ')}" for state, number in causes.items())
     cases = [
         f"{count(totals[key], 'case')} {how}"
         for key, how in (("missing", "missing"), ("unchecked", "not fully checked"))
         if "missing" in totals and totals[key]
     ]
     against = f" against run {totals['baseline']}" if totals["baseline"] else ""
-    return "; ".join([f"Faults{against}: {counts}", *cases]) + "."
+    return "; ".join([f"Causes{against}: {counts}", *cases]) + "."
 
 
 def ledger_notes(manifest: Record) -> Iterator[str]:

@@ -80,14 +80,21 @@ class Diff:
 
     @cached_property
     def totals(self) -> dict[str, Any]:
-        """`counts` are of faults. `unchecked` and `missing` are of cases."""
-        faults = self.scan("faults").group_by("state").agg(faults=pl.len(), errors=_IS_ERROR.sum())
-        counted = faults.collect(engine="streaming")
-        counts, errors = (dict(counted["state", column].iter_rows()) for column in ("faults", "errors"))
+        """`counts` and the errors are of faults, `unchecked` and `missing` of cases. People are told the `causes`."""
+        each = self.scan("faults").group_by("state", "fingerprint").agg(faults=pl.len(), errors=_IS_ERROR.sum())
+        states = each.group_by("state").agg(
+            pl.col("faults", "errors").sum(), causes=pl.len(), error_causes=(pl.col("errors") > 0).sum()
+        )
+        counted = states.collect(engine="streaming")
+        counts, errors, causes, error_causes = (
+            dict(counted["state", column].iter_rows()) for column in ("faults", "errors", "causes", "error_causes")
+        )
         cases = dict(self.scan("cases").group_by("state").len().collect(engine="streaming").iter_rows())
         totals = {
             "baseline": self.baseline.run if self.baseline else None,
             "counts": {state: counts.get(state, 0) for state in self.meanings},
+            "causes": {state: causes.get(state, 0) for state in self.meanings},
+            "new_error_causes": error_causes.get("new", 0),
             "new_errors": errors.get("new", 0),
             "open_errors": sum(errors.get(state, 0) for state in ("new", "open", "unresolved", "not_rechecked")),
             "errors_not_rechecked": errors.get("not_rechecked", 0),

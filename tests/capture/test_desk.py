@@ -109,6 +109,18 @@ def test_one_bug_in_many_traces_is_counted_once(tmp_path):
     assert not any(word in text for word in ("occurrence", "finding", " cause"))
 
 
+def test_one_bug_in_many_cases_is_counted_once_by_every_command(tmp_path):
+    for name in "abc":
+        shutil.copytree(WAR, tmp_path / "dumps" / name)
+    store = str(tmp_path / "store")
+    auditor.scan(tmp_path / "dumps", store, workers=1, fail_on="new")
+    summary, diff = (CliRunner().invoke(app, [command, store]).stdout for command in ("summary", "diff"))
+    assert all("NEW: 1 cause " in text and "Causes: 1 new, 0 open" in text for text in (summary, diff))
+    assert "\n1 error, 0 warnings.\n" in summary and ": 1 new error.\n" in diff
+    assert "<h1>1 new error</h1>" in auditor.render_report(store)
+    assert "Causes: 1 new, 0 open" in auditor.render_report(store, "markdown")
+
+
 def test_a_pass_with_warnings_says_so():
     dump = SNAPSHOTS / "log-mismatch" / "dump"
     assert check(dump, "--select", "log-mismatch").stdout.startswith("PASS\nIt passes with 1 warning.\n")

@@ -33,7 +33,7 @@ def story(tmp_path_factory):
 
 def test_each_cause_says_since_when_in_which_case(visit, story):
     page = visit(auditor.render_report(story.store))
-    assert page.inner_text("h1") == "3 open errors, 2 of them new"
+    assert page.inner_text("h1") == "2 new errors"  # one of them is open on master too
     assert page.locator("#states dd").all_inner_texts() == ["2", "1", "1", "0"]
     page.select_option("[name=case]", "master")
     assert shown(page) == ["open"]

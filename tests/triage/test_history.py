@@ -85,7 +85,7 @@ def test_two_stores_and_two_dumps(tmp_path):
     ):
         compared = auditor.diff(first, second)
         assert (compared.exit_code, *compared.causes["state"]) == expected
-    assert "RESOLVED: 1 fault" in cli("diff", racy, fixed).stdout
+    assert "RESOLVED: 1 cause" in cli("diff", racy, fixed).stdout
     assert cli("diff", EXAMPLES, EXAMPLES).stdout.count("\nunresolved ") == len(auditor.check(EXAMPLES).faults)
 
 
@@ -96,7 +96,7 @@ def test_the_gate_tells_what_is_new_then_open_fixed_and_missing(nights):
         for printed in (scanned.stdout, cli("diff", nights.store).stdout):
             told = re.findall(r"(?m)^(new|open|fixed|missing) (?:error read-write-race in )?(\w+)", printed)
             assert told == [("new", "arrived"), ("open", "old"), ("fixed", "mended"), ("missing", "silent")]
-            assert printed.startswith("NEW: 1 fault")
+            assert printed.startswith("NEW: 1 cause")
     document = json.loads(cli("diff", nights.store, "--json").stdout)
     assert (document["missing_cases"][0]["case"], document["open"][0]["seen"]) == ("silent", 2)
 

@@ -26,9 +26,7 @@ def _lines(diff: Diff) -> Iterator[str]:
     yield from ("", state_counts(document))
     for state in ("new", "open", "fixed"):
         causes = document[state]
-        yield from _section(
-            state, list(map(_cause, causes)), document["counts"][state] - sum(one["cases"] for one in causes)
-        )
+        yield from _section(state, list(map(_cause, causes)), document["causes"][state] - len(causes))
     for state, title in (("missing", "missing"), ("unchecked", "not fully checked")):
         cases = list(map(_case, document[f"{state}_cases"]))
         yield from _section(title, cases, document[state] - len(cases))

@@ -76,7 +76,7 @@ def _frame(story: Diff, where: str) -> dict[str, Any]:
             "unchecked": f"auditor {'summary' if is_stored else 'check'} {where} --top 0",
         },
         "has_past": has_past,
-        "counts": totals["counts"],
+        "counts": totals["causes"],
         "meanings": story.meanings,
         "cause_count": len(story.ranked),
         "missing": [case | {"trouble": case_trouble(case)} for case in missing],
@@ -93,14 +93,15 @@ def _frame(story: Diff, where: str) -> dict[str, Any]:
 
 
 def _headline(story: Diff, has_past: bool, is_whole: bool) -> str:
-    new, standing = story.totals["new_errors"], story.totals["open_errors"]
+    live = story.ranked.filter(pl.col("state").is_in(["new", "open"]))
+    standing, warnings = (live.filter(severity=severity)["fingerprint"].n_unique() for severity in ("error", "warning"))
+    new = story.totals["new_error_causes"]
     if not standing:
-        warnings = story.ranked.filter(pl.col("state").is_in(["new", "open"]), severity="warning")
-        buts = [count(int(warnings["cases"].sum()) if has_past else len(warnings), "warning")] * bool(len(warnings))
+        buts = [count(warnings, "warning")] * bool(warnings)
         buts += ["not all was checked"] * (not is_whole)
         return f"No {'open ' * has_past}errors" + f", but {' and '.join(buts)}" * bool(buts)
     if not has_past:
-        return count(len(story.ranked.filter(severity="error", state="new")), "error")
+        return count(standing, "error")
     if new == standing:
         return count(new, "new error")
     return f"{count(standing, 'open error')}, {f'{new:,}' if new else 'none'} of them new"

@@ -17,12 +17,12 @@ _CASES = {"missing": ("MISSING", "no dump within max_age"), "unchecked": ("NOT F
 
 def gate_lines(document: Document, root: SourceRoot, with_suppressed: bool = False) -> Iterator[str]:
     """Of a `diff_document`."""
-    for state, total in document["counts"].items():
+    for state, total in document["causes"].items():
         if total and (with_suppressed or state != "suppressed"):
-            yield from _heading(state.replace("_", " ").upper(), count(total, "fault"), document["meanings"][state])
+            yield from _heading(state.replace("_", " ").upper(), count(total, "cause"), document["meanings"][state])
             for cause in document[state]:
                 yield from _cause(cause, root, has_life="open" in document["counts"])
-            yield from more_lines(total - sum(cause["cases"] for cause in document[state]), "fault")
+            yield from more_lines(total - len(document[state]), "cause")
             yield from [HOW_TO_CLOSE] * (state == "open")
     for state, (title, meaning) in _CASES.items():
         if total := document[state]:
@@ -37,7 +37,7 @@ def diff_lines(document: Document, root: SourceRoot) -> Iterator[str]:
     yield from gate_lines(document, root, with_suppressed=True)
     yield ""
     yield from map(printable, document["notes"])
-    errors = count(document["new_errors"], "new error")
+    errors = count(document["new_error_causes"], "new error")
     yield f"Run {document['run']}: {errors}." if document["run"] else f"{errors}."
     yield typer.style(state_counts(document), bold=True)
 

@@ -110,7 +110,9 @@ def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy
     return Ledger(
         log=log,
         tables={name: tables.as_table(rows, name) for name, rows in own.items()},
-        states=faults.select(pl.col("state", "severity").cast(pl.String), "is_new", "is_newly_fixed").lazy(),
+        states=faults.select(
+            pl.col("state", "severity").cast(pl.String), "fingerprint", "is_new", "is_newly_fixed"
+        ).lazy(),
         accepted=accepted_sightings(log, faults).filter("is_present").select("address", "fingerprint", "suppressed"),
         accepted_gaps=present["accepted"].filter(present["has_gap"]).count(),
         usage=list(_usage(log, faults, cases, reading.run, policy)),
