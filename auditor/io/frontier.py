@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from auditor.io import buckets
 from auditor.io.addresses import is_local
 from auditor.io.listing import AT_ONCE, Haul, Interest, Listing, Region, Source
-from auditor.io.pages import is_paged
+from auditor.io.pages import KEYS, is_paged
 from auditor.io.walk import Names, described_file, in_regions, local_file, walk
 
 _MOST_REGIONS = 512
@@ -28,12 +28,13 @@ def list_some(regions: Sequence[Region], interest: Interest, most: int) -> tuple
     while left and entries < most:
         region = left.popleft()
         haul = hauls.get(region.source.number) or hauls.setdefault(region.source.number, Haul(region.source))
-        entries -= haul.entries
+        room, entries = most - entries, entries - haul.entries
         if isinstance(region, Names):
             left.extendleft(reversed(walk(region, haul, interest)))
         elif isinstance(region, buckets.Span):
-            spans = [region]
-            while left and len(spans) < AT_ONCE and _is_span_of(left[0], region.source):
+            # No more pages than the step has room for, so that other workers get the rest sooner.
+            spans, count = [region], min(AT_ONCE, -(-room // KEYS))
+            while left and len(spans) < count and _is_span_of(left[0], region.source):
                 spans.append(left.popleft())  # type: ignore[arg-type]
             left.extendleft(reversed(buckets.advance(spans, haul, interest)))
         elif isinstance(region, _Listed):

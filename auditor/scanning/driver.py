@@ -31,10 +31,12 @@ from auditor.scanning.survey import Memory, Order, Survey, survey
 
 _STEPS_PER_SLOT = 4
 _ATTEMPTS = 3
-# A step lists as many entries as all before it, within these bounds.
+# A step lists four times as many entries as all before it, within these bounds.
 _STEP_ENTRIES = 20_000, 100_000
 # Listing runs ahead of auditing until the shards that wait take this much memory.
 _WAITING_BYTES = 48 << 20
+# So many list while shards wait, and each may bring some megabytes more.
+_MOST_SURVEYS = 32
 
 
 class Driver:
@@ -74,7 +76,7 @@ class Driver:
     def _next_step(self, pool: Pool) -> tuple[Callable[[], Any], Callable[[Any], None]] | None:
         """What to run, and what takes its result."""
         slots = max(1, pool.slots)
-        takers = (-(-slots // 2) if self._waiting else slots) - self._frontier.taken
+        takers = (min(slots, _MOST_SURVEYS) if self._waiting else slots) - self._frontier.taken
         if self._frontier.has_regions and takers > 0 and self._waiting_bytes < _WAITING_BYTES:
             order = self._order(slots, takers)
             return partial(_insist, pool, survey, self._job, self._memory, order), partial(self._surveyed, order)
@@ -101,7 +103,7 @@ class Driver:
         raise AuditorError(f"workers keep dying, even while {ticket.url} is audited in a process of its own")
 
     def _order(self, workers: int, takers: int) -> Order:
-        entries = min(max(self._entries, _STEP_ENTRIES[0]), _STEP_ENTRIES[1])
+        entries = min(max(4 * self._entries, _STEP_ENTRIES[0]), _STEP_ENTRIES[1])
         return Order(self._frontier.take(takers), entries, self.tally.cost, workers, uuid.uuid4().hex)
 
     def _surveyed(self, order: Order, result: Survey) -> None:

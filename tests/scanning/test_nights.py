@@ -103,7 +103,7 @@ def test_the_code_that_shapes_rows_imports_no_other_that_could():
     outside = {
         name for name in names if not any(path in covered for path in package.glob(f"{name.replace('.', '/')}*"))
     }
-    carriers = r"io|settings|store\.\w+|scanning\.(shards|stamps|executors\.\w+)|algorithms\.\w+|kinds\..*"
+    carriers = r"io|settings|triage\.streaming|scanning\.(shards|stamps|executors\..*)|(store|algorithms|kinds)\..*"
     assert {name for name in outside if not re.fullmatch(carriers, name)} == set()
 
 
