@@ -30,6 +30,8 @@ class Operands:
         return self.rows[column].to_numpy()
 
     def where(self, condition: pl.Expr | Bools) -> "Operands":
+        if isinstance(condition, np.ndarray) and condition.all():
+            return self
         return Operands(self.rows.filter(condition), self.vectors)
 
     def take(self, rows: Ints) -> "Operands":
