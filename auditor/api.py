@@ -79,7 +79,11 @@ def run(
             return check(dumps, config=config, **settings)
         return scan(dumps, out, config=config, progress=progress, **settings)
 
-    load_settings(config, **settings)  # a mistake in them must not wait for the command to end
+    loaded = load_settings(config, **settings)  # a mistake in them or in `out` must not wait for the command to end
+    if out is not None:
+        from auditor.scanning.run import require_store
+
+        require_store(os.fspath(out), loaded)
     return audit_capture(capture(_as_list(command), os.environ if env is None else env, stdout), audit)
 
 

@@ -1,5 +1,7 @@
 """A scan and a check from start to end. They share all but the pool and the store."""
 
+import contextlib
+import os
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -15,7 +17,7 @@ from auditor.core.findings import FINGERPRINT_VERSION
 from auditor.core.rule_list import names_of
 from auditor.core.wording import few, log
 from auditor.errors import AuditorError, OutageError
-from auditor.io.addresses import redact
+from auditor.io.addresses import is_local, redact
 from auditor.io.listing import Source, open_sources
 from auditor.io.selection import Selection
 from auditor.io.storage import retry_through_outage
@@ -56,8 +58,7 @@ def check_sources(given: Sequence[str], settings: Settings, progress: Progress) 
 
 
 def scan_sources(given: Sequence[str], out: str, settings: Settings, progress: Progress) -> Results:
-    started, store = time.time(), Folder.at(out, settings.outage_timeout)
-    _first_contact(settings, partial(Folder(store.fs, store.root, patience=0).names, "runs"))
+    started, store = time.time(), _reach(out, settings)
     progress.stage("Listing")
     sources, stamper = _open(given, settings), Stamper.of(settings)
     with RunWriter(store) as run, tempfile.TemporaryDirectory(prefix="auditor-") as scratch:
@@ -75,6 +76,24 @@ def scan_sources(given: Sequence[str], out: str, settings: Settings, progress: P
         results = judge(tables, {"run": run.run, **_record(given, settings, started), **facts}, store)
         run.publish(results.scan, results.manifest)
         return held_results(store, run.run)
+
+
+def require_store(out: str, settings: Settings) -> None:
+    """Fails as a scan into it would, and adds no run."""
+    store = _reach(out, settings)
+    is_new = is_local(store.fs) and not os.path.exists(store.root)
+    with RunWriter(store) as run:
+        pass
+    if is_new:
+        with contextlib.suppress(OSError):  # another scan has begun there
+            os.rmdir(Path(store.root, run.work).parent)
+            os.rmdir(store.root)
+
+
+def _reach(out: str, settings: Settings) -> Folder:
+    store = Folder.at(out, settings.outage_timeout)
+    _first_contact(settings, partial(Folder(store.fs, store.root, patience=0).names, "runs"))
+    return store
 
 
 def _open(given: Sequence[str], settings: Settings) -> list[Source]:

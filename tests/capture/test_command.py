@@ -168,3 +168,14 @@ def test_case_folders_are_distinct_and_fit():
     assert list(map(stated_case, folders[:5])) == cases[:5]
     assert len(set(map(stated_case, folders))) == len(cases)
     assert all(len(folder.encode()) <= 255 and not set(folder) & set("/:*?[!\n") for folder in folders)
+
+
+@pytest.mark.parametrize("out", ["file", "file/store", "nowhere://store", "newer"])
+def test_a_bad_store_is_refused_before_the_command_starts(write, out):
+    write("file", "")
+    os.makedirs("newer/runs")
+    with open("newer/runs/20270101T000000Z-1.json", "w") as manifest:
+        manifest.write('{"format_version": 99}')
+    with pytest.raises(auditor.AuditorError, match=out.partition("/")[0]):
+        auditor.run(["touch", "started"], out)
+    assert sorted(os.listdir()) == ["file", "newer"]
