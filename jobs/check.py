@@ -33,6 +33,9 @@ def check(
 
     The first line is PASS (exit 0), FAIL (exit 1) or INCOMPLETE (exit 3).
     """
+    for format, file in (("html", html), ("csv", report)):
+        if file:
+            api.report_format(format, str(file))
     if latest:
         dumps = [dump for folder in sources for dump in api.latest(folder)] if sources else api.latest()
         api.log(api.views.latest_note(dumps))

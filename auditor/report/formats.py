@@ -10,6 +10,7 @@ from auditor.triage.store import Store
 _SUFFIXES = {
     **dict.fromkeys((".html", ".htm"), "html"),
     ".xml": "junit",
+    ".csv": "csv",
     **dict.fromkeys((".sarif", ".json"), "sarif"),
     **dict.fromkeys((".md", ".markdown"), "markdown"),
 }
