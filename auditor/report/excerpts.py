@@ -1,6 +1,9 @@
 """The lines of a kernel that a finding is about, with a little context."""
 
+import contextlib
+import re
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 from auditor.core.evidence import Evidence
@@ -9,6 +12,7 @@ from auditor.report.source_files import SourceFile, SourceRoot
 _CONTEXT = 2
 _MOST_PLACES = 4
 _MOST_COLUMNS = 200
+_DUMP_TIME = re.compile(r"(?<![^/])output_(\d{8}_\d{6})")
 
 
 class Line(NamedTuple):
@@ -26,16 +30,21 @@ class Excerpt:
     path: str
     marks: dict[int, str]
     lines: list[Line]
+    is_newer_than_dump: bool = False
+
+    @property
+    def caveat(self) -> str | None:
+        return "This file is newer than the dump, so its lines may have moved." if self.is_newer_than_dump else None
 
 
-def excerpts(evidence: Evidence, source: str | None, kernel: str | None, root: SourceRoot) -> list[Excerpt]:
-    """One for each file. `source` and `kernel` are the finding's columns."""
+def excerpts(evidence: Evidence, source: str | None, kernel: str | None, name: str, root: SourceRoot) -> list[Excerpt]:
+    """One for each file. `source`, `kernel` and `name` are the finding's columns."""
     by_file: dict[str, dict[int, str]] = {}
     for place, mark in list(_marks(evidence, source).items())[:_MOST_PLACES]:
         path, _, number = place.rpartition(":")
         if path and number.isdecimal() and len(number) < 10:
             by_file.setdefault(path, {})[int(number)] = mark
-    return [_excerpt(path, marks, root.find(path, kernel)) for path, marks in by_file.items()]
+    return [_excerpt(path, marks, root.find(path, kernel), name) for path, marks in by_file.items()]
 
 
 def _marks(evidence: Evidence, source: str | None) -> dict[str, str]:
@@ -56,14 +65,21 @@ def _mark(accesses: list[str], total: int) -> str:
     return " and ".join(f"the {access}" for access in dict.fromkeys(accesses))
 
 
-def _excerpt(path: str, marks: dict[int, str], file: SourceFile | None) -> Excerpt:
+def _excerpt(path: str, marks: dict[int, str], file: SourceFile | None, name: str) -> Excerpt:
     # A file with nothing at a marked line is not the one that was compiled.
     if not file or not all(0 < at <= len(file.lines) and file.lines[at - 1].strip() for at in marks):
         return Excerpt(path, marks, [])
     near = {at + step for at in marks for step in range(-_CONTEXT, _CONTEXT + 1)}
     near |= {at + 1 for at in near if at + 2 in near}  # as short as the dots that would stand for it
     lines = [Line(at, _cut(file.lines[at - 1]), marks.get(at)) for at in sorted(near) if 0 < at <= len(file.lines)]
-    return Excerpt(file.path, marks, lines)
+    return Excerpt(file.path, marks, lines, _is_newer(file, name))
+
+
+def _is_newer(file: SourceFile, name: str) -> bool:
+    """By the local time that PyPTO gives the dump's folder, which outlasts copying."""
+    with contextlib.suppress(IndexError, ValueError, OverflowError):
+        return int(file.modified) > datetime.strptime(_DUMP_TIME.findall(name)[-1], "%Y%m%d_%H%M%S").timestamp()
+    return False
 
 
 def _cut(text: str) -> str:

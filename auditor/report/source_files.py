@@ -1,4 +1,4 @@
-"""Finding the file that a dump names. The dump may be from another machine, and may name anything."""
+"""Finding the kernel's file that a dump names. The dump may be from another machine, and may name anything."""
 
 import os
 import re
@@ -7,19 +7,23 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-_SUFFIXES = {".py", ".c", ".cc", ".cce", ".cpp", ".cxx", ".h", ".hpp"}
 _MOST_BYTES = 8 << 20
+_PYPTO_IMPORT = re.compile(r"^[ \t]*(?:from|import) [\w., ]*\bpypto\b(?:[\w., ]*\([\w,\s]*|[\w., ]*)", re.MULTILINE)
+_CODE = re.compile(r"@|(?:def|class|with|for) ")
+# Where code or an assignment starts at the left margin.
+_PART = re.compile(rf"^(?={_CODE.pattern}|\w[^\n(=]*=)", re.MULTILINE)
 
 
 class SourceFile(NamedTuple):
-    """`path` is relative to the root."""
+    """`path` is relative to the root. A line that must not be shown is empty."""
 
     path: str
     lines: list[str]
+    modified: float
 
 
 class SourceRoot:
-    """Nothing outside the folder is read, even through a link."""
+    """Reports get published, so it gives only Python files that import PyPTO, and none from outside the folder."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self._root = Path(folder or os.curdir).resolve()
@@ -45,13 +49,27 @@ class SourceRoot:
     def _read_file(self, path: Path) -> SourceFile | None:
         try:
             path = path.resolve()
-            within = path.relative_to(self._root)
-            if path.suffix.lower() not in _SUFFIXES or not path.is_file() or path.stat().st_size > _MOST_BYTES:
+            within, status = path.relative_to(self._root), path.stat()
+            if path.suffix.lower() != ".py" or not path.is_file() or status.st_size > _MOST_BYTES:
                 return None
             text = path.read_text(encoding="utf-8-sig", errors="replace")
         except (OSError, ValueError, RuntimeError):
             return None
-        return SourceFile(within.as_posix(), text.removesuffix("\n").split("\n"))  # a form feed ends no line
+        if not (imports := _PYPTO_IMPORT.findall(text)):
+            return None
+        lines = "".join(_kernel_code(text, imports)).removesuffix("\n").split("\n")  # a form feed ends no line
+        return SourceFile(within.as_posix(), lines, status.st_mtime)
+
+
+def _kernel_code(text: str, imports: list[str]) -> Iterator[str]:
+    """The parts of a module. One that has a string and is no code for PyPTO may hold a token, and is left blank."""
+    names = set(re.findall(r"\w+", " ".join(imports))) - {"from", "import", "as"}
+    uses_pypto = re.compile(r"^@(?:{0})\b|(?<![\w.])(?:{0})(?:\.\w+)*\(".format("|".join(names)))
+    is_decorated = False
+    for part in _PART.split(text):
+        is_kernel = is_decorated or bool(_CODE.match(part) and uses_pypto.search(part))
+        is_decorated = is_kernel and part.startswith("@")
+        yield part if is_kernel or not re.search("['\"]", part) else "\n" * part.count("\n")
 
 
 def _defines(file: SourceFile, kernel: str | None) -> bool:

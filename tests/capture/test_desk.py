@@ -1,6 +1,8 @@
 """`check --latest`, `--html`, and findings that show the kernel's lines."""
 
+import os
 import shutil
+from datetime import datetime
 
 import pytest
 from typer.testing import CliRunner
@@ -26,7 +28,7 @@ def save(path, lines=210, first="import pypto", end="\n"):
     return path
 
 
-@pytest.mark.parametrize(("first", "end"), [("import pypto", "\n"), ("\ufeff# \f \u2028", "\r\n")])
+@pytest.mark.parametrize(("first", "end"), [("import pypto", "\n"), ("\ufeffimport os, pypto  # \f \u2028", "\r\n")])
 def test_both_lines_are_shown_and_tasks_come_last(tmp_path, monkeypatch, first, end):
     save(tmp_path / "src" / "kernels.py", first=first, end=end)
     monkeypatch.chdir(tmp_path)
@@ -56,7 +58,7 @@ def test_two_writes_on_one_line_and_a_file_that_is_not_at_hand(tmp_path):
 
 def shown(root, source, kernel="k"):
     evidence = Evidence(problem="", figure=Group(parties=[Party(label="", source=source, access="read")]))
-    return [excerpt.path for excerpt in excerpts(evidence, source, kernel, SourceRoot(root)) if excerpt.lines]
+    return [excerpt.path for excerpt in excerpts(evidence, source, kernel, "", SourceRoot(root)) if excerpt.lines]
 
 
 @pytest.mark.parametrize(
@@ -89,9 +91,53 @@ def test_only_the_right_file_is_shown(tmp_path, source, path):
     root = tmp_path / "project"
     for name in ("ops/k.py", "k.py", ".env"):
         save(root / name)
-    save(root / "defines.py", first="def k(x):")
+    save(root / "defines.py", first="from pypto import jit\ndef k(x):")
     (root / "link.py").symlink_to(save(tmp_path / "outside" / "ops" / "k.py"))
     assert shown(root, source.format(root=root)) == ([path] if path else [])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("settings.py", "# what pypto's nightly needs\nKEY = SECRET\nURL = 'https://pypto.example'"),
+        ("vault.py", "def k():\n    return 'SECRET'"),
+        ("conftest.py", "import pypto\ndef login():\n    return 'SECRET'\n\ndef k():\n    run()"),
+        ("keys.h", "import pypto\n#define KEY SECRET"),
+        ("credentials", "import pypto\nSECRET"),
+        ("conftest.py", "import pypto\nKEYS: dict = {\n    1: 'SECRET',\n}\ndef k():\n    run()"),
+        ("conftest.py", "import pypto\nos.environ['K'] = '''\nSECRET\n'''\n@pypto.jit\ndef k():\n    run()"),
+    ],
+)
+def test_no_line_that_a_dump_names_shows_a_secret(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    (tmp_path / "link.py").symlink_to(name)
+    for source in (f"{file}:{line}" for file in (name, "link.py") for line in range(1, 8)):
+        assert "SECRET" not in str(excerpts(Evidence(problem=""), source, "k", "", SourceRoot(tmp_path)))
+    assert bool(shown(tmp_path, f"{name}:6")) == (name == "conftest.py")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "import pypto as pto\n\ndef k():\n    y[:] = pto.cast(x, 'f')",
+        "from pypto import (\n    cast)\ndef k():\n    y[:] = cast(x, 'f')",
+        "import pypto\n@pypto.frontend.jit\ndef k():\n    y[:] = x  # it's a copy",
+        "import pypto\n\nwith pypto.function('k'):\n    y[:] = x",
+    ],
+)
+def test_a_kernel_with_strings_is_shown(tmp_path, text):
+    (tmp_path / "k.py").write_text(text)
+    assert shown(tmp_path, "k.py:4") == ["k.py"]
+
+
+@pytest.mark.parametrize(("second", "is_newer"), [(4, False), (5, False), (6, True)])
+def test_a_file_that_was_saved_since_the_dump_says_so(tmp_path, second, is_newer):
+    dump = shutil.copytree(WAR, tmp_path / "output" / "output_20260102_100005_000001_7_host")
+    saved = datetime(2026, 1, 2, 10, 0, second).timestamp()
+    os.utime(save(tmp_path / "src" / "kernels.py"), (saved, saved))
+    for source in (dump, dump.parent):
+        text = check(source, "--source-root", tmp_path, "--html", tmp_path / "page.html").stdout
+        assert ["newer than the dump" in one for one in (text, (tmp_path / "page.html").read_text())] == [is_newer] * 2
 
 
 def test_a_kernels_text_stays_text(tmp_path):
@@ -151,3 +197,10 @@ def test_the_page_of_a_check(tmp_path):
     done = check(WAR, "--html", tmp_path / "pages" / "check.html")
     assert (done.exit_code, done.stdout) == (1, check(WAR).stdout)
     assert "read-write-race" in (tmp_path / "pages" / "check.html").read_text()
+
+
+@pytest.mark.parametrize(("option", "name"), [("--html", "a.xml"), ("--html", "a.CSV"), ("--report", "a.html")])
+def test_a_suffix_that_contradicts_the_option_is_refused(tmp_path, option, name):
+    with pytest.raises(auditor.AuditorError, match="but the format is"):
+        check(WAR, option, tmp_path / name)
+    assert not list(tmp_path.iterdir())

@@ -64,7 +64,7 @@ def test_it_can_be_read_without_scripts(browser, mixed):
 
 def test_a_cause_leads_with_what_is_wrong_and_what_to_change(visit, tmp_path):
     (tmp_path / "src").mkdir()
-    (tmp_path / "src" / "kernels.py").write_text("".join(f"line <{number}>\n" for number in range(1, 80)))
+    (tmp_path / "src" / "kernels.py").write_text("import pypto" + "".join(f"\nline <{at}>" for at in range(2, 80)))
     results = auditor.check(EXAMPLES / "war_buffer")
     page = visit(html.check_page(results, SourceRoot(tmp_path)))
     text, evidence = page.inner_text(".cause"), with_parsed_evidence(results.violations)[0]["evidence"]

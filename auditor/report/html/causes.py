@@ -46,7 +46,7 @@ def _told(cause: Record, root: SourceRoot) -> Record:
     evidence = Evidence.of(cause["evidence"])
     # The lines of a fixed fault have changed since.
     has_lines = cause["is_drawn"] and cause["state"] != "fixed"
-    shown = excerpts(evidence, cause["source"], cause["kernel"], root) if has_lines else []
+    shown = excerpts(evidence, cause["source"], cause["kernel"], cause["name"], root) if has_lines else []
     return cause | {
         "evidence": evidence,
         "name": readable_name(cause["name"]),

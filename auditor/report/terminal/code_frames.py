@@ -29,3 +29,5 @@ def frame_lines(excerpt: Excerpt, colour: str) -> Iterator[str]:
             code = text.lstrip(" ")
             carets = typer.style(f"{'^' * cell_len(code)} {line.mark}".rstrip(), fg=colour, bold=True)
             yield row("", " " * (len(text) - len(code)) + carets)
+    if excerpt.caveat:
+        yield typer.style(f"{' ' * width} = {excerpt.caveat}", fg="yellow")

@@ -116,7 +116,7 @@ def cause_lines(cause: Summary, root: SourceRoot | None = None) -> Iterator[str]
     evidence = Evidence.of(cause["evidence"])
     yield _title(cause)
     yield f"  {printable(evidence.problem)}"
-    for excerpt in excerpts(evidence, cause["source"], cause["kernel"], root) if root else ():
+    for excerpt in excerpts(evidence, cause["source"], cause["kernel"], cause["name"], root) if root else ():
         yield from (f"  {line}" for line in frame_lines(excerpt, _COLOURS[cause["severity"]]))
     yield from (f"  {typer.style(f'{label}:', bold=True)} {printable(text)}." for label, text in evidence.notes)
     yield from _whereabouts(cause)
