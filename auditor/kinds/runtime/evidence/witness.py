@@ -33,7 +33,7 @@ _SITE_KEY = (
     "magic",
     "argument",
 )
-_GENERATED = re.compile(r"(?:IN|OUT)CAST_[A-Z_]*\d")
+_GENERATED = re.compile(r"(?:IN|OUT)CAST_[A-Z_]*\d|.*_hiddenfunc\d")
 _SHOWN_STEPS = 6
 _labels: WeakKeyDictionary[Dump, dict[int, str]] = WeakKeyDictionary()
 

@@ -31,7 +31,7 @@ def check(batch: Batch) -> Faults:
     for task, alike in batch.sites(edges["node"]):
         dump, successor = batch.dumps[task["dump_index"]], successors[task["node"]]
         evidence = Evidence(
-            problem=f"It lists the successor {successor}, which is no task of its sequence.",
+            problem=f"A task releases a successor that does not exist: its sequence has no task {successor}.",
             remedy="report this dump to PyPTO, as the runtime built an edge to nowhere",
             figure=Tasks(tasks=[task_evidence(dump, task)], successor=successor),
         )

@@ -24,7 +24,7 @@ def check(batch: Batch) -> Faults:
         dump = batch.dumps[first["dump_index"]]
         figure, route = path_figure(dump, batch.task_rows(path))
         evidence = Evidence(
-            problem=f"They wait for one another: {route}.",
+            problem=f"The kernel hangs, as its tasks wait for one another: {route}.",
             remedy="report this dump to PyPTO, as a kernel cannot ask for a cycle",
             figure=figure,
         )

@@ -50,12 +50,12 @@ def check(batch: Batch) -> Faults:
             continue
         missing, extra = ([task["task"] - task["op"] + op for op in task[side]] for side in ("missing", "extra"))
         if task["declared"] < 0:
-            problem, missing, extra = f"{STATIC.file} declares no such op.", [], []
+            detail, missing, extra = f"{STATIC.file} declares no such op", [], []
         else:
             lists = (("lacks the compiled", missing), ("has the uncompiled", extra))
-            problem = "It " + " and ".join(f"{verb} successors {few(ids, 8)}" for verb, ids in lists if ids) + "."
+            detail = "it " + " and ".join(f"{verb} successors {few(ids, 8)}" for verb, ids in lists if ids)
         evidence = Evidence(
-            problem=problem,
+            problem=f"A task differs from what was compiled: {detail}.",
             remedy="report this dump to PyPTO, as the runtime's graph is not the compiled one",
             figure=Tasks(tasks=[task_evidence(dump, task)], missing=missing),
             details={"extra": extra},

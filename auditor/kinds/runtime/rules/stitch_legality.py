@@ -89,7 +89,8 @@ def _fault_of(batch: Batch, row: Row) -> tuple[int, Fault]:
         for root, op in (("producer_root", "producer_op"), ("consumer_root", "op"))
     ]
     evidence = Evidence(
-        problem=f"{STITCHES.file} line {row['line']} stitches {ends[0]} to {ends[1]}{over}, but {row['fault']}.",
+        problem=f"A stitch{over} is illegal, as {row['fault']}: "
+        f"{STITCHES.file} line {row['line']} stitches {ends[0]} to {ends[1]}.",
         remedy="report this dump to PyPTO, as the stitcher's bookkeeping does not match what was compiled",
         figure=Tasks(tasks=tasks),
         details={"line": row["line"]},

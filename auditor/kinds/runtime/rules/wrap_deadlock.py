@@ -64,7 +64,7 @@ def _round_trips(batch: Batch, merged: Graph, stuck: Ints) -> Faults:
             path += [arriver] if path[-1:] == [leaver] else [leaver, arriver]
         dump = batch.dumps[wrap["dump_index"]]
         figure, route = path_figure(dump, batch.task_rows(path))
-        problem = f"A path leaves wrap {wrap['wrap']} and returns, so its members cannot meet: {route}."
+        problem = f"The kernel hangs, as a path leaves a wrap and returns, so its members cannot meet: {route}."
         evidence = Evidence(problem=problem, remedy=_REMEDY, figure=figure)
         site = loop_label(dump, wrap["root"]), wrap["op"]
         yield fault_about(
@@ -93,8 +93,8 @@ def _late_members(batch: Batch, source: Ints, target: Ints) -> Faults:
         tasks = batch.task_rows(list(dict.fromkeys((first, late["node"], other)))).rows(named=True)
         evidence = Evidence(
             problem=(
-                f"Task {late['task']} of wrap {late['wrap']} waits for task {tasks[0]['task']}, but its partner "
-                f"{batch.tasks['task'][other]} does not, and can start and hold a core meanwhile."
+                "A member of a wrap can hold a core while its partner still waits: "
+                f"task {late['task']} waits for task {tasks[0]['task']}; task {batch.tasks['task'][other]} does not."
             ),
             doubt="the dump does not show whether the cores then run out",
             remedy=_REMEDY,
