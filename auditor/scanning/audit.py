@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 # Small traces are parsed together, since a polars call costs more than a small file does.
 BATCH_BYTES = 16 << 20
 BATCH_TRACES = 1000
-_BATCH_FINDINGS = 5000
+_BATCH_FINDINGS = 2500
 _REMOTE_BATCH_TRACES = 200  # so that even a small shard fetches one batch while it audits another
 
 

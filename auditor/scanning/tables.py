@@ -20,7 +20,7 @@ from auditor.triage.verdicts import verdict
 
 _REASONS_SHOWN = 6
 # So many traces and findings are turned into rows at a time, which bounds a worker's memory.
-_AT_A_TIME = 5000
+_AT_A_TIME = 2500
 
 
 class Tabulator:
