@@ -39,6 +39,11 @@ class Parcel:
     def key(self) -> str:
         return hashlib.sha256(b"".join(self.signatures)).hexdigest()[:32]
 
+    def taken(self) -> "Parcel":
+        """Leaves this one empty. The loops that it came through would hold its files while they read the next."""
+        items, self.items = self.items, []
+        return Parcel(items, self.signatures)
+
 
 class Unpacking:
     """Once `parcels` has ended, `keys` are those that stand. The results of any other must be dropped."""
@@ -84,13 +89,14 @@ class Unpacking:
                 if unfinished.isdisjoint(ancestry(scope)) or isinstance(item, Archive)
                 if _members(item) and all(each.content for each in _members(item))
             ]
-            yield from _parcels(ready)
+            parcels = list(_parcels(ready))
             done = [each for item in ready for each in _members(item)]
             for path in [path for path in waiting if path not in here and unfinished.isdisjoint(ancestry(path))]:
                 done += (file for file in waiting[path].values() if isinstance(file, Member))
                 left.update([path] * bool(waiting.pop(path)))
             for each in done:
                 self._contents.release(each)
+            yield from parcels
             # What still waits is looked at again each time, so the more it is, the rarer that must be.
             due = WINDOW_BYTES + _BYTES_PER_FILE * sum(map(len, waiting.values()))
 

@@ -74,8 +74,10 @@ class Feed:
         file = _Followed(archive.file.size, archive.file.modified, archive.file, job.settings.outage_timeout)
         unpacking = Unpacking(replace(archive, file=file), finder_for(job.settings.rules, shard.selection))
         for parcel in unpacking.parcels(guess=True):
-            if parcel.key not in done:
-                yield parcel, file.reached / file.size
+            if parcel.key in done:
+                parcel.taken()
+            else:
+                yield parcel.taken(), file.reached / file.size
         yield End(unpacking.keys)
 
 
