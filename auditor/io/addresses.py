@@ -6,16 +6,19 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-# What precedes the host. A password can hold anything, but `host:80/` is a port, where there are ports.
-_LOGIN = r"(?<=://)(?:[^/\s:]*:(?!:|\d{1,5}/).*|[^/\s]*)@|(?<=s3://)[^/\s:]*:.*@"
-_QUERY = r"(?P<kept>\b(?i:https?)://[^\s?#]*)[?#].*|(?<=\S)\?[\w%.~-]+=.*"
-LOGIN = re.compile(_LOGIN, re.DOTALL)
+# What precedes the host. A password can hold anything, so `ann:12/` begins one, and `10.0.0.1:80/` alone is surely a
+# port. Jenkins names folders `job@2`, and no host is named so. A `Path` leaves one slash after the protocol.
+_PORT = r"(?:[\d.]+|localhost):\d+/|[^/:]*:\d+/[^@]*(?:@\d+(?![^/\s])[^@]*)+$"
+_LINK = r"(?:(?<=tar://)|(?<=zip://))[^/:]*::|[^/:]*::\w+:[:/]"
+_LOGIN = rf"(?<=://)(?:(?!{_PORT}|{_LINK}|\[)[^/\s:]*:.*|[^/\s]*)@|(?<=s3://)[^/\s:]*:.*@|(?<=\w\w:/)[^/\s:]+:[^/\s]*@"
+_QUERY = r"(?P<kept>\b(?i:https?)://[^\s?#]*)[?#].*|(?<=\S)(?:\?[\w%.~\[\]-]+=|%3F[\w.~-]+%3D).*"
+LOGIN = re.compile(_LOGIN.replace(r"\s", ""), re.DOTALL)
 _IN_URL = LOGIN, re.compile(_QUERY, re.DOTALL)
 _IN_TEXT = [re.compile(pattern.replace(".*", r"\S*")) for pattern in (_LOGIN, _QUERY)]
-_URL_START = re.compile(r"(?:[^\s:]*::)*\w+://")
+_URL_START = re.compile(r"\s*(?:[^\s:]*::)*[\w+.-]+:/")
 # The parts of a query that only grant access, and change with each signing. The short ones are Azure's.
 _GRANT = re.compile(
-    r"sig|token|secret|pass|auth|credential|expires|policy|(access|api).?key|key-pair|^x-(amz|goog|obs|oss)-"
+    r"sig(?:$|nature)|token|secret|passw|auth(?!or$)|credential|expires|policy|(access|api).?key|key-pair|^x-(amz|goog|obs|oss)-"
     r"|^s([eprstv]|pr|rt|ip|k\w+)$",
     re.IGNORECASE,
 )
@@ -27,6 +30,8 @@ def redact(subject: object) -> str:
     if isinstance(subject, BaseException):
         text = getattr(subject, "strerror", None) or text or type(subject).__name__
     login, query = _IN_URL if isinstance(subject, str) and _URL_START.match(text) else _IN_TEXT
+    if (found := login.search(text)) and "?" in found[0]:  # its `@` may be one of the query, before a signature
+        text = text[: found.start()] + "..." + ("" if login is LOGIN else re.sub(r"^\S*", "", text[found.end() :]))
     return query.sub(r"\g<kept>", login.sub("", text))
 
 

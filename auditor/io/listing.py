@@ -181,6 +181,7 @@ def open_sources(given: Sequence[str], interest: Interest, selection: Selection)
     places = [f"{url_of(one.fs, one.only_file['name'])}/" if one.only_file else one.url for one in sources]
     for source, place in zip(sources, places, strict=True):
         at.setdefault(place, []).append(source)
+        _refuse_lookalikes(at[place][0], source)
     for source, place in zip(sources, places, strict=True):
         for slash in re.finditer("/", place):
             for around in at.get(place[: slash.end()], ()):
@@ -188,6 +189,18 @@ def open_sources(given: Sequence[str], interest: Interest, selection: Selection)
                 if first is not second and first not in second.earlier:
                     second.earlier = [*second.earlier, first]
     return sources
+
+
+def _refuse_lookalikes(first: Source, second: Source) -> None:
+    """A token is no part of an address, and yet a server may choose the file by it."""
+    if first.only_file and second.only_file:
+        options = [source.fs.storage_options.get("query") for source in (first, second)]
+        tag = first.only_file.get("ETag")
+        if options[0] != options[1] and not (tag and tag == second.only_file.get("ETag")):
+            raise AuditorError(
+                f"{first.given}: two sources differ only in a token or a signature, which no address holds; "
+                "add a parameter to each that tells them apart, or download them"
+            )
 
 
 def _open_source(number: int, given: str, interest: Interest, selection: Selection) -> Source:

@@ -62,11 +62,13 @@ def resolve(url: str) -> tuple[Any, str]:
 def _refuse_unusable_login(url: str) -> None:
     """A library would take it for a port, a bucket or a path, and then quote a part of it that nobody can spot."""
     if login := LOGIN.search(url):
+        if not url.endswith("://", 0, login.start()):
+            raise ValueError("a URL has two slashes after its protocol")
         protocol = re.split(r"\W", url[: login.start() - 3])[-1].lower()
         if protocol.startswith("s3") or (":" in login[0] and protocol in ("gs", "gcs", "oss", "az", "abfs", "file")):
             raise ValueError(f"{protocol} takes no credentials in a URL; give them in the environment or a profile")
         if re.search(r"[/?#\[\]\\\s]|::", login[0]):
-            raise ValueError("the user name and the password in a URL must be percent-encoded")
+            raise ValueError("percent-encode the user name and the password in a URL, and any @ after its host")
 
 
 def read_range(fs: Any, path: str, start: int, stop: int) -> bytes:

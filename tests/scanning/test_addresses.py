@@ -28,10 +28,14 @@ PLACES = [
     "http://ann:{encoded}@{host}/{name}?v=1",
     "http://{host}/{name}?X-Amz-Signature={secret}&X-Amz-Date=1",
     "http://{host}/{name}?{encoded}",
+    "http://ann:qzq@{host}/{name}?user=ann@lab&sig={secret}",
     "http://{host}/{name}#{encoded}",
     "s3://qzq:{secret}@dumps/{name}",
     "s3://{encoded}@dumps/{name}",
     "s3://KEY:123/{secret}@dumps/{name}",
+    "unknown://ann:123/{secret}@{host}/{name}",
+    "unknown+ssh://ann lee::{secret}@{host}/{name}",
+    "http:/ann:{encoded}@{host}/{name}",
     "unknown://ann:{secret}@{host}/{name}",
 ]
 CHAINS = ["{}", "simplecache::{}", "tar://war_buffer::{}", "tar://war_buffer::simplecache::{}", "zip://a::{}"]
@@ -91,6 +95,11 @@ def test_no_secret_reaches_a_store_a_log_or_a_message(
         ("tar://dumps::ftp://ann:pw@host/a.tar", "tar://dumps::ftp://host/a.tar"),
         ("s3://dumps/night-?/job@2", "s3://dumps/night-?/job@2"),
         ("http://127.0.0.1:80/job@2/a.tar", "http://127.0.0.1:80/job@2/a.tar"),
+        ("http://jenkins:8080/job@2/a.tar", "http://jenkins:8080/job@2/a.tar"),
+        ("http://[::1]:80/job@tmp/a.tar", "http://[::1]:80/job@tmp/a.tar"),
+        ("tar://dumps::/ws/job@tmp/a.tar", "tar://dumps::/ws/job@tmp/a.tar"),
+        ('no answer from "http://127.0.0.1/a%3FSignature%3Dabc" now', 'no answer from "http://127.0.0.1/a now'),
+        ("sftp://ann:2027/x@10.0.0.1/dumps", "sftp://10.0.0.1/dumps"),
     ],
 )
 def test_what_is_no_secret_stays(text, shown):
@@ -112,9 +121,12 @@ def test_the_same_path_in_two_places_is_two_traces(tmp_path):
             [f"{host}/a.tar" for host in hosts],
             [f"tar://dumps::{host}/a.tar" for host in hosts],
             [f"{chooser}/night.tar?id={name}" for name in tars],
+            [f"{chooser}/night.tar?design={name}" for name in tars],
         ):
             traces = auditor.check(sources).traces
             assert (sorted(traces["verdict"]), traces["trace"].n_unique()) == (["clean", "violations"], 2)
+        with pytest.raises(auditor.AuditorError, match="differ only in a token"):
+            auditor.check([f"{chooser}/night.tar?token={name}" for name in tars])
 
 
 def test_host_port_user_and_account_are_part_of_an_address():
