@@ -15,6 +15,8 @@ from auditor.io.streams import zstd
 from auditor.io.watchdog import beat
 
 HELD_BYTES = 256 << 20
+# The rest of a larger file waits compressed, since it is parsed piece by piece.
+_HELD_OF_ONE = 32 << 20
 # A large file is kept in chunks, whose memory the allocator uses again. Fresh pages cost more than decompressing.
 _CHUNK_BYTES = 1 << 20
 # The disk gets its room back one temporary file at a time, once nothing in that file is needed.
@@ -36,17 +38,23 @@ class Shelf:
         while data := read(min(_CHUNK_BYTES, size - file.size)):
             beat()
             file.size += len(data)
-            if len(data) <= self._room and not file.packed:
+            if len(data) <= self._room and file.size <= _HELD_OF_ONE and not file.packed:
                 self._room -= len(data)
                 file.held.append(data)
             else:
-                file.packed.append(self._write(zstd().compress(data, 1)))
+                file.packed.append(self._keep(zstd().compress(data, 1)))
         return file
 
     def free(self, file: File) -> None:
-        self._room += sum(map(len, file.held)) if isinstance(file, _Chunked) else file.size
+        if isinstance(file, _Chunked):
+            self._room += sum(len(chunk) for chunk in (*file.held, *file.packed) if isinstance(chunk, bytes))
+        else:
+            self._room += file.size
 
-    def _write(self, data: bytes) -> "_OnDisk":
+    def _keep(self, data: bytes) -> "_OnDisk | bytes":
+        if len(data) <= self._room:
+            self._room -= len(data)
+            return data
         try:
             if not self._spill or self._spill.file.tell() > _SPILL_BYTES:
                 self._spill = _Spill()

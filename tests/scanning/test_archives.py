@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import pickle
 import shutil
 import subprocess
 import tarfile
@@ -214,6 +215,17 @@ def test_compressed_tables_of_a_large_dump(tmp_path, monkeypatch):
     monkeypatch.setattr(shelf, "HELD_BYTES", 0)
     monkeypatch.setattr(shelf, "_CHUNK_BYTES", 100)
     assert comparable(auditor.check(dump)) == expected
+
+
+def test_a_large_file_waits_compressed_and_gives_its_room_back(monkeypatch):
+    for name, value in {"HELD_BYTES": 5000, "_HELD_OF_ONE": 2000, "_CHUNK_BYTES": 1000, "_Spill": None}.items():
+        monkeypatch.setattr(shelf, name, value)
+    data, room = b"0,1,2,3,4\n" * 3000, shelf.Shelf()
+    for _ in range(20):
+        file = room.put(io.BytesIO(data).read, len(data), 0)
+        sent = pickle.dumps(file)
+        assert (pickle.loads(sent).read(1500, 9500), len(sent) < 5000) == (data[1500:9500], True)
+        room.free(file)
 
 
 @pytest.mark.parametrize(
