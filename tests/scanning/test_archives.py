@@ -146,6 +146,17 @@ def test_headers_are_read_as_tarfile_reads_them(format):
     ] == theirs
 
 
+@pytest.mark.parametrize("format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_a_member_too_large_for_octal_digits(tmp_path, format):
+    info = tarfile.TarInfo("core")
+    info.size = 9 << 30
+    with (tmp_path / "a.tar").open("wb") as holey:
+        holey.write(info.tobuf(format))
+        holey.seek(info.size, io.SEEK_CUR)
+        holey.write(pack(tmp_path / "b.tar", RACY).read_bytes())
+    assert verdicts(tmp_path / "a.tar") == {"war_buffer": "violations"}
+
+
 def test_archives_that_were_joined_and_members_that_were_replaced(tmp_path):
     clean = {f"war_buffer/{name}": data for name, data in files_of(EXAMPLES / "producer_consumer").items()}
     first = pack(tmp_path / "first.tgz", clean | {f"other/{name}": data for name, data in clean.items()})
