@@ -8,19 +8,28 @@ from itertools import groupby
 from auditor.core.case_folders import stated_case
 
 # Raise this whenever a name would get another case. The ledger then works out the cases of its dumps again.
-CASE_VERSION = 2
+CASE_VERSION = 3
 
 _DATE = r"20[23]\d([-_./]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])"
-_TIME = r"(?:[T_ -](?:[01]\d|2[0-3])[-:_.]?[0-5]\d(?:[-:_.]?[0-5]\d(?:[._]\d{3,9})?)?Z?)?"
+_ZONE = r"(?:Z|\+[01]\d:?[03]0|-[01]\d:[03]0)?"
+_TIME = rf"(?:[T_ -](?:[01]\d|2[0-3])[-:_.]?[0-5]\d(?:[-:_.]?[0-5]\d(?:[._]\d{{3,9}})?)?{_ZONE})?"
 _STAMP = re.compile(rf"[-_. ]?(?<!\d)(?<!\d[a-f]){_DATE}{_TIME}(?![\da-f])")
+_DATE_PARTITIONS = re.compile(r"(?<![^/])year=20\d\d/month=\d\d?/day=\d\d?(?:/hour=\d\d?)?(?![^/])")
 _OUTPUT_FOLDER = re.compile(r"(?<![^/])output_\d+(?:[_.-][^/]*)?(?![^/])")
 _BARE_SUFFIX = re.compile(r"\.(?:tar(?:\.\w+)?|t\w{2,3}|zip)!?", re.IGNORECASE)
 
-_JOB_WORD = "job|build|run|pipeline|workflow|ci|jenkins|slurm|pytest|night|nightly|attempt|try|retry"
+_JOB_WORD = (
+    "job|build|run|pipeline|workflow|ci|gha|jenkins|slurm|pytest|night|nightly|attempt|try|retry|artifacts?|upload"
+)
+_CHIPS = "310", "910", "950"
 _JOB_FOLDER = re.compile(rf"(?:{_JOB_WORD})s?", re.IGNORECASE)
 # A word of a folder's name, with the separator before it. A number that goes on with a dot is a version.
 _WORD = r"(?:^|[-_.@+# ])(?:{})(?=$|[-_@+!\[ ]|\.\D)"
-_JOB = re.compile(_WORD.format(rf"(?:{_JOB_WORD})(?:[-_]?(?:id|no|number))?[-_=#. ]?\d+"), re.IGNORECASE)
+_NUMBER_AND_ATTEMPT = r"(?:\d{3,}[-_.]\d|\d+)"
+_NAMED_JOB = rf"(?:{_JOB_WORD})(?:[-_]?(?:id|no|number))?[-_=#. ]?{_NUMBER_AND_ATTEMPT}"
+# As in #4711, and in what the date leaves of 20270101.3. A chip's number stays.
+_BARE_JOB = rf"^[-_.#](?!(?:{'|'.join(_CHIPS)})(?!\d))\d+"
+_JOB = re.compile(_WORD.format(f"{_NAMED_JOB}|{_BARE_JOB}"), re.IGNORECASE)
 _UUID = re.compile(_WORD.format(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"))
 _HASH = re.compile(_WORD.format(r"(?:(commit|sha|rev|git)[-_=]?|g)?([0-9a-f]{7,64})"))
 _PARAMETER = re.compile(r"(?<![a-z])(?:size|shape|len|length|seq|dim|batch|count|seed|[a-z])$", re.IGNORECASE)
@@ -41,18 +50,21 @@ def case_of(name: str, pattern: str | None = None, lasting: Callable[[str], str]
 
 
 def _lasting_parts(path: str) -> Iterator[str]:
-    parts = _STAMP.sub("", _OUTPUT_FOLDER.sub("", path)).split("/")
+    undated = _STAMP.sub("", _DATE_PARTITIONS.sub("", _OUTPUT_FOLDER.sub("", path)))
+    parts = [part if part.isdigit() else _without_job_and_commit(part) for part in undated.split("/")]
     for at, part in enumerate(parts):
         if part.isascii() and part.isdigit():
             if not _is_job_number(parts, at):
                 yield part
-        elif (part := _without_job_and_commit(part)) and not _BARE_SUFFIX.fullmatch(part):
+        elif part and not _BARE_SUFFIX.fullmatch(part):
             yield part
 
 
 def _is_job_number(parts: list[str], at: int) -> bool:
     """A short number is a chip, a round one a size, and one with a leading zero an index. A job's holds its tests."""
     digits = parts[at]
+    if digits in _CHIPS and not (at and parts[at - 1].endswith("s")):  # nightly/910, but builds/910
+        return False
     if (at and _JOB_FOLDER.fullmatch(parts[at - 1])) or (len(digits) >= 7 and len(parts) > 1 and not _is_size(digits)):
         return True
     holds_tests = any(part and not part.isdigit() for part in parts[at + 1 :])

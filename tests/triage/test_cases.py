@@ -32,6 +32,8 @@ HASH = "3f2a9c1d5e7b8a6f4c2d1e0f9a8b7c6d5e4f3a2b"
         ),
         *("3f2a9c1", HASH, "commit-1234567", "g3f2a9c1", "deadbee", "20270103-3f2a9c1", "job-12_3f2a9c1.tar.gz!"),
         *("a20270103bcd", "0c4f1a52-7d3e-4b1a-9c2f-5e6d7a8b9c0d", "attempt=2"),
+        *("20270101.3", "2027-01-01_4711", "#4711", "job_4711_1", "4711-3f2a9c1", "artifacts_4711", "gha-123456789-2"),
+        *("2027-01-01T02:00:00+08:00", "year=2027/month=01/day=02", "20270101-2.tar.gz!"),
     ],
 )
 def test_job_numbers_and_commits_leave_the_case(folder):
@@ -43,7 +45,7 @@ def test_job_numbers_and_commits_leave_the_case(folder):
     [
         *("ascend910b/t", "910B2/t", "950/t", "v1.2.3/t", "cann-8.5.0/t", "release-9.0/t", "build-1.2/t", "pr-123/t"),
         *("t/128", "t/7168", "t/65536", "4096/t", "t/b16d128", "t/n_1048576", "t/bf16", "0012/000123", "12345"),
-        *("test_run_2", "test_a[job-1-3f2a9c1]", "test_n_1234567", "rerun_3/t"),
+        *("test_run_2", "test_a[job-1-3f2a9c1]", "test_n_1234567", "rerun_3/t", "nightly/910/t"),
     ],
 )
 def test_chips_versions_and_parameters_stay(name):
@@ -51,6 +53,7 @@ def test_chips_versions_and_parameters_stay(name):
 
 
 def test_a_folder_keeps_what_is_not_generated():
+    assert all(kept in case_of(f"20270101-{kept}/t") for kept in ("910", "910b", "8.5.0"))
     assert case_of("builds/57/master-3f2a9c1/job-12-ascend910b/test_a/88123") == "builds/master/ascend910b/test_a"
     assert case_of(f"20270102_154200_123456/case=t.py%3A%3Aa%5B20270101%5D/{output(1)}") == "t.py::a[20270101]"
 
@@ -103,6 +106,39 @@ def test_branches_that_are_sources_do_not_speak_for_each_other(nights, together)
         for some in [sources] if together else sources:
             faults = auditor.scan(some, nights.store).faults
     assert faults["case", "is_new", "reopened"].rows() == [("master/a", True, 0), ("release/a", False, 0)]
+
+
+@pytest.mark.parametrize(("day", "time"), [(1, "030000"), (2, "020000")])
+@pytest.mark.parametrize("other", ["master", "my-fix"])
+def test_branches_are_known_by_name_from_their_first_scans(nights, other, day, time):
+    nights.dump(1, case="release-1/a")
+    nights.dump(day, time, case=f"{other}/a", racy=False)
+    for branch in ("release-1", other):
+        results = auditor.scan(nights.corpus / branch, nights.store, fail_on="open")
+    assert (results.exit_code, results.faults["case", "state"].rows()) == (1, [("release-1/a", "open")])
+
+
+@pytest.mark.parametrize(("max_age", "state"), [(None, "fixed"), ("5200w", "open")])
+def test_another_folder_of_the_same_night_is_a_fix_only_at_a_desk(nights, max_age, state):
+    for place, time in (("red", "020000"), ("blue", "030000")):
+        nights.dump(1, time, case=f"{place}/a", racy=place == "red")
+        faults = auditor.scan(nights.corpus / place, nights.store, max_age=max_age).faults
+    assert faults["case", "state"].rows() == [("a", state)]
+
+
+def test_sources_that_take_turns_are_branches(nights):
+    for day, place in enumerate(("red", "blue", "red"), 1):
+        nights.dump(day, case=f"{place}/a", racy=place == "red")
+        faults = auditor.scan(nights.corpus / place, nights.store).faults
+    assert faults["case", "state", "reopened"].rows() == [("red/a", "open", 0)]
+
+
+def test_a_hash_that_leaves_the_case_lets_no_sibling_close_a_fault(nights):
+    nights.dump(1, case="1dedccf5f_bug")
+    nights.dump(1, "020100", case="8723196ac_bug", racy=False)
+    assert nights.gate() == (1, "new")
+    nights.dump(1, "020200", case="fd9b02642_bug", name="other", racy=False)
+    assert nights.gate() == (1, "new")
 
 
 def test_a_corpus_that_moves_keeps_its_cases_and_counts_no_dump_twice(tmp_path):

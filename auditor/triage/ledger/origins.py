@@ -5,7 +5,9 @@ another case, and two branches that are given as sources would share theirs. The
 without its dates and job numbers, get a prefix to their case.
 """
 
+import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import takewhile
 
 import polars as pl
@@ -14,6 +16,8 @@ from auditor.triage.cases import case_of
 from auditor.triage.ledger.log import Log
 
 _SAMPLE = 1000
+_BRANCH_WORD = r"master|main|trunk|dev|develop|release|stable|branch|feature|hotfix|pr|mr|v?\d+\.\d+"
+_BRANCH = re.compile(rf"(?<![a-z\d])(?:{_BRANCH_WORD})(?![a-z])", re.IGNORECASE)
 
 
 def more_prefixes(log: Log, known: Mapping[str, str], night: int, with_branches: bool) -> dict[str, str]:
@@ -25,6 +29,17 @@ def more_prefixes(log: Log, known: Mapping[str, str], night: int, with_branches:
     dumps = log.dumps.drop_nulls("kind").select("row", "case", "copy", "time", "is_present", origin=origin)
     found = dict(_parts(log, dumps, origins, known))
     return found or (dict(_branches(dumps, known, night)) if with_branches else {})
+
+
+def with_origins_as_shapes(log: Log) -> Log:
+    """So that, like a dump of other shapes, one of another origin closes no fault on the same night."""
+    origins = {root: case_of(root) for root in log.dumps["root"].unique()}
+    if len(set(origins.values())) < 2:
+        return log
+    origin = pl.col("root").cast(pl.String).replace_strict(origins)
+    dumps = log.dumps.with_columns(shapes=pl.concat_str(origin, "shapes", ignore_nulls=True).cast(pl.Categorical))
+    sightings = log.sightings.drop("shapes").join(dumps["row", "shapes"], on="row", maintain_order="left")
+    return replace(log, dumps=dumps, sightings=sightings)
 
 
 def _parts(
@@ -56,21 +71,20 @@ def _parts(
 
 
 def _branches(dumps: pl.DataFrame, known: Mapping[str, str], night: int) -> Iterator[tuple[str, str]]:
-    """Two origins are branches if a case dumps in both on one night: in one scan, or on more nights than one.
-
-    A corpus that has moved, or a fix in another folder, does neither.
+    """Two origins that share a case are branches if their names say so, if one scan has a night's dumps of both,
+    or if they go on taking turns. A corpus that has moved, or a fix in another folder, does none of these.
     """
     time, origin, is_present = pl.col("time"), pl.col("origin").cast(pl.String), pl.col("is_present")
     dumps = dumps.filter(is_present | pl.col("copy").is_last_distinct())
     shared = dumps.filter(pl.col("origin").n_unique().over("case") > 1).sort("case", "time")
-    meets = (pl.col("case") == pl.col("case").shift()) & (origin != origin.shift()) & (time.diff() < night)
-    meetings = shared.with_columns(
+    turns = shared.with_columns(
         one=pl.min_horizontal(origin, origin.shift()),
         other=pl.max_horizontal(origin, origin.shift()),
-        together=is_present & is_present.shift(),
-    ).filter(meets)
-    lasting = meetings.filter(pl.col("together") | (time - time.min().over("one", "other") >= night))
-    branches = sorted({*lasting["one"], *lasting["other"]})
+        together=is_present & is_present.shift() & (time.diff() < night),
+    ).filter(pl.col("case") == pl.col("case").shift(), origin != origin.shift())
+    is_lasting = pl.col("together") | (time - time.min().over("case", "one", "other") >= night)
+    pairs = turns.with_columns(is_lasting=is_lasting).group_by("one", "other").agg(pl.col("is_lasting").any())
+    branches = sorted({one for *pair, lasts in pairs.rows() if lasts or _are_named_branches(*pair) for one in pair})
     common = len(
         list(takewhile(lambda parts: len(set(parts)) == 1, zip(*(one.split("/") for one in branches), strict=False)))
     )
@@ -79,6 +93,14 @@ def _branches(dumps: pl.DataFrame, known: Mapping[str, str], night: int) -> Iter
         for branch in branches
         if branch not in known and (prefix := "/".join(branch.split("/")[common:]))
     )
+
+
+def _are_named_branches(one: str, other: str) -> bool:
+    """As master beside my-fix. Of paths that have less in common, each must name its own branch."""
+    folders = [set(origin.split("/")) for origin in (one, other)]
+    own = [folders[0] - folders[1], folders[1] - folders[0]]
+    are_named = [any(map(_BRANCH.search, names)) for names in own]
+    return any(are_named) if all(len(names) == 1 for names in own) else all(are_named)
 
 
 def prefixed(prefix: pl.Expr) -> pl.Expr:
