@@ -161,9 +161,9 @@ def write_report(text: str, out: Location) -> None:
 
 def prune(store: Location, keep: int, *, dry_run: bool = False) -> "Pruned":
     """Drop all but the last `keep` runs."""
-    from auditor.store import retention
+    from auditor.triage import pruning
 
-    return retention.prune(os.fspath(store), keep, dry_run)
+    return pruning.prune(os.fspath(store), keep, dry_run)
 
 
 def plan(source: Location | Mapping[str, Any]) -> "list[Plan]":

@@ -63,7 +63,7 @@ def state_counts(totals: Record) -> str:
 def ledger_notes(manifest: Record) -> Iterator[str]:
     ledger = manifest.get("ledger", {})
     for damage in ledger.get("damaged", ()):
-        yield f"An earlier run is damaged, so faults that only it knew may be lost: {damage}"
+        yield f"An earlier run is damaged, and the ledger was rebuilt from what is left: {damage}"
     if unrepeated := ledger.get("unrepeated"):
         advice = "Set case_pattern to the part of a name that stays."
         if pattern := unrepeated["case_pattern"]:

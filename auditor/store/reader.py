@@ -1,8 +1,10 @@
 """Reading a store. Only runs that have a manifest exist for it."""
 
 import json
+import posixpath
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -11,7 +13,7 @@ import polars as pl
 from auditor.errors import AuditorError, OutageError
 from auditor.io.addresses import is_local
 from auditor.store.folder import Folder
-from auditor.store.schema import FORMAT_VERSION, SCHEMAS, manifest_path, table_path
+from auditor.store.schema import FORMAT_VERSION, SCHEMAS, SET_ASIDE, manifest_path, table_path
 
 Result = TypeVar("Result")
 
@@ -31,6 +33,15 @@ def unfinished_runs(folder: Folder) -> list[str]:
 
 def finished_runs(folder: Folder) -> list[str]:
     return [name[:-5] for name in folder.names("runs") if name.endswith(".json") and RUN_ID.fullmatch(name[:-5])]
+
+
+def set_aside(folder: Folder) -> Folder:
+    return replace(folder, root=posixpath.join(folder.root, SET_ASIDE))
+
+
+def remembered_runs(folder: Folder) -> dict[str, Folder]:
+    """In order, the runs from which a ledger is made, each with the folder that has it."""
+    return dict(sorted({run: one for one in (folder, set_aside(folder)) for run in finished_runs(one)}.items()))
 
 
 def required_runs(folder: Folder) -> list[str]:

@@ -97,6 +97,8 @@ LEDGER = {
 }
 SCHEMAS = {"violations": VIOLATIONS, "traces": TRACES, "inputs": INPUTS, **LEDGER}
 PUBLIC_TABLES = ("traces", "violations", "faults", "dumps")
+# Laid out like a store. It has the ledger of runs of format 1 that were pruned before any scan had stored one.
+SET_ASIDE = "_pruned"
 
 
 class Tables(NamedTuple):

@@ -1,13 +1,12 @@
 """From the rows that an audit gave to the results of a run: the ledger, suppressions, verdicts and totals."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import polars as pl
 
 from auditor.store.folder import Folder
-from auditor.store.reader import finished_runs
+from auditor.store.reader import remembered_runs
 from auditor.triage.cases import CASE_VERSION
 from auditor.triage.on_demand import with_ledger
 from auditor.triage.policy import Policy
@@ -27,7 +26,8 @@ def judge(rows: Mapping[str, pl.LazyFrame], record: dict[str, Any], store: Folde
     from auditor.triage.diff import Diff
     from auditor.triage.ledger.build import advance
 
-    ledger = advance(audit, finished_runs(store), partial(stored_results, store)) if store else advance(audit, (), None)
+    earlier = remembered_runs(store) if store else {}
+    ledger = advance(audit, [*earlier], (lambda run: stored_results(earlier[run], run)) if store else None)
     violations = ledger.marked(rows["violations"]).with_columns(
         suppressed=reason_of(Policy.of(record).suppressions, "suppressed")
     )

@@ -10,7 +10,7 @@ import polars as pl
 from auditor.errors import AuditorError, StorageError
 from auditor.store.folder import Folder
 from auditor.store.query import run_query
-from auditor.store.reader import finished_runs, left_out_by, read_manifest, required_runs, scan_table
+from auditor.store.reader import finished_runs, left_out_by, read_manifest, remembered_runs, required_runs, scan_table
 from auditor.triage.on_demand import with_ledger
 from auditor.triage.results import Results
 
@@ -53,10 +53,17 @@ class Store:
         if run not in self._results:
             results = stored_results(self.folder, run)
             if "ledger" not in results.manifest:
-                earlier = self.runs[: self.runs.index(run)]
-                results = with_ledger(results, earlier, self.run)
+                earlier = [one for one in self._remembered if one < run]
+                results = with_ledger(results, earlier, self._remembered_run)
             self._results[run] = results
         return self._results[run]
+
+    @cached_property
+    def _remembered(self) -> dict[str, Folder]:
+        return remembered_runs(self.folder)
+
+    def _remembered_run(self, run: str) -> Results:
+        return self.run(run) if run in self.runs else stored_results(self._remembered[run], run)
 
     def run_id(self, given: str | None) -> str:
         """The last run whose id starts so. The separators of a date or a time do not count."""

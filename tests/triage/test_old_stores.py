@@ -76,3 +76,58 @@ def test_a_damaged_run_stops_no_scan_and_loses_no_fault(nights, table):
     assert nights.gate() == (1, "new", "new")
     printed = cli("diff", nights.store).stdout
     assert ("is damaged" in printed) == (table in ("sightings", "faults"))
+
+
+@pytest.fixture
+def only_run(nights):
+    """A store whose one run alone knows an open fault and a fixed one. Damages the tables that it is given."""
+    for day in (1, 2, 3):
+        nights.dump(day, case="a")
+        nights.dump(day, case="b", racy=day < 3)
+    nights.scan(labels={"commit": "1"})
+    nights.empty()
+    nights.dump(4, case="c", racy=False)
+    run = nights.scan().run
+    auditor.prune(nights.store, keep=1)
+    return lambda *tables: [(nights.store / table_path(table, run)).write_bytes(b"cut") for table in tables]
+
+
+@pytest.mark.parametrize("tables", [["sightings"], ["earlier_dumps", "traces"], ["faults", "cases"]])
+def test_the_only_ledger_is_rebuilt_from_what_is_whole(nights, only_run, tables):
+    kept = "fingerprint", "case", "state", "is_new", "first_seen", "first_labels", "fixed_trace", "seen", "checked"
+    before = auditor.history(nights.store)[kept]
+    only_run(*tables)
+    for _ in range(2):
+        assert nights.gate() == (1, "open", "fixed")
+        assert auditor.history(nights.store)[kept].equals(before)
+    nights.dump(5, case="a", racy=False)
+    assert nights.gate() == (0, "fixed", "fixed")
+
+
+def test_faults_that_are_lost_keep_the_gate_from_passing_until_someone_accepts_it(nights, only_run):
+    only_run(*LEDGER)
+    for day in (5, 6):
+        nights.dump(day, case="c", racy=False)
+        assert nights.gate() == (3,)
+        auditor.prune(nights.store, keep=1)
+    assert "accept the loss" in cli("diff", nights.store).stdout
+    [case] = auditor.diff(nights.store).cases("unchecked")["case"]
+    assert nights.gate(suppress=[{"case": case, "gaps": True, "reason": "rescanned"}]) == (0,)
+
+
+def test_a_prune_before_the_first_new_scan_forgets_nothing(nights):
+    for day, case in enumerate("aabb", 1):
+        nights.dump(day, case=case, racy=case == "a")
+        nights.scan()
+        nights.empty()
+    as_format_1(nights.store)
+    before = nights.fault
+    for keep in (3, 1):
+        auditor.prune(nights.store, keep=keep)
+        assert (len(auditor.open_store(nights.store).runs), nights.fault) == (keep, before)
+    nights.dump(5, case="b", racy=False)
+    assert nights.gate() == (1, "open")
+    auditor.prune(nights.store, keep=1)
+    assert nights.fault == before
+    assert not (nights.store / "_pruned").exists()
+    assert "demo.py:11" in cli("summary", nights.store).stdout

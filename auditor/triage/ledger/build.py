@@ -121,7 +121,7 @@ def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy
         record={
             "includes": list(past.includes),
             "forgotten_until": max(forgotten, default=None),
-            "damaged": past.damaged,
+            "damaged": list(dict.fromkeys(past.damaged)),
         },
     )
 

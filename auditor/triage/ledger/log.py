@@ -11,7 +11,7 @@ from itertools import accumulate
 import polars as pl
 
 from auditor.core.rule import STOPS_AUDIT
-from auditor.triage.ledger.readings import ROOT, Reading, address, hashed
+from auditor.triage.ledger.readings import LOST, ROOT, Reading, address, hashed
 from auditor.triage.policy import Policy
 from auditor.triage.streaming import COPIED_TEXT, in_portions
 from auditor.triage.suppressions import first_fitting
@@ -85,6 +85,7 @@ def load(reading: Reading, policy: Policy) -> Loaded:
         copy=hashed("case", "kind", time, pl.col("name").str.split("/").list.last()),
         case=pl.col("case").hash(),
         time=time,
+        is_lasting=pl.col("kind").is_not_null() | pl.col("trace").str.starts_with(LOST),
         has_gap=reason.is_not_null(),
         stopped_by=reason.str.extract(rf"^[^;]*?(\S+) {STOPS_AUDIT}").cast(pl.Categorical),
         accepted=first_fitting(policy.suppressions, "gaps", today),
@@ -118,7 +119,7 @@ def merge(loaded: Sequence[Loaded], night: int) -> Log:
     sightings = sightings.drop("dump", "reading").join(keys, on="id", maintain_order="left").drop("id")
     ends = list(accumulate(len(one.dumps) for one in loaded))
     names = [(range(end - len(one.dumps), end), one.reading.dumps) for one, end in zip(loaded, ends, strict=True)]
-    return Log(names, dumps.drop("id", "address", "reading"), sightings, overlaps)
+    return Log(names, dumps.drop("id", "address", "reading", "is_lasting"), sightings, overlaps)
 
 
 def without_labels_before(log: Log, run: str, forgotten_until: int) -> Log:
@@ -154,7 +155,7 @@ def _merged_dumps(dumps: pl.DataFrame) -> tuple[pl.DataFrame, list[tuple[str, st
 
     overlaps = dumps.select("root", other=pl.col("root").gather(first)).filter(differs("root")).unique().rows()
     changed = dumps["id"].filter(differs("rules") | differs("kernel"))
-    merged = dumps.filter(is_last, pl.col("is_present") | pl.col("kind").is_not_null())  # an obstacle is no dump
+    merged = dumps.filter(is_last, pl.col("is_present") | pl.col("is_lasting"))  # an obstacle is no dump
     if len(changed):
         rules = pl.col("rules").cast(pl.String).str.split(" ").explode().unique(maintain_order=True).str.join(" ")
         versions = dumps.filter(pl.col("id").is_in(changed.implode())).group_by("id")

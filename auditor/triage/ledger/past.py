@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import polars as pl
@@ -9,9 +10,10 @@ import polars as pl
 from auditor.errors import AuditorError, StorageError
 from auditor.store.reader import NAMED_RUNS, left_out_by
 from auditor.store.schema import CASES, FAULTS
+from auditor.triage.ledger import salvage
 from auditor.triage.ledger.log import Loaded, load
 from auditor.triage.ledger.naming import Naming
-from auditor.triage.ledger.readings import from_ledger
+from auditor.triage.ledger.readings import Reading, from_ledger
 from auditor.triage.policy import Policy
 from auditor.triage.results import Results
 from auditor.triage.streaming import COPIED_TEXT
@@ -54,29 +56,43 @@ def last_manifest(runs: Sequence[str], open_run: Callable[[str], Results]) -> di
 
 
 def gather(runs: Sequence[str], open_run: Callable[[str], Results], naming: Naming, policy: Policy) -> Past:
-    """Back from the last run until a ledger includes the rest. A run without a whole one gives its own findings."""
-    past, wanted, has_ledger = Past(includes=runs[-NAMED_RUNS:]), list(runs), False
+    """Back from the last run until a ledger includes the rest. A run without a whole one gives what it still has."""
+    past, wanted, has_memory = Past(includes=runs[-NAMED_RUNS:]), list(runs), False
 
-    def take_ledger(results: Results) -> Loaded:
-        record = results.manifest["ledger"]
-        loaded = load(naming.renamed(from_ledger(results), Naming(**record["naming"])), policy)
-        if not has_ledger:
-            past.faults, past.retirements = _fault_memory(results.scan("faults")), _retirements(results.scan("cases"))
-            past.forgotten_until = record["forgotten_until"]
-        return loaded
+    def attempt(read: Callable[..., Result], *arguments: object) -> Result | None:
+        return _attempt(read, past.damaged, *arguments)
 
-    def take_findings(results: Results) -> Loaded:
-        return load(naming.reading_of(results), policy)
+    def take(results: Results, read: Callable[[], Reading]) -> bool:
+        if loaded := attempt(lambda: load(read(), policy)):
+            past.loaded.insert(0, loaded)
+            past.results.insert(0, results)
+        return loaded is not None
+
+    def take_run(results: Results) -> None:
+        nonlocal wanted, has_memory
+        if not (record := results.manifest.get("ledger")):
+            take(results, lambda: naming.reading_of(results))
+            return
+        made, faults = Naming(**record["naming"]), partial(results.scan, "faults")
+        if take(results, lambda: naming.renamed(from_ledger(results), made)):
+            wanted = left_out_by(results.manifest, wanted)
+        elif take(results, lambda: naming.reading_of(results)) and set(record["includes"][-1:]) <= set(runs):
+            return  # the runs that its ledger was made from are all here
+        elif take(results, lambda: naming.renamed(salvage.from_faults(faults().collect(), results.run or ""), made)):
+            faults = partial(salvage.all_settled, faults())
+        elif results.manifest.get("diff", {}).get("open_errors"):
+            take(results, lambda: salvage.loss(results.run or ""))
+            return
+        if not has_memory:
+            has_memory, past.forgotten_until = True, record["forgotten_until"]
+            if (memory := attempt(lambda: _fault_memory(faults()))) is not None:
+                past.faults = memory
+            if (retirements := attempt(lambda: _retirements(results.scan("cases")))) is not None:
+                past.retirements = retirements
 
     while wanted:
-        if not (results := _attempt(open_run, past.damaged, wanted.pop())):
-            continue
-        if "ledger" in results.manifest and (loaded := _attempt(take_ledger, past.damaged, results)):
-            wanted, has_ledger = left_out_by(results.manifest, wanted), True
-        elif not (loaded := _attempt(take_findings, past.damaged, results)):
-            continue
-        past.loaded.insert(0, loaded)
-        past.results.insert(0, results)
+        if results := attempt(open_run, wanted.pop()):
+            take_run(results)
     return past
 
 

@@ -15,6 +15,8 @@ from auditor.triage.results import Results
 _OUTPUT_TIME = r"/output_[0-9]{8}_[0-9]{6}(?:_[0-9]{6})?"
 # Where a trace's name starts.
 ROOT = pl.col("trace").str.strip_suffix(pl.col("name"))
+# Starts the name of the gap that stands for a ledger which could not be read.
+LOST = "lost-ledger/"
 _DUMP = (
     "trace",
     "kind",
