@@ -63,6 +63,8 @@ class Members:
         if begins_a_tar(head):
             tar = Tar(stream, can_seek=not self.is_compressed)
             for entry in tar.entries():
+                if not entry.modified:  # as in a reproducible archive
+                    entry = entry._replace(modified=self._file.modified)
                 yield entry, partial(_load, tar.read, entry)
         elif not self.is_compressed and (head.startswith(b"PK") or zipfile.is_zipfile(stream)):
             self.has_index = True

@@ -266,6 +266,16 @@ def test_an_archive_that_cannot_be_opened_counts_until_a_later_night(nights):
     assert nights.gate() == (0,)
 
 
+def test_dumps_without_a_time_have_that_of_their_archive(nights):
+    folder = nights.add("a", kernel())
+    with tarfile.open(packed := nights.store.with_name("a.tar"), "w") as archive:
+        archive.add(folder, "a", filter=lambda member: setattr(member, "mtime", 0) or member)
+    os.utime(packed, (1767319200,) * 2)
+    for _ in range(2):
+        auditor.scan(packed, nights.store)
+    assert (nights.fault["first_seen"].timestamp(), nights.fault["seen"]) == (1767319200, 1)
+
+
 def test_two_tests_of_one_kernel_in_one_output_folder(samples, nights):
     for name, time in (("up_gdr_medium", "020000"), ("up_gdr_small", "020030")):
         with (
