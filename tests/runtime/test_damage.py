@@ -151,6 +151,20 @@ def test_launches_of_a_single_task(tmp_path):
     assert found(dump.save(tmp_path)) == []
 
 
+@pytest.mark.parametrize("program", [False, True])
+@pytest.mark.parametrize("outputs", [[OUT], [OUT, IN]])
+@pytest.mark.parametrize("sizes", [(1, 1, 1), (1, 2), (2, 1, 1, 3, 1)])
+def test_launches_that_only_write(tmp_path, sizes, outputs, program):
+    dump = Builder()
+    for size in sizes:
+        for tile in range(size):
+            dump.task(*(write(one, (8 * tile, 0), (8, 64), cells=(tile,)) for one in outputs), root=0)
+        dump.next_sequence(0)
+    assert found(dump.save(tmp_path, program=program)) == []
+    edit(tmp_path, "mem_rawtensor_access.csv", lambda lines: lines[:-1])
+    assert verdict(tmp_path)[0] == "incomplete"
+
+
 def test_a_finding_names_its_launch_and_a_repeated_sequence_counts_once(tmp_path):
     dump = Builder()
     for number, row in ((0, 8), (1, 8), (1, 0), (2, 0), (None, 8)):

@@ -104,17 +104,20 @@ def _match(
     table: Table, stretches: list[Stretch], topo: list[Stretch], sequences: list[Sequence], places: dict[int, list[int]]
 ) -> bool:
     """Give each stretch to the next sequence of its number. False if some are left over."""
-    index, stretches_left = 0, Counter(stretch.seq for stretch in stretches) if table is SLOT_ACCESSES else Counter()
+    index, stretches_left = 0, Counter(stretch.seq for stretch in stretches) if len(places) < len(topo) else Counter()
     for stretch in stretches:
         alike = places.get(stretch.seq, [])
         first = bisect_left(alike, index)
         if first == len(alike):
             return False
         index, count = alike[first], 1
-        if table is SLOT_ACCESSES and len(alike) > 1:
+        if len(alike) > 1:
             spare = len(alike) - first - stretches_left[stretch.seq]
-            count, is_sure = _launches_in(stretch, index, spare, stretches_left[stretch.seq] == 1, topo)
             stretches_left[stretch.seq] -= 1
+        if table is MEMORY and len(alike) > 1:
+            count = _launches_of_one_task(stretch, index, spare, topo)
+        elif table is SLOT_ACCESSES and len(alike) > 1:
+            count, is_sure = _launches_in(stretch, index, spare, not stretches_left[stretch.seq], topo)
             if count == 1:  # the slot log can skip a launch, so prefer a sequence that has all the stretch's tasks
                 roomy = (at for at in alike[first : first + 1 + max(spare, 0)] if topo[at].top_key >= stretch.top_key)
                 index = next(roomy, index)
@@ -126,6 +129,20 @@ def _match(
             sequence.rows[table] = start, stretch.start + stretch.rows if number == count - 1 else start + share
         index += count
     return True
+
+
+def _launches_of_one_task(stretch: Stretch, index: int, spare: int, topo: list[Stretch]) -> int:
+    """How many sequences from `index` on a stretch of the memory file covers.
+
+    Where a launch has only the writes of one task, nothing marks its end if the next starts with that task too.
+    """
+    last = index
+    while last - index < spare and stretch.first_rank & 1 and topo[last].top_key == stretch.first_key:
+        if (topo[last + 1].seq, topo[last + 1].mark) != (stretch.seq, topo[index].mark):
+            break
+        last += 1
+    count = last - index + 1
+    return 1 if stretch.head % count else count
 
 
 def _launches_in(
