@@ -81,6 +81,14 @@ def test_reshapes_of_a_tiny_buffer_need_no_element_size(tmp_path):
     assert found(dump.save(tmp_path)) == [("write-write-race", "error", [65536, 131072])]
 
 
+def test_a_tensor_that_is_both_copied_and_merely_listed_is_a_bound(tmp_path):
+    loads = [read(OUT, (0, 0), (8, 64)), read(OUT, use="accumulator")]
+    folder = unordered(tmp_path, loads, [write(OUT, (8, 0), (8, 64))])
+    replace_in(folder, "program.json", '"incasts": [[0, []], [1, []]]', '"incasts": [[0, []], [0, []]]')
+    replace_in(folder, "program.json", '"ioperands": [1]', '"ioperands": [0]')
+    assert found(folder, **RACES) == [("read-write-race", "warning", PAIR)]
+
+
 def test_hubs_touch_nothing_but_carry_order(tmp_path):
     dump = Builder()
     hub = dump.task(read(IN), write(IN), after=[dump.task(write(OUT))], core=HUB)

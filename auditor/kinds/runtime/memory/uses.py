@@ -180,13 +180,17 @@ def _matched(ends: list[Operand], rows: int) -> list[Operand]:
     """Give the ops that touch a tensor to the rows that list it."""
     if len(ends) == 1:
         return ends * rows
-    ends = [end for end in ends if end.use is not Use.NONE]
+    ends, all_ends = [end for end in ends if end.use is not Use.NONE], len(ends)
     if len(ends) == rows:
         tiles = [copy.tile[:1] if end.ops and (copy := copy_of(end.ops[0])) else [] for end in ends]
         positions = [item for tile in tiles for item in tile if isinstance(item, Position)]
         if len(positions) == rows:
             return [ends[at] for at in sorted(range(rows), key=positions.__getitem__)]
-    return [_merged(ends) if ends else _NO_ACCESS] * rows
+    merged = _merged(ends) if ends else _NO_ACCESS
+    # Some row is then no access, and any may be that one.
+    if len(ends) < min(rows, all_ends) and Use.NONE < merged.use <= Use.PACKED:
+        merged = Operand(Use.BOUND, Box.BUFFER, merged.is_atomic, merged.ops)
+    return [merged] * rows
 
 
 def _merged(ends: list[Operand]) -> Operand:
