@@ -11,7 +11,7 @@ from auditor.errors import AuditorError, UnavailableError
 from auditor.kinds.registry import KINDS
 from auditor.settings import load_settings
 from tests.runtime.builder import IN, OUT, TEMP, Builder, path_of, read, write
-from tests.runtime.helpers import FRAGMENT, copy_of, edit, replace_in, strip_to_cells, verdict
+from tests.runtime.helpers import FRAGMENT, copy_of, edit, replace_in, strip_to_cells, unpack, verdict
 from tests.support import EXAMPLES
 
 
@@ -142,3 +142,12 @@ def test_select_and_ignore_take_kinds_and_the_memory_rules():
     ]
     with pytest.raises(AuditorError, match="did you mean 'memory'"):
         load_settings(ignore="memroy")
+
+
+@pytest.mark.parametrize("layout", [{"separators": (",", ":")}, {"indent": 80, "sort_keys": True}])
+def test_a_program_in_any_layout_shows_a_root_that_the_compiled_table_lost(samples, tmp_path, layout):
+    folder = unpack(samples / "kernels/mistakes", "output_loop_skipped", tmp_path)
+    edit(folder, "static_topo.csv", lambda lines: [line for line in lines if line[0] != lines[-1][0]])
+    program = json.loads((folder / "program.json").read_text())
+    (folder / "program.json").write_text(json.dumps({"functions": program["functions"][::-1]}, **layout))
+    assert verdict(folder, select="lost-result") == ("incomplete", "static_topo.csv stops before the last op")

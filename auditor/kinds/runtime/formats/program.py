@@ -4,6 +4,7 @@ The file can be many times the size of the tables. One pass finds where the part
 is decoded when it is first asked for.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +25,7 @@ from auditor.kinds.runtime.formats.program_schema import (
 from auditor.kinds.runtime.formats.tables import PROGRAM
 
 _ROOT, _LEAF = 2, 3
+_FIRST_OP = re.compile(rb"\[\s*\{")
 # The size in half bytes of each `datatype`.
 _NIBBLES = (1, 2, 4, 8, 16, 2, 4, 8, 4, 1, 2, 2, 4, 8, 16, 2, 16, 2, 2, 2, 2, 2, 1, 1)
 # Ops that the compiler adds carry a line of its own sources.
@@ -125,7 +127,7 @@ class _Root:
 
     @property
     def has_ops(self) -> bool:
-        return b"{" in bytes(memoryview(self._function.operations)[:256])
+        return bool(_FIRST_OP.match(memoryview(self._function.operations)))
 
     @cached_property
     def calls(self) -> dict[int, Operation]:
