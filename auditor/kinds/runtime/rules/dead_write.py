@@ -47,7 +47,7 @@ def collect(batch: Batch) -> _Seen | None:
     if not (len(writes) or (batch.is_piece and roots)):
         return None
     reads = Operands(
-        listed.rows.filter("is_internal", ~pl.col("write")).select("sequence", "base").unique(), real.vectors
+        listed.rows.filter(~pl.col("is_argument"), ~pl.col("write")).select("sequence", "base").unique(), real.vectors
     )
     reads = reads.with_columns(run=launches_of(batch, reads), read=seq[reads["sequence"]])
     last_reads = reads.rows.group_by(_BUFFER).agg(pl.col("read").max())
