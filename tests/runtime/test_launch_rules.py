@@ -123,3 +123,10 @@ def test_an_unknown_first_axis_is_as_long_as_its_buffer(tmp_path):
     root = {"hash": str((1 << 64) - 1), "graphtype": 2, "rawtensors": [{"rawmagic": 0, "datatype": 7}]}
     replace_in(folder, "program.json", '"functions": [', f'"functions": [{json.dumps(root)}, ')
     assert auditor.check(folder, select="out-of-bounds").violations["severity"].to_list() == ["error"]
+
+
+@pytest.mark.parametrize(
+    ("access", "shape", "expected"), [(write, (8, 64), ["error"]), (read, (8, 64), ["warning"]), (write, (0, 64), [])]
+)
+def test_any_box_leaves_an_empty_argument(rules_of, access, shape, expected):
+    assert rules_of("out-of-bounds", [access(replace(OUT, base=0, shape=(0, 64)), shape=shape)]) == expected

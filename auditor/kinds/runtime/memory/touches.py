@@ -121,6 +121,15 @@ def real_operands(batch: Batch) -> Operands:
     return replace(operands, rows=rows.with_columns(arena=arena, overruns=operands.views.overruns()))
 
 
+def on_empty_tensors(batch: Batch) -> Operands:
+    """Plain copies of something into or out of a tensor that has no bytes. Those are not among the real operands."""
+    listed, vectors = listed_operands(batch), batch.vectors
+    rows = np.flatnonzero(listed["base"] == listed["end"])
+    extent, use = listed["extent"][rows], listed["use"][rows]
+    is_empty = vectors.having(vectors.values == 0)[extent] & ~vectors.having(vectors.values < 0)[extent]
+    return listed.take(rows[is_empty & ((use == Use.PLAIN) | (use >= Use.UNKNOWN))]).where(~pl.col("has_zero"))
+
+
 def _not_as_logged(batch: Batch, listed: Operands, is_chosen: Bools) -> Iterable[Operands]:
     table = _meanings(batch)[0]
 

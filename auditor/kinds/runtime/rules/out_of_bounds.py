@@ -12,12 +12,15 @@ at an offset that the device computes.
 **Remedy:** correct the offset, or cut the last tile to the tensor with `valid_shape`.
 """
 
+import polars as pl
+
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.tasks import Task
 from auditor.kinds.runtime.evidence.witness import Row, Site, tensor_of
 from auditor.kinds.runtime.formats.tables import MEMORY
-from auditor.kinds.runtime.memory.touches import program_gaps, real_operands, with_tasks
+from auditor.kinds.runtime.memory.operands import Operands
+from auditor.kinds.runtime.memory.touches import on_empty_tensors, program_gaps, real_operands, with_tasks
 from auditor.kinds.runtime.memory.uses import DOUBTS, Use
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site
@@ -25,9 +28,13 @@ from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site
 
 def check(batch: Batch) -> Faults:
     operands = real_operands(batch)
-    if not operands.rows["overruns"].any():
-        return
-    strays = operands.where(operands.rows["overruns"].to_numpy())
+    if operands.rows["overruns"].any():
+        yield from _faults(batch, operands.where(pl.col("overruns")))
+    if (batch.accesses["base"] == batch.accesses["end"]).any() and len(strays := on_empty_tensors(batch)):
+        yield from _faults(batch, strays)
+
+
+def _faults(batch: Batch, strays: Operands) -> Faults:
     yield from program_gaps(strays, batch.dumps)
     strays = strays.where((strays["use"] == Use.PLAIN) | (strays["use"] == Use.UNKNOWN) & strays["write"].astype(bool))
     yield from faults_by_site(with_tasks(batch, strays), batch.dumps, _argue)
