@@ -12,6 +12,7 @@ _PYPTO_IMPORT = re.compile(r"^[ \t]*(?:from|import) [\w., ]*\bpypto\b(?:[\w., ]*
 _CODE = re.compile(r"@|(?:def|class|with|for) ")
 # Where code or an assignment starts at the left margin.
 _PART = re.compile(rf"^(?={_CODE.pattern}|\w[^\n(=]*=)", re.MULTILINE)
+_MAY_BE_SECRET = re.compile(r"""['"]|^[A-Z_]+ *[:=] *[^\d\s(\[]""")
 
 
 class SourceFile(NamedTuple):
@@ -23,7 +24,7 @@ class SourceFile(NamedTuple):
 
 
 class SourceRoot:
-    """Reports get published, so it gives only Python files that import PyPTO, and none from outside the folder."""
+    """Reports get published, so it gives only Python files, and none from outside the folder."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self._root = Path(folder or os.curdir).resolve()
@@ -55,21 +56,19 @@ class SourceRoot:
             text = path.read_text(encoding="utf-8-sig", errors="replace")
         except (OSError, ValueError, RuntimeError):
             return None
-        if not (imports := _PYPTO_IMPORT.findall(text)):
-            return None
-        lines = "".join(_kernel_code(text, imports)).removesuffix("\n").split("\n")  # a form feed ends no line
+        lines = "".join(_kernel_code(text)).removesuffix("\n").split("\n")  # a form feed ends no line
         return SourceFile(within.as_posix(), lines, status.st_mtime)
 
 
-def _kernel_code(text: str, imports: list[str]) -> Iterator[str]:
-    """The parts of a module. One that has a string and is no code for PyPTO may hold a token, and is left blank."""
-    names = set(re.findall(r"\w+", " ".join(imports))) - {"from", "import", "as"}
+def _kernel_code(text: str) -> Iterator[str]:
+    """The parts of a module. A constant, or a string outside code for PyPTO, may be a token, and is left blank."""
+    names = {"pypto", *re.findall(r"\w+", " ".join(_PYPTO_IMPORT.findall(text)))} - {"from", "import", "as"}
     uses_pypto = re.compile(r"^@(?:{0})\b|(?<![\w.])(?:{0})(?:\.\w+)*\(".format("|".join(names)))
     is_decorated = False
     for part in _PART.split(text):
         is_kernel = is_decorated or bool(_CODE.match(part) and uses_pypto.search(part))
         is_decorated = is_kernel and part.startswith("@")
-        yield part if is_kernel or not re.search("['\"]", part) else "\n" * part.count("\n")
+        yield part if is_kernel or not _MAY_BE_SECRET.search(part) else "\n" * part.count("\n")
 
 
 def _defines(file: SourceFile, kernel: str | None) -> bool:

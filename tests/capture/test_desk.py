@@ -119,6 +119,7 @@ def test_no_line_that_a_dump_names_shows_a_secret(tmp_path, name, text):
 @pytest.mark.parametrize(
     "text",
     [
+        "from .common import *\n\ndef helper(x, y):\n    y[:] = x",
         "import pypto as pto\n\ndef k():\n    y[:] = pto.cast(x, 'f')",
         "from pypto import (\n    cast)\ndef k():\n    y[:] = cast(x, 'f')",
         "import pypto\n@pypto.frontend.jit\ndef k():\n    y[:] = x  # it's a copy",
