@@ -44,7 +44,8 @@ def case_trouble(case: Record) -> str:
     faults = f" It has {count(case['open_faults'], 'open fault')}." if case["open_faults"] else ""
     if case["state"] == "missing":
         return f"No dump since {moment(case['dumped_at'])}.{faults}"
-    return f"{case['name']}: {case['reason']}.{faults}"
+    name = f"{case['name']}: " * (case["name"] != case["case"])
+    return f"{name}{case['reason']}.{faults}"
 
 
 def state_counts(totals: Record) -> str:

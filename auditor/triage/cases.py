@@ -68,7 +68,8 @@ def _is_job_number(parts: list[str], at: int) -> bool:
     if (at and _JOB_FOLDER.fullmatch(parts[at - 1])) or (len(digits) >= 7 and len(parts) > 1 and not _is_size(digits)):
         return True
     holds_tests = any(part and not part.isdigit() for part in parts[at + 1 :])
-    is_long = len(digits) >= (4 if holds_tests else 5) and not digits.startswith("0")
+    leads = holds_tests and not any(parts[:at]) and int(digits[-30:]) % 64 > 0
+    is_long = len(digits) >= (3 if leads else 4 if holds_tests else 5) and not digits.startswith("0")
     return is_long and len(parts) > 1 and int(digits[:30]).bit_count() > 1
 
 

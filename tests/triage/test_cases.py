@@ -33,7 +33,7 @@ HASH = "3f2a9c1d5e7b8a6f4c2d1e0f9a8b7c6d5e4f3a2b"
         *("3f2a9c1", HASH, "commit-1234567", "g3f2a9c1", "deadbee", "20270103-3f2a9c1", "job-12_3f2a9c1.tar.gz!"),
         *("a20270103bcd", "0c4f1a52-7d3e-4b1a-9c2f-5e6d7a8b9c0d", "attempt=2"),
         *("20270101.3", "2027-01-01_4711", "#4711", "job_4711_1", "4711-3f2a9c1", "artifacts_4711", "gha-123456789-2"),
-        *("2027-01-01T02:00:00+08:00", "year=2027/month=01/day=02", "20270101-2.tar.gz!"),
+        *("2027-01-01T02:00:00+08:00", "year=2027/month=01/day=02", "20270101-2.tar.gz!", "101"),
     ],
 )
 def test_job_numbers_and_commits_leave_the_case(folder):
@@ -45,7 +45,7 @@ def test_job_numbers_and_commits_leave_the_case(folder):
     [
         *("ascend910b/t", "910B2/t", "950/t", "v1.2.3/t", "cann-8.5.0/t", "release-9.0/t", "build-1.2/t", "pr-123/t"),
         *("t/128", "t/7168", "t/65536", "4096/t", "t/b16d128", "t/n_1048576", "t/bf16", "0012/000123", "12345"),
-        *("test_run_2", "test_a[job-1-3f2a9c1]", "test_n_1234567", "rerun_3/t", "nightly/910/t"),
+        *("test_run_2", "test_a[job-1-3f2a9c1]", "test_n_1234567", "rerun_3/t", "nightly/910/t", "768/t", "seq/200/t"),
     ],
 )
 def test_chips_versions_and_parameters_stay(name):
@@ -108,14 +108,24 @@ def test_branches_that_are_sources_do_not_speak_for_each_other(nights, together)
     assert faults["case", "is_new", "reopened"].rows() == [("master/a", True, 0), ("release/a", False, 0)]
 
 
-@pytest.mark.parametrize(("day", "time"), [(1, "030000"), (2, "020000")])
-@pytest.mark.parametrize("other", ["master", "my-fix"])
-def test_branches_are_known_by_name_from_their_first_scans(nights, other, day, time):
-    nights.dump(1, case="release-1/a")
-    nights.dump(day, time, case=f"{other}/a", racy=False)
-    for branch in ("release-1", other):
-        results = auditor.scan(nights.corpus / branch, nights.store, fail_on="open")
-    assert (results.exit_code, results.faults["case", "state"].rows()) == (1, [("release-1/a", "open")])
+@pytest.mark.parametrize(
+    ("one", "other", "day", "are_apart"),
+    [
+        ("release", "master", 1, True),
+        ("release-1.0", "release-1.1", 2, True),
+        ("main", "my-fix", 1, True),
+        ("test_a", "test_b", 2, True),
+        ("910b", "950", 1, True),
+        ("main-12", "main-13", 2, False),
+        ("0.2.0.dev45", "0.2.0.dev46", 2, False),
+    ],
+)
+def test_sources_are_told_apart_by_name_from_their_first_scans(nights, one, other, day, are_apart):
+    nights.dump(1, case=f"{one}/a")
+    nights.dump(day, "030000", case=f"{other}/a", racy=False)
+    for source in (one, other):
+        faults = auditor.scan(nights.corpus / source, nights.store).faults
+    assert faults["case", "state"].rows() == [(f"{one}/a", "open") if are_apart else ("a", "fixed")]
 
 
 @pytest.mark.parametrize(("max_age", "state"), [(None, "fixed"), ("5200w", "open")])
@@ -127,9 +137,10 @@ def test_another_folder_of_the_same_night_is_a_fix_only_at_a_desk(nights, max_ag
 
 
 def test_sources_that_take_turns_are_branches(nights):
-    for day, place in enumerate(("red", "blue", "red"), 1):
+    for day, place in enumerate(("red", "blue", "red", "blue"), 1):
         nights.dump(day, case=f"{place}/a", racy=place == "red")
         faults = auditor.scan(nights.corpus / place, nights.store).faults
+        assert day == 4 or faults["case"].to_list() == ["a"]
     assert faults["case", "state", "reopened"].rows() == [("red/a", "open", 0)]
 
 

@@ -16,8 +16,9 @@ from auditor.triage.cases import case_of
 from auditor.triage.ledger.log import Log
 
 _SAMPLE = 1000
-_BRANCH_WORD = r"master|main|trunk|dev|develop|release|stable|branch|feature|hotfix|pr|mr|v?\d+\.\d+"
-_BRANCH = re.compile(rf"(?<![a-z\d])(?:{_BRANCH_WORD})(?![a-z])", re.IGNORECASE)
+_BRANCH = r"master|main|trunk|dev|develop|stable|(?:release|pr|mr)(?:[-_]?\d[\d.]*)?|(?:branch|feature|hotfix).*"
+_VERSION_CHIP_OR_TEST = r"v?\d\d?\.\d\d?|ascend\w+|[39]\d0[a-p]\d?|^test_.+"
+_OWN_NAME = re.compile(rf"(?<![a-z\d.])(?:{_BRANCH}|{_VERSION_CHIP_OR_TEST})(?![a-z\d])")
 
 
 def more_prefixes(log: Log, known: Mapping[str, str], night: int, with_branches: bool) -> dict[str, str]:
@@ -72,7 +73,7 @@ def _parts(
 
 def _branches(dumps: pl.DataFrame, known: Mapping[str, str], night: int) -> Iterator[tuple[str, str]]:
     """Two origins that share a case are branches if their names say so, if one scan has a night's dumps of both,
-    or if they go on taking turns. A corpus that has moved, or a fix in another folder, does none of these.
+    or if they go on taking turns. A corpus that has moved, or one dump from another folder, does none of these.
     """
     time, origin, is_present = pl.col("time"), pl.col("origin").cast(pl.String), pl.col("is_present")
     dumps = dumps.filter(is_present | pl.col("copy").is_last_distinct())
@@ -80,9 +81,12 @@ def _branches(dumps: pl.DataFrame, known: Mapping[str, str], night: int) -> Iter
     turns = shared.with_columns(
         one=pl.min_horizontal(origin, origin.shift()),
         other=pl.max_horizontal(origin, origin.shift()),
-        together=is_present & is_present.shift() & (time.diff() < night),
+        together=is_present & is_present.shift(),
+        meets=time.diff() < night,
     ).filter(pl.col("case") == pl.col("case").shift(), origin != origin.shift())
-    is_lasting = pl.col("together") | (time - time.min().over("case", "one", "other") >= night)
+    meets = pl.col("meets")
+    go_on = (time.max() - time.min() >= night) & ((meets.sum() > 1) | (pl.len() > 2))
+    is_lasting = (pl.col("together") & meets) | go_on.over("case", "one", "other")
     pairs = turns.with_columns(is_lasting=is_lasting).group_by("one", "other").agg(pl.col("is_lasting").any())
     branches = sorted({one for *pair, lasts in pairs.rows() if lasts or _are_named_branches(*pair) for one in pair})
     common = len(
@@ -96,11 +100,11 @@ def _branches(dumps: pl.DataFrame, known: Mapping[str, str], night: int) -> Iter
 
 
 def _are_named_branches(one: str, other: str) -> bool:
-    """As master beside my-fix. Of paths that have less in common, each must name its own branch."""
-    folders = [set(origin.split("/")) for origin in (one, other)]
+    """As master beside my-fix, but not main-12 beside main-13. Paths that have less in common each need such a name."""
+    folders = [set(origin.lower().split("/")) for origin in (one, other)]
     own = [folders[0] - folders[1], folders[1] - folders[0]]
-    are_named = [any(map(_BRANCH.search, names)) for names in own]
-    return any(are_named) if all(len(names) == 1 for names in own) else all(are_named)
+    names = [{name for folder in some for name in _OWN_NAME.findall(folder)} for some in own]
+    return names[0] != names[1] and (all(names) or all(len(some) == 1 for some in own))
 
 
 def prefixed(prefix: pl.Expr) -> pl.Expr:
