@@ -17,6 +17,7 @@ from typing import Any
 from auditor.core.discovery import Archive
 from auditor.core.kind import Trace
 from auditor.errors import AuditorError, UnreadableError
+from auditor.io.addresses import is_local
 from auditor.io.frontier import Frontier
 from auditor.io.listing import Source
 from auditor.io.storage import retry_through_outage
@@ -48,6 +49,7 @@ class Driver:
         self._waiting: list[tuple[float, int, Ticket]] = []  # the costliest first, so that none is left for the end
         self._waiting_bytes, self._entries, self._numbers = 0, 0, itertools.count()
         self._readers, self._counting = Readers(), threading.Lock()
+        self.is_all_local = all(is_local(place.fs) for place in (*sources, job.store) if place)
         self.tally = Tally()
         self.receipts: list[Receipt] = []
         self.found: set[int] = set()

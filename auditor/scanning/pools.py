@@ -10,6 +10,7 @@ import polars as pl
 
 from auditor.scanning.driver import Driver
 from auditor.scanning.executors.pool import Pool, ThreadPool
+from auditor.scanning.executors.processes import ProcessPool
 from auditor.scanning.progress import Progress, Tally
 from auditor.settings import Settings
 
@@ -19,11 +20,16 @@ CLUSTER_SECONDS = 6.0
 _LIKELY_WORKERS = 32
 # The interpreter lock lets threads gain about this much on large dumps.
 _THREAD_GAIN = 3
+# So much estimated interpreter work pays for a child process.
+CHILD_SECONDS = 0.5
+_MOST_PROCESSES = 8
+# A job that began here on a guess moves to a cluster once it is known to cost this much.
+_OUTGROWN_SECONDS = 18.0
 
 
 def run_here(driver: Driver, settings: Settings) -> None:
-    driver.list_here(_thread_count(settings), _is_large)
-    with closing(_threads(settings, driver.tally)) as pool:
+    _list_a_start(driver, settings)
+    with closing(_pool_here(driver, settings)) as pool:
         driver.run(pool)
 
 
@@ -38,21 +44,26 @@ def run_anywhere(driver: Driver, settings: Settings, is_second_try: bool, progre
     if is_given:
         driver.list_here(_LIKELY_WORKERS, lambda tally: tally.listing_seconds > 0)
     else:
-        driver.list_here(_thread_count(settings), _is_large)
-    if not driver.has_work or not (is_given or is_second_try or tally.listed < 1 or _is_large(tally)):
-        with closing(_threads(settings, tally)) as threads:
+        _list_a_start(driver, settings)
+    is_small = not _is_large(tally) and (tally.listed == 1 or _process_count(driver, settings) > 1)
+    if not driver.has_work or (is_small and not is_given and not is_second_try):
+        with closing(_pool_here(driver, settings)) as pool:
             if driver.has_work:
                 progress.stage("Auditing")
                 started = time.monotonic()
-                driver.run(threads, lambda: _thread_count(settings) > 1 and _is_slow(tally, time.monotonic() - started))
+                driver.run(pool, lambda: _thread_count(settings) > 1 and _is_slow(tally, time.monotonic() - started))
             if not driver.has_work:
-                yield threads
+                yield pool
                 return
     progress.stage("Connecting to the cluster" if is_given else "Starting a local cluster")
     with closing(_cluster(settings, address, tally)) as cluster:
         progress.stage("Auditing")
         driver.run(cluster)
         yield cluster
+
+
+def _list_a_start(driver: Driver, settings: Settings) -> None:
+    driver.list_here(_thread_count(settings), lambda tally: _is_large(tally) or _process_count(driver, settings) > 1)
 
 
 def _is_large(tally: Tally) -> bool:
@@ -63,6 +74,8 @@ def _is_large(tally: Tally) -> bool:
 
 def _is_slow(tally: Tally, seconds: float) -> bool:
     """Whether a job that looked small is not, as one with many findings. Compiling the routines does not make it so."""
+    if tally.listing_seconds + tally.cost > _OUTGROWN_SECONDS:
+        return True
     done = tally.cost_done
     return tally.failed > 0 and done > 0 and seconds * (tally.cost - done) / done > 10 * CLUSTER_SECONDS
 
@@ -72,9 +85,24 @@ def _thread_count(settings: Settings) -> int:
     return settings.workers or _cores() + (_cores() > 1)
 
 
-def _threads(settings: Settings, tally: Tally) -> ThreadPool:
-    """Tiny traces are mostly interpreter work, for which threads only fight."""
-    return ThreadPool(1 if 2 * tally.overhead > tally.cost else _thread_count(settings), settings.trace_timeout)
+def _is_tiny_traces(tally: Tally) -> bool:
+    """They are mostly interpreter work, for which threads only fight."""
+    return 2 * tally.overhead > tally.cost
+
+
+def _process_count(driver: Driver, settings: Settings) -> int:
+    """With this one. Other file systems than the local one may exist in this process alone."""
+    tally = driver.tally
+    if not (driver.is_all_local and _is_tiny_traces(tally)):
+        return 1
+    worthwhile = int(tally.overhead / max(tally.listed, 0.02) / CHILD_SECONDS)
+    return max(1, min(worthwhile, settings.workers or min(_cores(), _MOST_PROCESSES)))
+
+
+def _pool_here(driver: Driver, settings: Settings) -> Pool:
+    if (processes := _process_count(driver, settings)) > 1:
+        return ProcessPool(processes, settings.trace_timeout)
+    return ThreadPool(1 if _is_tiny_traces(driver.tally) else _thread_count(settings), settings.trace_timeout)
 
 
 def _cluster(settings: Settings, address: str | None, tally: Tally) -> Pool:

@@ -1,1 +1,1 @@
-"""Where work runs: threads, dask or a child process. Nothing else knows of those."""
+"""Where work runs: threads, child processes or dask. Nothing else knows of those."""
