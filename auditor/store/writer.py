@@ -17,8 +17,9 @@ from auditor.store.reader import RUN_TIME, finished_runs, read_manifest, start_o
 from auditor.store.retention import remove_tables_without_manifest
 from auditor.store.schema import FORMAT_VERSION, SCHEMAS, manifest_path, table_path, work_path
 
-# Reports read the evidence of a few findings, and have to unpack the whole row group of each.
 GROUP_ROWS = 20_000
+# Evidence is long, and a report unpacks the whole row group of each finding that it shows.
+_EVIDENCE_GROUP_ROWS = 5_000
 # A dictionary of these costs more than it saves.
 _UNIQUE = "trace", "name", "case", "stamp", "modified", "seconds"
 
@@ -58,8 +59,9 @@ class RunWriter:
         manifest = {"format_version": FORMAT_VERSION, **manifest}
         try:
             for table, schema in SCHEMAS.items():
+                rows = _EVIDENCE_GROUP_ROWS if "evidence" in schema else GROUP_ROWS
                 with self.folder.writing(table_path(table, self.run), aside=self.work) as file:
-                    write_parquet(scan(table).collect_batches(chunk_size=GROUP_ROWS), schema, file)
+                    write_parquet(scan(table).collect_batches(chunk_size=rows), schema, file)
             if self.folder.read(f"{self.work}/lease.json") is None:
                 raise AuditorError("this scan stalled for so long that another took it for dead; run it again")
             self.folder.write(manifest_path(self.run), json.dumps(manifest, indent=2).encode() + b"\n", aside=self.work)

@@ -19,15 +19,17 @@ class _State(Progress):
         self.text, self.started = "Starting", time.monotonic()
         self.share: float | None = None
         self._tally: Tally | None = None
-        self._share_at_start = 0.0
+        self._counted = 0.0, 0
+        self._share_at_start, self._audited_at_start = self._counted
 
     def stage(self, text: str) -> None:
         self.text, self.share, self.started = text, None, time.monotonic()
-        # What was listed before the audit began says nothing of its speed.
-        self._share_at_start, self._tally = self._tally.done if self._tally else 0, None
+        # What earlier stages got done says nothing of this one's speed.
+        (self._share_at_start, self._audited_at_start), self._tally = self._counted, None
 
     def count(self, tally: Tally) -> None:
         self._tally, self.share = tally, tally.done
+        self._counted = tally.done, tally.audited
 
     def advance(self, share: float) -> None:
         self.share, self._share_at_start = share, 0
@@ -39,7 +41,7 @@ class _State(Progress):
         facts = [f"{share:.0%}"]
         if tally:
             facts += [f"{tally.listed:.0%} listed"] * (tally.listed < 1)
-            facts.append(f"{tally.audited:,} audited ({tally.audited / seconds:,.0f}/s)")
+            facts.append(f"{tally.audited:,} audited ({(tally.audited - self._audited_at_start) / seconds:,.0f}/s)")
             facts += [f"{tally.reused:,} unchanged"] * bool(tally.reused) + [f"{tally.failed:,} not clean"]
         if self._share_at_start < share < 1:
             facts.append(f"about {_duration(seconds * (1 - share) / (share - self._share_at_start))} left")
