@@ -93,7 +93,10 @@ class Driver:
         with contextlib.suppress(LostWorkError):
             first = ticket.open().items[0] if ticket.is_large else None
             if isinstance(first, Trace):
-                return [_spread(pool, job, ticket, first)]
+                # Remote traces mostly wait for storage, which they do best side by side.
+                is_remote = any(file.is_remote for file in first.files.values())
+                with contextlib.nullcontext() if is_remote else pool.room():
+                    return [_spread(pool, job, ticket, first)]
             if isinstance(first, Archive):
                 with self._readers.place(pool, first) as has_place:
                     if has_place:

@@ -108,6 +108,9 @@ class ClusterPool:
             with self._lock:
                 self._hosts.subtract(chosen)
 
+    def room(self) -> contextlib.AbstractContextManager[Any]:
+        return contextlib.nullcontext()
+
     def close(self) -> None:
         self._stack.close()
 

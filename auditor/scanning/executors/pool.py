@@ -1,11 +1,16 @@
-"""Where steps run. This is the pool for small jobs; `cluster` has the one for large ones."""
+"""Where steps run. This is the pool for small jobs; `processes` and `cluster` have the others."""
 
+import math
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol
 
 from auditor.io.watchdog import watched
+
+# The chunks and pieces of one large trace keep so many threads busy.
+_THREADS_PER_LARGE_TRACE = 3
 
 
 class Pool(Protocol):
@@ -28,6 +33,9 @@ class Pool(Protocol):
     def host(self, factory: Callable[..., Callable[[], Any]], *arguments: Any) -> AbstractContextManager[Any]:
         """Keep what `factory` makes on one worker, and give a function that calls it from any step."""
 
+    def room(self) -> AbstractContextManager[Any]:
+        """Wait until there is memory for the parsed rows of another large trace, and keep it for them."""
+
     def close(self) -> None: ...
 
 
@@ -38,6 +46,7 @@ class ThreadPool:
         self.slots = self.in_flight = threads
         self._timeout = timeout
         self._executor = ThreadPoolExecutor(threads)
+        self._room = threading.Semaphore(math.ceil(threads / _THREADS_PER_LARGE_TRACE))
 
     def submit(
         self, function: Callable[..., Any], *arguments: Any, after: tuple[Any, ...] = (), watch: bool = True
@@ -54,6 +63,9 @@ class ThreadPool:
 
     def host(self, factory: Callable[..., Callable[[], Any]], *arguments: Any) -> AbstractContextManager[Any]:
         return nullcontext(factory(*arguments))
+
+    def room(self) -> AbstractContextManager[Any]:
+        return self._room
 
     def close(self) -> None:
         self._executor.shutdown(wait=False, cancel_futures=True)

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 import auditor.scanning.steps  # noqa: F401  (a child is not ready before it has this)
 from auditor.io.watchdog import LostHostError, LostWorkError, awaiting_storage, watched
+from auditor.kinds.registry import RULES
 from auditor.scanning.executors.child import Child, Parent
 
 _Call = Callable[[], Any]
@@ -52,6 +53,9 @@ class ProcessPool:
         finally:
             del _Hosted.functions[hosted.key]
 
+    def room(self) -> contextlib.AbstractContextManager[Any]:
+        return contextlib.nullcontext()
+
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
@@ -84,7 +88,8 @@ class ProcessPool:
                     self._children.append(child := Child(__name__))
                 except OSError:
                     return
-            if not child.receive():
+            if child.receive() != ("ready", set(RULES)):  # it would pass over a rule that was added at run time
+                child.close()
                 return
             worker = _Worker(child)
             self._work(worker.run, worker.is_alive)
@@ -141,6 +146,6 @@ def _value(event: str, value: Any) -> Any:
 
 def serve(parent: Parent) -> None:
     _Hosted.parent = parent
-    parent.send("ready")
+    parent.send("ready", set(RULES))
     while True:
         parent.send(*_outcome(partial(watched, *parent.receive())))

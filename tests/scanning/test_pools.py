@@ -1,4 +1,4 @@
-"""Many tiny traces are shared among this process and its children."""
+"""Jobs without a cluster: many tiny traces in child processes, and large ones on threads."""
 
 import itertools
 import os
@@ -15,7 +15,8 @@ import pytest
 import auditor
 from auditor.errors import AuditorError
 from auditor.io.watchdog import LostWorkError
-from auditor.scanning import pools
+from auditor.kinds import registry
+from auditor.scanning import driver, pools, shards
 from auditor.scanning.executors.processes import ProcessPool
 from tests.runtime.helpers import copy_of
 from tests.scanning.servers import HOOKS, stop, wait_for
@@ -51,6 +52,13 @@ def test_a_child_takes_steps_with_their_inputs_errors_and_hosts(children):
         run(children, auditor.check, "/nowhere", watch=False)
     with children.host(lambda: itertools.count().__next__) as hosted:
         assert [run(children, hosted), hosted(), run(children, hosted)] == [0, 1, 2]
+
+
+def test_a_child_that_lacks_a_rule_takes_no_step(monkeypatch):
+    monkeypatch.setitem(registry.RULES, "added-at-run-time", None)
+    with closing(ProcessPool(2, timeout=1)) as pool:
+        wait_for(lambda: pool._children and pool._children[0]._process.returncode is not None)
+        assert {run(pool, os.getpid) for _ in range(4)} == {os.getpid()}
 
 
 @pytest.mark.parametrize("poison", [(os._exit, 1), (time.sleep, 600)])
@@ -102,3 +110,23 @@ def test_children_end_with_a_script_that_has_no_main_guard(tiny, tmp_path, endin
         assert script.communicate(timeout=60) == (b"started\n", b"")
     finally:
         stop(script)
+
+
+@pytest.mark.parametrize(("workers", "most"), [(3, 1), (4, 2)])
+def test_threads_hold_few_large_traces_at_a_time(tiny, monkeypatch, workers, most):
+    expected, spread, held, counts = comparable(auditor.check(tiny), "trace"), driver._spread, set(), []
+
+    def counting(pool, job, ticket, trace):
+        held.add(trace.url)
+        counts.append(len(held))
+        time.sleep(0.05)
+        receipt = spread(pool, job, ticket, trace)
+        held.remove(trace.url)
+        return receipt
+
+    monkeypatch.setattr(driver, "_spread", counting)
+    monkeypatch.setattr(shards, "LARGE_TRACE_BYTES", 0)
+    monkeypatch.setattr(shards, "SECONDS_PER_TRACE", 0)
+    assert comparable(auditor.check(tiny, workers=workers), "trace") == expected
+    assert len(counts) == 6
+    assert max(counts) <= most
