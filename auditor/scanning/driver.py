@@ -177,12 +177,12 @@ def _insist(pool: Pool, function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _spread(pool: Pool, job: Job, ticket: Ticket, trace: Trace) -> Receipt:
-    split = pool.submit(steps.split_trace, trace)
-    first = pool.result(split)
-    pieces, handles = first.values, [split]
-    if not isinstance(pieces, UnreadableError):
-        size = -(-len(pieces) // (_STEPS_PER_SLOT * pool.slots))
-        handles = [
-            pool.submit(steps.examine, job, trace.kind, pieces[at : at + size]) for at in range(0, len(pieces), size)
-        ]
-    return pool.result(pool.submit(steps.conclude, job, ticket, replace(first, values=[]), after=tuple(handles)))
+    split = pool.result(pool.submit(steps.split_trace, trace))
+    pieces = split.values
+    if isinstance(pieces, UnreadableError):
+        return pool.result(pool.submit(steps.conclude, job, ticket, split))
+    size = -(-len(pieces) // (_STEPS_PER_SLOT * pool.slots))
+    handles = [
+        pool.submit(steps.examine, job, trace.kind, pieces[at : at + size]) for at in range(0, len(pieces), size)
+    ]
+    return pool.result(pool.submit(steps.conclude, job, ticket, replace(split, values=[]), after=tuple(handles)))

@@ -17,6 +17,7 @@ from auditor.errors import AuditorError
 from auditor.io.watchdog import LostWorkError
 from auditor.kinds import registry
 from auditor.scanning import driver, pools, shards
+from auditor.scanning.executors.cluster import ClusterPool
 from auditor.scanning.executors.processes import ProcessPool
 from tests.runtime.helpers import copy_of
 from tests.scanning.servers import HOOKS, stop, wait_for
@@ -130,3 +131,13 @@ def test_threads_hold_few_large_traces_at_a_time(tiny, monkeypatch, workers, mos
     assert comparable(auditor.check(tiny, workers=workers), "trace") == expected
     assert len(counts) == 6
     assert max(counts) <= most
+
+
+def test_a_cluster_forgets_a_result_once_it_is_taken():
+    with closing(ClusterPool(1, None, None, timeout=60, patience=60)) as pool:
+        handle = pool.submit(abs, -5)
+        assert pool.result(handle) == 5
+        deadline = time.monotonic() + 30
+        while (held := pool._client.who_has()) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert handle.key not in held

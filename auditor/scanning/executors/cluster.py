@@ -79,7 +79,10 @@ class ClusterPool:
             return self._client.submit(_run, code_version(), attempt, self._timeout, call, *after, key=key)
 
     def result(self, handle: "Future[Any]") -> Any:
-        value = self._wait(handle)
+        try:
+            value = self._wait(handle)
+        finally:  # a wait that timed out leaves the handle in a cycle, and its worker would keep the result meanwhile
+            handle.release()
         if isinstance(value, LostWorkError) and value.args:
             # A thread that hangs cannot be stopped, but its worker can be replaced.
             with contextlib.suppress(Exception):

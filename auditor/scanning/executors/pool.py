@@ -28,7 +28,7 @@ class Pool(Protocol):
         """Start a step and return a handle. The results of the steps `after` are further arguments."""
 
     def result(self, handle: Any) -> Any:
-        """Wait for a step. Raises `LostWorkError` if it hung or its worker died."""
+        """Wait for a step, whose handle is then spent. Raises `LostWorkError` if it hung or its worker died."""
 
     def host(self, factory: Callable[..., Callable[[], Any]], *arguments: Any) -> AbstractContextManager[Any]:
         """Keep what `factory` makes on one worker, and give a function that calls it from any step."""
