@@ -15,6 +15,11 @@ _QUERY = r"(?P<kept>\b(?i:https?)://[^\s?#]*)[?#].*|(?<=\S)(?:\?[\w%.~\[\]-]+=|%
 LOGIN = re.compile(_LOGIN.replace(r"\s", ""), re.DOTALL)
 _IN_URL = LOGIN, re.compile(_QUERY, re.DOTALL)
 _IN_TEXT = [re.compile(pattern.replace(".*", r"\S*")) for pattern in (_LOGIN, _QUERY)]
+# Secrets that stand where a URL has none: a login without a protocol or behind a Windows domain, and a Java session.
+_MISPLACED = re.compile(
+    r"(?<![^\s'\"])(?:[\w.-]+/)?[\w.-]+:[^\s/]+@|(?:(?<=ftp://)|(?<=ssh://)|(?<=smb://))[\w.-]+/[\w.-]+:[^\s/]+@"
+    r"|(?i:;jsessionid=)[^\s/?#]*"
+)
 _URL_START = re.compile(r"\s*(?:[^\s:]*::)*[\w+.-]+:/")
 # The parts of a query that only grant access, and change with each signing. The short ones are Azure's.
 _GRANT = re.compile(
@@ -32,7 +37,7 @@ def redact(subject: object) -> str:
     login, query = _IN_URL if isinstance(subject, str) and _URL_START.match(text) else _IN_TEXT
     if (found := login.search(text)) and "?" in found[0]:  # its `@` may be one of the query, before a signature
         text = text[: found.start()] + "..." + ("" if login is LOGIN else re.sub(r"^\S*", "", text[found.end() :]))
-    return query.sub(r"\g<kept>", login.sub("", text))
+    return _MISPLACED.sub("", query.sub(r"\g<kept>", login.sub("", text)))
 
 
 def is_local(fs: Any) -> bool:

@@ -1,5 +1,6 @@
-"""Files behind HTTP. A URL's login and query stay in the file system, so that paths are plain and hold no secret."""
+"""Files behind HTTP. A URL's login, session and query stay in the file system, so that paths hold no secret."""
 
+import re
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
@@ -13,17 +14,20 @@ _OPEN_ANSWERS = 4
 def open_web(url: str) -> tuple["Web", str]:
     scheme, place, path, query, _ = urlsplit(url)
     login, _, host = place.rpartition("@")
-    return Web(login=login, query=query, use_listings_cache=False), urlunsplit((scheme, host, path, "", ""))
+    path, *session = re.split(r"(?i)(?=;jsessionid=[^/]*$)", path, maxsplit=1)
+    fs = Web(login=login, query=query, session="".join(session), use_listings_cache=False)
+    return fs, urlunsplit((scheme, host, path, "", ""))
 
 
 class Web(HTTPFileSystem):  # type: ignore[misc]
-    def __init__(self, login: str, query: str, **options: Any) -> None:
+    def __init__(self, login: str, query: str, session: str, **options: Any) -> None:
         super().__init__(**options)
-        self._login, self._query = login, query
+        self._login, self._query, self._path_end = login, query, session
         # Answers of a server that ignores ranges, by URL and by how far they are read.
         self._unfinished: dict[tuple[str, int], Any] = {}
 
     def encode_url(self, url: str) -> yarl.URL:
+        url += self._path_end
         if self._login:
             url = url.replace("://", f"://{self._login}@", 1)
         # A signature holds only for the very text that was signed.

@@ -140,3 +140,38 @@ def test_host_port_user_and_account_are_part_of_an_address():
     ]
     urls = {url_of(SimpleNamespace(protocol="ftp", storage_options=each), "/dumps") for each in options}
     assert (len(urls), "ftp://one:2121/dumps" in urls, "qzq" in str(urls)) == (len(options), True, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("ann:hunter2@lab1/dumps", "lab1/dumps"),
+        ("DOM/ann:hunter2@lab1/dumps", "lab1/dumps"),
+        ("sftp://DOM/ann:hunter2@lab1/dumps", "sftp://lab1/dumps"),
+        ("https://lab1/a.tar;JSESSIONID=hunter2?x=1", "https://lab1/a.tar"),
+        ("cannot open 'ann:hunter2@lab1/dumps'", "cannot open 'lab1/dumps'"),
+    ],
+)
+def test_a_secret_in_an_unusual_place_is_left_out(text, shown):
+    assert redact(text) == shown
+
+
+@pytest.mark.parametrize("source", ["ann:hunter2@lab1/dumps", "DOM/ann:hunter2@lab1/dumps"])
+def test_a_source_that_lacks_its_protocol_shows_no_password(source):
+    with pytest.raises(auditor.AuditorError, match="lab1/dumps") as caught:
+        auditor.check(source)
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_session_in_a_path_reaches_no_store(tmp_path):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        archive.add(EXAMPLES / "war_buffer", "dump")
+
+    def answer(request):
+        return file_answer(request, packed.getvalue()) if request.path.endswith("=hunter2") else (403, {}, b"")
+
+    with serving(answer) as url:
+        results = auditor.scan(f"{url}/a.tar;jsessionid=hunter2", tmp_path)
+    assert results.exit_code == 1
+    assert "hunter2" not in str((results.manifest, results.traces.rows(), results.violations.rows()))
