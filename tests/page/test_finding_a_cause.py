@@ -116,6 +116,7 @@ def test_filters_outlast_leaving_the_page_and_can_be_shared(visit, mixed, tmp_pa
     (elsewhere := tmp_path / "elsewhere.html").write_text("<title>Elsewhere</title>")
 
     def is_as_it_was():
+        page.locator("#filters button").wait_for()  # the filters come back just after the page has loaded
         controls = page.input_value("[name=kind]"), page.input_value("#search")
         return (controls, shown(page, "kernel")) == (("runtime", "kernels.py"), filtered)
 
@@ -123,6 +124,8 @@ def test_filters_outlast_leaving_the_page_and_can_be_shared(visit, mixed, tmp_pa
     page.go_back()
     assert is_as_it_was()
     page.click("header a[href='#unchecked']")
+    # The page notes its filters in an event that follows the click.
+    page.evaluate("async () => { while (!history.state) await new Promise((done) => setTimeout(done, 10)); }")
     page.goto(elsewhere.as_uri())
     page.go_back()
     assert is_as_it_was()
