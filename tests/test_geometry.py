@@ -1,7 +1,6 @@
 from itertools import combinations, product
 
 import numpy as np
-import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -112,5 +111,5 @@ def test_a_box_cut_by_very_many_others_outgrows_the_first_stack():
 
 
 def test_regions_join_ranges_that_overlap_through_others():
-    ranges = pl.DataFrame({"space": [0, 0, 0, 0, 1, 0], "low": [0, 10, 2, 20, 0, 0], "high": [15, 20, 3, 30, 99, 15]})
-    assert regions(ranges).to_dict(as_series=False) == {"region": [0, 0, 0, 1, 2, 0], "layout": [0, 2, 1, 3, 4, 0]}
+    low, high = np.array([[0, 10, 2, 20, 0, 0, 1 << 63], [15, 20, 3, 30, 99, 15, (1 << 63) + 1]], np.uint64)
+    assert regions(np.array([0, 0, 0, 0, 1, 0, 0]), low, high).tolist() == [0, 0, 0, 1, 3, 0, 2]

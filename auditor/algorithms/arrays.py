@@ -11,6 +11,11 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
 
+def as_ints(values: NDArray[Any]) -> Ints:
+    """Unsigned numbers as their bits."""
+    return values.view(np.int64) if values.dtype == np.uint64 else values.astype(np.int64, copy=False)
+
+
 def offsets(counts: Ints) -> Ints:
     """Where each group starts when the groups lie end to end, followed by the total."""
     result = np.zeros(len(counts) + 1, np.int64)
@@ -35,7 +40,17 @@ def changes(*columns: NDArray[Any]) -> Bools:
 
 def index_in_stretch(values: Ints) -> Ints:
     """Count from 0 within each stretch of equal values."""
-    return unroll(np.diff(np.append(np.flatnonzero(changes(values)), len(values))))[1]
+    index = np.empty(len(values), np.int64)
+    _count_up(values, index, steps=len(values))
+    return index
+
+
+@Routine.on_items
+def _count_up(values: Ints, index: Ints) -> None:
+    count = 0
+    for row in range(len(values)):
+        count = count + 1 if row and values[row] == values[row - 1] else 0
+        index[row] = count
 
 
 def find(keys: Ints, wanted: Ints) -> Ints:
@@ -69,3 +84,8 @@ def marks(size: int, indices: Ints) -> Bools:
     result = np.zeros(size, np.bool_)
     result[indices] = True
     return result
+
+
+def distinct_below(size: int, values: Ints) -> list[int]:
+    """In ascending order."""
+    return list(marks(size, values).nonzero()[0].tolist())

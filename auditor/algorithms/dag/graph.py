@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from auditor.algorithms.arrays import Bools, Ints, changes, offsets
+from auditor.algorithms.arrays import Bools, Ints, changes, marks, offsets
 from auditor.algorithms.dag import routines
 
 # Sources per sweep: their bits fill one cache line per node.
@@ -21,7 +21,7 @@ class Graph:
             if len(ends) and not 0 <= ends.min() <= ends.max() < size:  # routines check no bounds
                 raise IndexError("an edge leaves the graph")
         self.size = size
-        self._starts, self._targets = _adjacency(size, sources, targets)
+        self._starts, self._sources, self._targets = _adjacency(size, sources, targets)
 
     def successors(self, node: int) -> Ints:
         return self._targets[self._starts[node] : self._starts[node + 1]]
@@ -38,9 +38,9 @@ class Graph:
 
     def cycles(self) -> list[Ints]:
         """The ascending members of each strongly connected component that has an edge."""
-        sources = self._sources()
+        sources = self._sources
         inner = self.position[sources] == self.position[self._targets]
-        nodes = np.unique(sources[inner])
+        nodes = np.flatnonzero(marks(self.size, sources[inner]))
         nodes = nodes[np.argsort(self.position[nodes], kind="stable")]
         return np.split(nodes, np.flatnonzero(changes(self.position[nodes])))[1:]
 
@@ -90,13 +90,10 @@ class Graph:
         routines.sweep(starts, targets, self.position, origins, goals, directions, apart, steps=steps)
         return apart.view(np.uint8)
 
-    def _sources(self) -> Ints:
-        return np.repeat(np.arange(self.size), np.diff(self._starts))
-
     @cached_property
     def _sorted(self) -> tuple[Ints, Ints]:
         order, position = np.arange(self.size), np.arange(self.size)
-        if (self._sources() >= self._targets).any():
+        if (self._sources >= self._targets).any():
             position[:] = -1
             work = np.zeros((5, self.size), np.int64)
             steps = 3 * (self.size + len(self._targets))
@@ -106,9 +103,14 @@ class Graph:
     @cached_property
     def _condensed(self) -> tuple[Ints, Ints]:
         """The same edges between positions, where every edge leads forward or stays in place."""
-        return _adjacency(self.size, self.position[self._sources()], self.position[self._targets])
+        return _adjacency(self.size, self.position[self._sources], self.position[self._targets])[::2]
 
 
-def _adjacency(size: int, sources: Ints, targets: Ints) -> tuple[Ints, Ints]:
+def _adjacency(size: int, sources: Ints, targets: Ints) -> tuple[Ints, Ints, Ints]:
+    """Where each node's edges start, and both ends of the edges in that order."""
+    sources, targets = sources.astype(np.int64, copy=False), targets.astype(np.int64, copy=False)
+    starts = offsets(np.bincount(sources, minlength=size))
+    if (sources[1:] >= sources[:-1]).all():
+        return starts, sources, targets
     by_source = np.argsort(sources, kind="stable")
-    return offsets(np.bincount(sources, minlength=size)), targets[by_source].astype(np.int64, copy=False)
+    return starts, sources[by_source], targets[by_source]

@@ -1,16 +1,41 @@
 """The loops behind `place`. `vectors` has a row (offset, shape, extent) of rows of `table` for each view."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from auditor.algorithms.arrays import Bools, Ints
 from auditor.algorithms.jit import Routine, helper
 
 
-@Routine
-def mark_overruns(table: Ints, vectors: Ints, overruns: Bools) -> None:
-    for view in range(len(vectors)):
-        offset, shape, extent = vectors[view, 0], vectors[view, 1], vectors[view, 2]
+@Routine.on_items
+def join_ranges(order: Ints, space: Ints, low: NDArray[np.uint64], high: NDArray[np.uint64], region: Ints) -> None:
+    number, furthest = -1, 0
+    for row in order:
+        if number < 0 or space[row] != space[furthest] or low[row] >= high[furthest]:
+            number, furthest = number + 1, row
+        elif high[row] > high[furthest]:
+            furthest = row
+        region[row] = number
+
+
+@Routine.on_items
+def mark_overruns(table: Ints, offset: Ints, shape: Ints, extent: Ints, overruns: Bools) -> None:
+    for view in range(len(offset)):
         for axis in range(table.shape[1]):
-            if table[offset, axis] < 0 or table[offset, axis] + table[shape, axis] > table[extent, axis]:
+            low = table[offset[view], axis]
+            if low < 0 or table[shape[view], axis] > table[extent[view], axis] - low:
                 overruns[view] = True
+
+
+@Routine.on_items
+def unmark_off_grid(table: Ints, offset: Ints, shape: Ints, group: Ints, pitches: Ints, is_on_grid: Bools) -> None:
+    for view in range(len(offset)):
+        for axis in range(table.shape[1]):
+            pitches[group[view], axis] = max(pitches[group[view], axis], table[shape[view], axis])
+    for view in range(len(offset)):
+        for axis in range(table.shape[1]):
+            if table[offset[view], axis] and table[offset[view], axis] % pitches[group[view], axis]:
+                is_on_grid[group[view]] = False
 
 
 @Routine

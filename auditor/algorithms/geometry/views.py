@@ -6,12 +6,15 @@ Sizes and addresses inside this module count nibbles, since an element can be ha
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
-import polars as pl
+from numpy.typing import NDArray
 
 from auditor import limits
 from auditor.algorithms.arrays import Bools, Ints, changes, marks
 from auditor.algorithms.geometry import address_routines
 from auditor.algorithms.geometry.boxes import Boxes, BoxIndex, spatial_order
+from auditor.algorithms.groups import grouped
+
+Addresses = NDArray[np.uint64]
 
 WIDTHS = np.array([1, 2, 4, 8, 16])
 _PER_VIEW = ("base", "widths", "vectors")
@@ -42,12 +45,6 @@ class Views:
         vectors[is_chosen, 1] = len(self.table)
         return replace(self, table=np.pad(self.table, ((0, 1), (0, 0))), vectors=vectors)
 
-    def overruns(self) -> Bools:
-        """Mark the views that leave their buffer's extent on some axis."""
-        result = np.zeros(len(self.base), np.bool_)
-        address_routines.mark_overruns(self.table, self.vectors, result, steps=self.vectors.size)
-        return result
-
     def reach(self) -> tuple[Ints, Ints]:
         """The range of byte addresses that each view can touch, whatever its element size."""
         boxes, group = np.empty((len(self.base), 4), np.int64), np.zeros(len(self.base), np.int64)
@@ -57,8 +54,7 @@ class Views:
     def families(self) -> Ints:
         """A number that is the same for reshapes of one buffer."""
         elements = np.maximum(self.table.take(self.vectors[:, 2], axis=0), 1).prod(axis=1)
-        layouts = pl.DataFrame({"base": self.base, "elements": elements, "widths": self.widths})
-        return layouts.with_row_index().select(pl.first("index").over(layouts.columns)).to_series().to_numpy()
+        return grouped(self.base, elements, self.widths).number
 
 
 @dataclass(frozen=True)
@@ -78,15 +74,26 @@ class Placement:
         return Placement(*(getattr(self, field.name).take(rows, axis=0) for field in fields(self)))
 
 
-def regions(ranges: pl.DataFrame) -> pl.DataFrame:
-    """Two numbers for each row of `space`, `low`, `high` and any further columns.
+def regions(space: Ints, low: Addresses, high: Addresses) -> Ints:
+    """Ranges of a space that overlap, even through others, share a number. Numbers ascend with space and address."""
+    order, region = np.lexsort((low, space)), np.empty(len(space), np.int64)
+    address_routines.join_ranges(order, space, low, high, region, steps=len(space))
+    return region
 
-    Ranges of a space that overlap, even through others, share a `region`. Equal rows share a `layout`.
-    """
-    is_first = (pl.col("low") >= pl.col("high").cum_max().shift().over("space")).fill_null(True)
-    distinct = ranges.unique().sort(ranges.columns)
-    distinct = distinct.with_columns(region=is_first.cum_sum().cast(pl.Int64) - 1, layout=pl.int_range(pl.len()))
-    return ranges.join(distinct, on=ranges.columns, how="left", maintain_order="left")["region", "layout"]
+
+def overruns(table: Ints, offset: Ints, shape: Ints, extent: Ints) -> Bools:
+    """Mark the boxes that leave their buffer's extent on some axis. Each is given as three rows of `table`."""
+    result = np.zeros(len(offset), np.bool_)
+    address_routines.mark_overruns(table, offset, shape, extent, result, steps=len(offset) * table.shape[1])
+    return result
+
+
+def on_grids(table: Ints, offset: Ints, shape: Ints, group: Ints) -> Bools:
+    """Mark the groups whose boxes all start at multiples of their greatest shape. Those meet only at equal offsets."""
+    count = group.max(initial=-1) + 1
+    pitches, result = np.ones((count, table.shape[1]), np.int64), np.ones(count, np.bool_)
+    address_routines.unmark_off_grid(table, offset, shape, group, pitches, result, steps=len(offset) * table.shape[1])
+    return result
 
 
 def hulls(views: Views, region: Ints, layout: Ints) -> Placement:
@@ -106,7 +113,9 @@ def place(views: Views, region: Ints) -> Placement:
     model = np.zeros(region.max(initial=0) + 1, np.int64)
     model[region] = np.arange(len(region))
     extent, own_model = views.vectors[:, 2], model[region]
-    is_odd = (views.base != views.base[own_model]) | (extent != extent[own_model]) | views.overruns()
+    is_odd = (
+        (views.base != views.base[own_model]) | (extent != extent[own_model]) | overruns(views.table, *views.vectors.T)
+    )
     placed = _place(views, region, by_address=marks(len(model), region[is_odd])[region])
     return placed.take(spatial_order(placed.boxes))
 
@@ -153,7 +162,7 @@ def _place(views: Views, region: Ints, by_address: Bools) -> Placement:
     variants, widths = np.append(settled, unsettled[choices]), np.append(views.widths[settled], WIDTHS[width])
 
     rank = max(views.table.shape[1], 2)
-    table = np.pad(views.table, ((0, 0), (0, rank - views.table.shape[1])))
+    table = views.table if rank == views.table.shape[1] else np.pad(views.table, ((0, 0), (0, 1)))
     pitches = np.tile([_NO_PITCH, 0], (region.max(initial=0) + 1, 1))
     ranges_of = table, views.vectors, region, variants, widths, np.empty((rank, 2), np.int64), pitches
     ranges = int(address_routines.choose_pitches(*ranges_of, steps=_STEPS_PER_RANGE * len(variants)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-import polars as pl
+import numpy as np
 
 from auditor.core.inspector import Inspector
 from auditor.core.order import GraphOrder, Order, Record
@@ -27,10 +27,10 @@ _NAMES_SHOWN = 20
 class RuntimeInspector(Inspector):
     def order(self, tasks: Sequence[int]) -> Order | None:
         for batch, sequences in self._batches():
-            held = batch.tasks.filter(pl.col("sequence").is_in(sequences), pl.col("task").is_in(tasks))
-            counts = held.group_by("sequence").agg(pl.col("task").n_unique()).filter(task=len(set(tasks)))
-            if len(counts):
-                return _order_of(batch, min(counts["sequence"]))
+            held = batch.tasks.where(np.isin(batch.tasks["task"], tasks))
+            counts = np.bincount(held["sequence"], minlength=len(batch.sequences))
+            if whole := [sequence for sequence in sequences if counts[sequence] == len(set(tasks))]:
+                return _order_of(batch, whole[0])
         return None
 
     def touches(self, wanted: Slice) -> Iterator[Touches]:
@@ -81,19 +81,20 @@ class RuntimeInspector(Inspector):
 
 
 def _order_of(batch: Batch, sequence: int) -> GraphOrder:
-    first, end = batch.tasks["sequence"].to_numpy().searchsorted([sequence, sequence + 1]).tolist()
-    edges = batch.edges.filter(pl.col("target").is_between(first, end - 1)).sort("is_static", maintain_order=True)
+    first, end = batch.tasks["sequence"].searchsorted([sequence, sequence + 1]).tolist()
+    edges = batch.edges.where((first <= batch.edges["target"]) & (batch.edges["target"] < end))
+    edges = edges.take(np.argsort(edges["is_static"], kind="stable"))
     labels = {
         (node - first, target - first): "static" if is_static else "stitch"
-        for node, target, is_static in edges["node", "target", "is_static"].iter_rows()
+        for node, target, is_static in edges.tuples("node", "target", "is_static")
     }
 
     def records(nodes: list[int]) -> list[Record]:
         rows = batch.task_rows([first + node for node in nodes])
         return [
             dict(task_evidence(batch.dumps[0], row)) | ({"wrap": row["wrap"]} if row["wrap"] >= 0 else {})
-            for row in rows.iter_rows(named=True)
+            for row in rows.records()
         ]
 
-    place = batch.sequences["launch", "seq"].row(sequence, named=True)
-    return GraphOrder(place, batch.tasks["task"][first:end].to_list(), labels, records)
+    place = batch.sequences.select("launch", "seq").record(sequence)
+    return GraphOrder(place, batch.tasks["task"][first:end].tolist(), labels, records)

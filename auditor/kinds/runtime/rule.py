@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
-
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.findings import Fault
@@ -65,9 +63,9 @@ def faults_by_site(
     A fault whose evidence has a `doubt` is doubtful.
     """
     site_of, sites = sites_of(operands, dumps)
-    key = "dump_index", "launch", "seq", "site", "use"
-    rows = operands.rows.with_columns(site=site_of).with_columns(count=pl.col("task").n_unique().over(key))
-    for row in rows.unique(key, keep="first", maintain_order=True).iter_rows(named=True):
+    rows = operands.rows.with_columns(site=site_of)
+    alike = rows.groups("dump_index", "launch", "seq", "site", "use")
+    for row in rows.take(alike.firsts).with_columns(count=alike.count_distinct(rows["task"])).records():
         site = sites[row["site"]]
         if evidence := argue(row, site, access_evidence(dumps[row["dump_index"]], operands, row, site)):
             columns = {"occurrences": row["count"], "slot": site.slot, "tensor": site.tensor}

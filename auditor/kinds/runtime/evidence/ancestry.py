@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-import polars as pl
+import numpy as np
 
+from auditor.algorithms.arrays import find
 from auditor.algorithms.dag.ancestry import nearest_forks
 from auditor.core.figures import Tasks
 from auditor.core.findings import Fault
@@ -19,17 +20,14 @@ def with_ancestry(batch: Batch, yielded: Iterable[tuple[int, Fault | Gap]]) -> l
     faults = [(dump_index, item) for dump_index, item in yielded if isinstance(item, Fault)]
     if not faults:
         return yielded
-    sequences = {key: row for row, key in enumerate(batch.sequences["dump_index", "launch", "seq"].iter_rows())}
+    sequences = {key: row for row, key in enumerate(batch.sequences.tuples("dump_index", "launch", "seq"))}
     wanted = [
         (sequences[dump_index, one.launch, one.seq], task) for dump_index, one in faults for task in one.tasks[:2]
     ]
-    tasks = batch.tasks.select("sequence", "task")
-    located = pl.DataFrame(wanted, tasks.schema, orient="row").join(
-        tasks.with_row_index("node"), on=tasks.columns, maintain_order="left"
-    )
-    nodes, ids = located["node"].cast(pl.Int64).to_numpy(), tasks["task"].to_numpy()
+    (sequence, task), ids = np.array(wanted).T, batch.tasks["task"]
+    nodes = find(batch.tasks["sequence"] << 32 | ids, sequence << 32 | task)
     forks = nearest_forks(batch.graph, nodes[::2], nodes[1::2])
-    ancestors = batch.task_rows([fork[0][0] for fork in forks if fork]).iter_rows(named=True)
+    ancestors = iter(batch.task_rows([fork[0][0] for fork in forks if fork]).records())
     for (dump_index, fault), fork in zip(faults, forks, strict=True):
         ancestor = task_evidence(batch.dumps[dump_index], next(ancestors)) if fork else None
         paths = [ids[path].tolist() for path in fork or ()]

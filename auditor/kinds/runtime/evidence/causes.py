@@ -78,7 +78,7 @@ def explain_race(dump: Dump, first: Side, second: Side, is_certain: bool) -> Exp
 
 
 def is_one_buffer(first: Row, second: Row) -> bool:
-    if first["location"] == second["location"] == "LOCAL":
+    if first["is_scratch"] and second["is_scratch"]:
         return all(first[key] == second[key] for key in ("base", "end", "instance", "magic"))
     # One root can see an argument's exact size, and another the size rounded up.
     return bool(first["base"] == second["base"] and (first["end"] == second["end"] or first["is_argument"]))

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
+from auditor.algorithms.arrays import marks
 from auditor.algorithms.geometry import shared_nibbles
+from auditor.algorithms.groups import grouped
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Overlap, Tasks
 from auditor.core.findings import Fault
@@ -21,6 +22,8 @@ from auditor.kinds.runtime.model.dump import Dump
 # Is given both sides, the earlier first, and whether the dump proves the race.
 Explain = Callable[[Dump, Side, Side, bool], Explanation]
 
+_PLACE = "dump_index", "launch", "seq"
+
 
 def race_faults(
     races: Races, dumps: Sequence[Dump], writers: int, explain: Explain
@@ -28,43 +31,31 @@ def race_faults(
     """For the pairs in which `writers` of the two write."""
     yield from races.gaps
     operands, pairs = races.operands, races.pairs
-    writes = operands.rows["write"].cast(pl.Int8)
-    pairs = pairs.filter(writes.gather(pairs["a"]) + writes.gather(pairs["b"]) == writers)
-    if pairs.is_empty():
+    writes = operands["write"].view(np.int8)
+    if not len(pairs := pairs.where(writes[pairs["a"]] + writes[pairs["b"]] == writers)):
         return
-    racing = np.unique(pairs["a", "b"].to_numpy())
-    site_of = np.zeros(len(operands), np.int64)
+    a, b = pairs.arrays("a", "b")
+    racing, site_of = np.flatnonzero(marks(len(operands), np.append(a, b))), np.zeros(len(operands), np.int64)
     site_of[racing], sites = sites_of(operands.take(racing), dumps)
 
-    a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
-    task = operands["seq"] << 32 | operands["task"]
-    pairs = pairs.with_columns(
-        dump_index=operands["dump_index"][b],
-        launch=operands["launch"][b],
-        seq=operands["seq"][b],
-        site_a=site_of[a],
-        site_b=site_of[b],
-        is_one_buffer=(operands["base"][a] == operands["base"][b]) & (operands["end"][a] == operands["end"][b]),
-        task_a=task[a],
-        task_b=task[b],
-    )
-    identities: dict[tuple[str, ...], int] = {}
-    kinds = pairs["site_a", "site_b", "is_one_buffer"].unique()
+    base, end, task = operands["base"], operands["end"], operands["seq"] << 32 | operands["task"]
+    ends = site_of[a], site_of[b], (base[a] == base[b]) & (end[a] == end[b])
+    kinds, identities = grouped(*ends), dict[tuple[str, ...], int]()
     numbers = [
-        identities.setdefault(_identity(sites[x], sites[y], same), len(identities)) for x, y, same in kinds.iter_rows()
+        identities.setdefault(_identity(sites[x], sites[y], is_same), len(identities))
+        for x, y, is_same in zip(*(column[kinds.firsts].tolist() for column in ends), strict=True)
     ]
-    pairs = pairs.join(kinds.with_columns(identity=pl.Series(numbers)), on=kinds.columns, maintain_order="left")
-    witnesses = pairs.group_by(
-        "dump_index", "launch", "seq", "identity", pl.col("doubt").is_null().alias("certain"), maintain_order=True
-    ).agg(pl.col("a", "b", "doubt").first(), occurrences=pl.struct("task_a", "task_b").n_unique())
+    pairs = pairs.with_columns(identity=np.array(numbers)[kinds.number]).beside(operands.rows.select(*_PLACE).take(b))
+    alike = pairs.groups(*_PLACE, "identity", "is_certain")
+    witnesses = pairs.take(alike.firsts).with_columns(occurrences=alike.count_distinct(task[a], task[b]))
 
-    a, b = witnesses["a"].to_numpy(), witnesses["b"].to_numpy()
+    a, b = witnesses.arrays("a", "b")
     shared = zip(
         *(nibbles.tolist() for nibbles in shared_nibbles(operands.views.take(a), operands.views.take(b))), strict=True
     )
-    rows = zip(operands.rows[a].iter_rows(named=True), operands.rows[b].iter_rows(named=True), strict=True)
+    rows = zip(operands.rows.take(a).records(), operands.rows.take(b).records(), strict=True)
     site_terms = list(identities)
-    for witness, (first, second), nibbles in zip(witnesses.iter_rows(named=True), rows, shared, strict=True):
+    for witness, (first, second), nibbles in zip(witnesses.records(), rows, shared, strict=True):
         dump = dumps[first["dump_index"]]
         own = Side(first, sites[site_of[witness["a"]]]), Side(second, sites[site_of[witness["b"]]])
         sides = _name_alike(first, second, own[0].site, own[1].site)
@@ -73,11 +64,11 @@ def race_faults(
         ]
         writer = accesses[0] if first["write"] else accesses[1]
         overlap = _overlap(accesses[0], accesses[1], *nibbles)
-        explanation = explain(dump, *own, witness["certain"])
+        explanation = explain(dump, *own, witness["is_certain"])
         subject = _subject(accesses, is_one_buffer(first, second))
         is_exact = max(first["use"], second["use"]) == Use.PLAIN
         evidence = Evidence(
-            problem=f"{subject} {explanation.relation}: {_overlap_text(overlap, witness['certain'], is_exact)}.",
+            problem=f"{subject} {explanation.relation}: {_overlap_text(overlap, witness['is_certain'], is_exact)}.",
             doubt=witness["doubt"],
             cause=explanation.cause,
             remedy=explanation.remedy,
@@ -87,7 +78,7 @@ def race_faults(
         yield (
             first["dump_index"],
             Fault(
-                is_doubtful=not witness["certain"],
+                is_doubtful=not witness["is_certain"],
                 site=site_terms[witness["identity"]],
                 tasks=[first["task"], second["task"]],
                 occurrences=witness["occurrences"],

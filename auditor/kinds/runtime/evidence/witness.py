@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import polars as pl
+import numpy as np
 
+from auditor.algorithms.arrays import Ints
+from auditor.algorithms.columns import Columns
 from auditor.core.figures import Tasks
 from auditor.core.tasks import Task, accessed_text
 from auditor.kinds.runtime.formats.program import RawTensor, Source
+from auditor.kinds.runtime.formats.tables import ARGUMENT_STEP, LOCATIONS
 from auditor.kinds.runtime.memory.operands import Operands
-from auditor.kinds.runtime.memory.tensors import ARGUMENT_STEP, IS_MADE_UP
 from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.model.names import loop_labels
@@ -108,33 +110,29 @@ def task_evidence(dump: Dump, task: Row) -> Task:
     }
 
 
-def path_figure(dump: Dump, tasks: pl.DataFrame) -> tuple[Tasks, str]:
+def path_figure(dump: Dump, tasks: Columns) -> tuple[Tasks, str]:
     """A path with its first few tasks in full, and its route as text."""
-    path = tasks["task"].to_list()
+    path = tasks["task"].tolist()
     shown = path if len(path) <= 2 * _SHOWN_STEPS else [*path[:_SHOWN_STEPS], "...", *path[-_SHOWN_STEPS:]]
-    first = tasks.unique("task", keep="first", maintain_order=True).head(_SHOWN_STEPS)
-    described = [task_evidence(dump, task) for task in first.iter_rows(named=True)]
+    first = tasks.take(tasks.groups("task").firsts[:_SHOWN_STEPS])
+    described = [task_evidence(dump, task) for task in first.records()]
     return Tasks(tasks=described, path=path), " -> ".join(map(str, shown))
 
 
-def sites_of(operands: Operands, dumps: Sequence[Dump]) -> tuple[pl.Series, list[Site]]:
+def sites_of(operands: Operands, dumps: Sequence[Dump]) -> tuple[Ints, list[Site]]:
     """The distinct sites of rows that went through `with_tasks`, and each row's index among them."""
-    argument = pl.when(IS_MADE_UP).then(pl.col("base") // ARGUMENT_STEP).otherwise(0)
-    rows = operands.rows.with_columns(argument=argument).select(*_SITE_KEY, "slots")
-    distinct = rows.unique(_SITE_KEY)
-    sites: dict[Site, int] = {}
-    index = [
-        sites.setdefault(_site(dumps[row["dump_index"]], row), len(sites)) for row in distinct.iter_rows(named=True)
-    ]
-    distinct = distinct.select(*_SITE_KEY, site=pl.Series(index, dtype=pl.Int64))
-    return rows.join(distinct, on=_SITE_KEY, how="left", maintain_order="left")["site"], list(sites)
+    argument = operands["base"] // ARGUMENT_STEP * operands["is_made_up"]
+    rows = operands.rows.with_columns(argument=argument).select(*_SITE_KEY, "slots", "is_scratch")
+    alike, sites = rows.groups(*_SITE_KEY), dict[Site, int]()
+    found = (_site(dumps[row["dump_index"]], row) for row in rows.take(alike.firsts).records())
+    return np.array([sites.setdefault(site, len(sites)) for site in found], np.int64)[alike.number], list(sites)
 
 
 def _site(dump: Dump, row: Row) -> Site:
     source = task_source(dump, row, row["write"], row["ordinal"])
     raw = dump.program.raw_tensor(row["root_hash"], row["magic"]) if dump.program else None
-    bound = [] if row["location"] == "LOCAL" else _bound_slots(dump, raw)
-    slots = bound or row["slots"] or []
+    bound = [] if row["is_scratch"] else _bound_slots(dump, raw)
+    slots = bound or row["slots"]
     slot = slots[0] if len(slots) == 1 else None
     tensor = slot_name(dump, slot) or (raw.name if raw else None)
     # Scratch has no slot, and the names that the compiler gives it are generated.
@@ -142,7 +140,7 @@ def _site(dump: Dump, row: Row) -> Site:
         tensor or (f"argument {row['argument']}" if row["argument"] else None),
         f"slot {'/'.join(map(str, slots))}",
     )
-    subject = "scratch" if row["location"] == "LOCAL" else tensor_label(name, bool(source), number)
+    subject = "scratch" if row["is_scratch"] else tensor_label(name, bool(source), number)
     code = f"{code_label(dump, row, source)} {'W' if row['write'] else 'R'}"
     return Site(
         code, subject, slot, tensor, str(source) if source else None, frozenset(bound or slots[: slot is not None])
@@ -163,7 +161,7 @@ def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Tas
         else Use(min(row["use"], Use.UNKNOWN)).name.lower(),
         "tensor": site.tensor,
         "slot": site.slot,
-        "location": row["location"],
+        "location": LOCATIONS[row["location"]],
         "base": row["base"],
         "end": row["end"],
         "offset": operands.vectors[row["offset"]],

@@ -2,13 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from auditor.algorithms.arrays import Bools, Ints, offsets, unroll
+from auditor import limits
+from auditor.algorithms.arrays import Ints, offsets, unroll
 from auditor.kinds.runtime.formats import routines
+
+
+class Measures(NamedTuple):
+    """Of each list. Both extremes of an empty one are 0, and in a `volume` each item counts as at least 1."""
+
+    least: Ints
+    greatest: Ints
+    volume: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -18,9 +28,19 @@ class Lists:
     starts: Ints
     values: Ints
 
-    @property
+    @cached_property
     def lengths(self) -> Ints:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
+
+    @cached_property
+    def measures(self) -> Measures:
+        count = len(self.starts) - 1
+        result = Measures(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
+        routines.measure(self.starts, self.values, *result, steps=len(self.values))
+        return result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Lists, (self.starts, self.values)
 
     def __getitem__(self, code: int) -> list[int]:
         return list(self.values[self.starts[code] : self.starts[code + 1]].tolist())
@@ -53,14 +73,12 @@ class Lists:
         count = routines.pool(self.starts, self.values, codes, *pool, steps=len(self.starts) + len(self.values))
         return codes, pool.lists(count)
 
-    def having(self, is_item: Bools) -> Bools:
-        """For each list, whether it has one of the marked items."""
-        return np.diff(offsets(is_item.astype(np.int64))[self.starts]) > 0
-
-    def matrix(self, width: int) -> Ints:
-        """A row per list, cut to `width` or filled up with zeros."""
-        index = self.starts[:-1, None] + np.arange(width)
-        return np.where(index < self.starts[1:, None], np.append(self.values, 0).take(index, mode="clip"), 0)
+    @cached_property
+    def matrix(self) -> Ints:
+        """A row per list, filled up with zeros. It is for the vectors of tensors, so longer lists are cut."""
+        matrix = np.zeros((len(self.lengths), min(self.lengths.max(initial=1), limits.TENSOR_RANK.most)), np.int64)
+        routines.spread(self.starts, self.values, matrix, steps=len(self.values))
+        return matrix
 
 
 class Pool(NamedTuple):

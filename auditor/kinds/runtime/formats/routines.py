@@ -8,6 +8,9 @@ Lists and texts (as lists of bytes) go into a *pool*, which keeps each distinct 
 `values[starts[code]:starts[code + 1]]`, and `slots` is a hash table of codes plus one.
 """
 
+import numpy as np
+from numpy.typing import NDArray
+
 from auditor.algorithms.arrays import Ints
 from auditor.algorithms.jit import Routine, helper
 
@@ -214,3 +217,21 @@ def pool(given_starts: Ints, given: Ints, codes: Ints, starts: Ints, values: Int
         codes[index] = _pooled(starts, values, slots, count, end)
         count += codes[index] == count
     return count
+
+
+@Routine.on_items
+def measure(starts: Ints, values: Ints, least: Ints, greatest: Ints, volumes: NDArray[np.float64]) -> None:
+    for code in range(len(least)):
+        start, stop = starts[code], starts[code + 1]
+        low = high = values[start] if start < stop else 0
+        volume = 1.0
+        for at in range(start, stop):
+            low, high, volume = min(low, values[at]), max(high, values[at]), volume * max(values[at], 1)
+        least[code], greatest[code], volumes[code] = low, high, volume
+
+
+@Routine.on_items
+def spread(starts: Ints, values: Ints, matrix: Ints) -> None:
+    for code in range(len(starts) - 1):
+        for at in range(starts[code], min(starts[code + 1], starts[code] + matrix.shape[1])):
+            matrix[code, at - starts[code]] = values[at]

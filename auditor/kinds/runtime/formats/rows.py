@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from auditor.algorithms.arrays import Bools, Ints, marks, offsets
+from auditor.algorithms.columns import Array, Columns
 from auditor.errors import UnreadableError
 from auditor.kinds.runtime.formats.lists import Lists
 from auditor.kinds.runtime.formats.tables import Table
@@ -54,21 +54,10 @@ class Rows:
         codes, is_used = self[name], marks(len(self.pool.starts), self[name])
         return [self.pool.text(code) for code in np.flatnonzero(is_used).tolist()], (np.cumsum(is_used) - 1)[codes]
 
-    def frame(self, *names: str, **further: Any) -> pl.DataFrame:
-        """Some columns in their proper types. Lists stay codes."""
-        return pl.DataFrame({name: self._typed(name) for name in names} | further)
-
-    def _typed(self, name: str) -> Any:
-        column = next((column for column in self.table.columns.values() if column.name == name), None)
-        match column and column.form:
-            case "unsigned":
-                return self[name].view(np.uint64)
-            case "word" if column:
-                return pl.Series(column.words, dtype=pl.Enum(column.words)).gather(self[name])
-            case "text":
-                texts, index = self.texts(name)
-                return pl.Series(texts, dtype=pl.String).gather(index)
-        return self[name]
+    def select(self, *names: str, **further: Array) -> Columns:
+        """Some columns, with unsigned numbers as such."""
+        unsigned = {column.name for column in self.table.columns.values() if column.form == "unsigned"}
+        return Columns({name: self[name].view(np.uint64 if name in unsigned else np.int64) for name in names} | further)
 
     def packed(self) -> "Rows":
         """A copy in the narrowest integers, to be kept for `concat`."""

@@ -11,6 +11,14 @@ PROGRAM = "program.json"
 OP_BITS = 20
 KEY_BITS = 36
 
+# Where a tensor of the memory file lies: it is passed into its loop body, or out of it, or is scratch.
+LOCATIONS = "INCAST", "OUTCAST", "LOCAL"
+INCAST, OUTCAST, LOCAL = range(3)
+# Most kernels get the made-up address `(k + 1) << 32` for argument `k`. Host addresses lie far above.
+ARGUMENT_STEP = 1 << 32
+# A base with this bit is a handle for the shared memory of a distributed kernel.
+SHARED_MEMORY = 1 << 58
+
 
 @dataclass(frozen=True)
 class Column:
@@ -135,7 +143,7 @@ MEMORY = Table(
         "offset": Column("offset", "list"),
         "shape": Column("shape", "list"),
         "rawShape": Column("extent", "list"),
-        "location": Column("location", "word", words=("INCAST", "OUTCAST", "LOCAL")),
+        "location": Column("location", "word", words=LOCATIONS),
         "allConcrete": _number("concrete", high=1),
         "rawMagic": _number("magic", low=-1),
     },

@@ -8,9 +8,9 @@ themselves. That is the part that `is_whole` marks.
 """
 
 import numpy as np
-import polars as pl
 
-from auditor.algorithms.arrays import Bools, Ints, changes, find, marks
+from auditor.algorithms.arrays import Bools, Ints, changes, distinct_below, find, marks
+from auditor.algorithms.columns import Columns
 from auditor.kinds.runtime.formats.tables import (
     CELL_TABLE,
     COMPILE_TIME,
@@ -37,9 +37,7 @@ _RELAUNCH_HINT = "it is cut short, or runtime_debug_mode is set on the kernel an
 
 def set_damage_aside(batch: Batch) -> None:
     tasks = _Tasks(batch)
-    has_stitches = marks(
-        len(batch.dumps), tasks.dump_index[batch.edges["node"].to_numpy()[~batch.edges["is_static"].to_numpy()]]
-    )
+    has_stitches = marks(len(batch.dumps), tasks.dump_index[batch.edges["node"][~batch.edges["is_static"]]])
     for dump, survey, needs_log in zip(batch.dumps, batch.surveys, has_stitches, strict=True):
         _note_file_conditions(dump, survey, needs_log)
     note_short_compiled_files(batch, tasks.dump_index[tasks.of_other_roots])
@@ -61,7 +59,7 @@ def set_damage_aside(batch: Batch) -> None:
     batch.sequences = batch.sequences.with_columns(whole_until=whole_until)
     _drop_unplaced_slot_rows(batch)
     _drop_foreign_stitches(batch, is_mismatched)
-    for dump_index in batch.accesses.filter(pl.col("concrete") == 0)["dump_index"].unique():
+    for dump_index in distinct_below(len(batch.dumps), batch.accesses["dump_index"][~batch.accesses["concrete"]]):
         batch.dumps[dump_index].note_damage(MEMORY.file, f"{MEMORY.file} has rows whose boxes were not evaluated")
 
 
@@ -69,21 +67,20 @@ class _Tasks:
     """The task table as arrays, with `first`: the first node of each instance."""
 
     def __init__(self, batch: Batch) -> None:
-        self.dump_index, self.sequence, self.instance, self.root, self.declared = (
-            batch.tasks[name].to_numpy() for name in ("dump_index", "sequence", "instance", "root", "declared")
+        self.dump_index, self.sequence, self.instance, self.root, self.declared = batch.tasks.arrays(
+            "dump_index", "sequence", "instance", "root", "declared"
         )
         self.first = np.flatnonzero(changes(self.sequence, self.instance))
         self._keys = task_key(self.sequence[self.first], self.instance[self.first], 0)
         ops, known = batch.ops, np.flatnonzero(self.declared >= 0)
-        differs = batch.tasks["root_hash"].to_numpy()[known] != ops["root_hash"].to_numpy()[self.declared[known]]
+        differs = batch.tasks["root_hash"][known] != ops["root_hash"][self.declared[known]]
         self.of_other_roots = known[differs]
-        self._root_keys, self._op_counts = np.unique(
-            task_key(ops["dump_index"].to_numpy(), ops["root"].to_numpy(), 0), return_counts=True
-        )
+        roots = ops.groups("dump_index", "root")
+        self._root_keys, self._op_counts = task_key(ops["dump_index"], ops["root"], 0)[roots.firsts], roots.sizes()
 
-    def first_of(self, rows: pl.DataFrame) -> Ints:
+    def first_of(self, rows: Columns) -> Ints:
         """The first node of each row's instance, or -1."""
-        index = find(self._keys, task_key(rows["sequence"].to_numpy(), rows["instance"].to_numpy(), 0))
+        index = find(self._keys, task_key(rows["sequence"], rows["instance"], 0))
         return np.append(self.first, -1)[index]
 
     def ops_declared(self) -> Ints:
@@ -131,8 +128,8 @@ def _note_surplus(dump: Dump, what: str) -> None:
 def _note(batch: Batch, sequences: Ints, file: str, reason: str) -> None:
     """Note the first of these sequences in each dump. `reason` has a `{}` for its name."""
     if len(sequences):
-        rows = batch.sequences[np.unique(sequences)].unique("dump_index", keep="first")
-        for dump_index, launch, seq in rows["dump_index", "launch", "seq"].iter_rows():
+        rows = batch.sequences.take(np.sort(sequences)).distinct("dump_index")
+        for dump_index, launch, seq in rows.tuples("dump_index", "launch", "seq"):
             batch.dumps[dump_index].note_damage(file, reason.format(f"launch {launch}, sequence {seq}"))
 
 
@@ -142,11 +139,9 @@ def _foreign_sequences(batch: Batch, tasks: _Tasks) -> Bools:
     has_known_root = marks(count, tasks.sequence[tasks.first][tasks.ops_declared() > 0])
     is_described = np.array([bool(dump.roots) and dump.is_intact(STATIC) for dump in batch.dumps])
     is_foreign: Bools = marks(count, tasks.sequence[tasks.of_other_roots])
-    is_foreign |= ~has_known_root & is_described[batch.sequences["dump_index"].to_numpy()]
+    is_foreign |= ~has_known_root & is_described[batch.sequences["dump_index"]]
     if is_foreign.any():
-        is_old = np.array([dump.predates_memory_files for dump in batch.dumps])[
-            batch.sequences["dump_index"].to_numpy()
-        ]
+        is_old = np.array([dump.predates_memory_files for dump in batch.dumps])[batch.sequences["dump_index"]]
         for chosen, why in ((is_old, releases.SHARED_FOLDER), (~is_old, "it was launched after a later compilation")):
             reason = f"{{}} belongs to another kernel than {STATIC.file}: {why}"
             _note(batch, np.flatnonzero(is_foreign & chosen), TOPO.file, reason)
@@ -156,12 +151,12 @@ def _foreign_sequences(batch: Batch, tasks: _Tasks) -> Bools:
 def _sequences_logged_for_other_roots(batch: Batch, tasks: _Tasks) -> Bools:
     result = np.zeros(len(batch.sequences), np.bool_)
     sides = (
-        (MEMORY, batch.accesses, batch.accesses["node"].to_numpy()),
+        (MEMORY, batch.accesses, batch.accesses["node"]),
         (WORKSPACE, batch.workspace, tasks.first_of(batch.workspace)),
     )
     for table, rows, node in sides:
-        differs = (node >= 0) & (np.append(tasks.root, 0)[node] != rows["root"].to_numpy())
-        sequences = rows["sequence"].to_numpy()[differs]
+        differs = (node >= 0) & (np.append(tasks.root, 0)[node] != rows["root"])
+        sequences = rows["sequence"][differs]
         _note(batch, sequences, TOPO.file, f"{table.file} and {TOPO.file} hold different launches at {{}}")
         result[sequences] = True
     return result
@@ -181,11 +176,11 @@ def _end_at_partial_instances(batch: Batch, tasks: _Tasks, whole_until: Ints) ->
 
 def _end_at_unknown_tasks(batch: Batch, tasks: _Tasks, whole_until: Ints) -> None:
     for table, rows, node in (
-        (MEMORY, batch.accesses, batch.accesses["node"].to_numpy()),
-        (SLOT_ACCESSES, batch.slot_accesses, batch.slot_accesses["node"].to_numpy()),
+        (MEMORY, batch.accesses, batch.accesses["node"]),
+        (SLOT_ACCESSES, batch.slot_accesses, batch.slot_accesses["node"]),
         (WORKSPACE, batch.workspace, tasks.first_of(batch.workspace)),
     ):
-        sequence, instance = (rows[name].to_numpy()[node < 0] for name in ("sequence", "instance"))
+        sequence, instance = (rows[name][node < 0] for name in ("sequence", "instance"))
         is_news = whole_until[sequence] == _ALL_INSTANCES
         _note(batch, sequence[is_news], TOPO.file, f"{TOPO.file} lacks tasks of {{}} that {table.file} has")
         np.minimum.at(whole_until, sequence, instance)
@@ -193,15 +188,16 @@ def _end_at_unknown_tasks(batch: Batch, tasks: _Tasks, whole_until: Ints) -> Non
 
 def _end_at_possible_cut(batch: Batch, whole_until: Ints) -> None:
     """A successor past the file's last task shows a cut, unless the other files confirm where the run ended."""
-    loose = batch.edges.filter(pl.col("target") < 0)
-    if loose.is_empty():
+    loose = batch.edges.where(batch.edges["target"] < 0)
+    if not len(loose):
         return
-    owners = batch.tasks[loose["node"]].with_columns(loose["successor"])
-    last_tasks = batch.tasks.group_by("sequence").agg(last=pl.col("task").max())
-    past = owners.join(last_tasks, on="sequence").filter(pl.col("successor") > pl.col("last"))
-    logged_past_end = set(batch.stitches.filter(pl.col("node") < 0)["sequence"])
-    past = past.group_by("dump_index", "sequence").agg((pl.col("successor") // 2 ** pl.col("shift")).min())
-    for dump_index, sequence, instance in past.iter_rows():
+    owners = batch.tasks.take(loose["node"]).beside(loose)
+    last_nodes = np.searchsorted(batch.tasks["sequence"], owners["sequence"], side="right") - 1
+    past = owners.where(owners["successor"] > batch.tasks["task"][last_nodes])
+    logged_past_end = set(batch.stitches["sequence"][batch.stitches["node"] < 0].tolist())
+    sequences = past.groups("sequence")
+    ends = past.take(sequences.firsts).with_columns(instance=sequences.least(past["successor"] >> past["shift"]))
+    for dump_index, sequence, instance in ends.tuples("dump_index", "sequence", "instance"):
         dump = batch.dumps[dump_index]
         others = [dump.is_intact(table) for table in (MEMORY, WORKSPACE, STITCHES) if dump.has(table)]
         is_confirmed = bool(others) and all(others) and sequence not in logged_past_end
@@ -211,15 +207,16 @@ def _end_at_possible_cut(batch: Batch, whole_until: Ints) -> None:
             whole_until[sequence] = min(whole_until[sequence], instance)
 
 
-def _of_whole_tasks(rows: pl.DataFrame, is_whole: Bools) -> pl.DataFrame:
-    keep = np.append(is_whole, False)[rows["node"].to_numpy()]
-    return rows if keep.all() else rows.filter(keep)
+def _of_whole_tasks(rows: Columns, is_whole: Bools) -> Columns:
+    return rows.where(np.append(is_whole, False)[rows["node"]])
 
 
 def _drop_unplaced_slot_rows(batch: Batch) -> None:
-    shared = batch.sequences["shares_slot_rows"].arg_true().cast(pl.Int64).to_numpy()
+    shared = np.flatnonzero(batch.sequences["shares_slot_rows"])
     if len(shared):
-        batch.slot_accesses = batch.slot_accesses.filter(~pl.col("sequence").is_in(shared))
+        batch.slot_accesses = batch.slot_accesses.where(
+            ~batch.sequences["shares_slot_rows"][batch.slot_accesses["sequence"]]
+        )
         needs_cells = np.array(
             [not batch.dumps[dump_index].has(MEMORY) for dump_index in batch.sequences["dump_index"][shared]]
         )
@@ -231,12 +228,12 @@ def _drop_foreign_stitches(batch: Batch, is_mismatched: Bools) -> None:
     stitches = batch.stitches
     for dump_index, (dump, survey) in enumerate(zip(batch.dumps, batch.surveys, strict=True)):
         if survey.stitches_logged > survey.stitches_listed:
-            ops = batch.ops.filter(dump_index=dump_index).select("op", consumer_root="root")
-            unknown = stitches.filter(dump_index=dump_index, node=-1).join(ops, on=ops.columns)
-            if len(unknown) and dump.is_intact(TOPO) and dump.is_intact(STITCHES):
+            strays = stitches.where((stitches["dump_index"] == dump_index) & (stitches["node"] < 0))
+            is_declared = batch.declares(strays["dump_index"], strays["consumer_root"], strays["op"])
+            if is_declared.any() and dump.is_intact(TOPO) and dump.is_intact(STITCHES):
                 _note_surplus(dump, f"tasks that {STITCHES.file} has")
             if not dump.is_intact(TOPO):
-                stitches = stitches.filter(
-                    (pl.col("dump_index") != dump_index) | (pl.col("row") < survey.stitches_listed)
+                stitches = stitches.where(
+                    (stitches["dump_index"] != dump_index) | (stitches["row"] < survey.stitches_listed)
                 )
-    batch.stitches = stitches.filter(~is_mismatched[stitches["sequence"].to_numpy()])
+    batch.stitches = stitches.where(~is_mismatched[stitches["sequence"]])

@@ -9,7 +9,7 @@ from auditor import limits
 from auditor.core.kind import Trace
 from auditor.kinds.runtime.formats.parser import read_rows
 from auditor.kinds.runtime.formats.rows import Rows
-from auditor.kinds.runtime.formats.tables import MEMORY, RUN_TIME, STITCHES, TOPO, Table
+from auditor.kinds.runtime.formats.tables import LOCAL, MEMORY, RUN_TIME, STITCHES, TOPO, Table
 from auditor.kinds.runtime.formats.topo import decode_tasks, id_shifts
 from auditor.kinds.runtime.load.chunks import Chunk, read_chunks
 from auditor.kinds.runtime.model.dump import Dump
@@ -19,7 +19,6 @@ from auditor.kinds.runtime.model.survey import Sequence, Survey, survey
 PIECE_BYTES = 16 << 20
 # Parsed rows take about half the room of their text. Those past this much are parsed again when their piece is due.
 HELD_BYTES = 128 << 20
-_LOCAL = MEMORY.columns["location"].words.index("LOCAL")
 
 
 @dataclass
@@ -56,7 +55,7 @@ def split(trace: Trace) -> list[Piece]:
             if chunk.held and (room := room - chunk.held.bytes) < 0:
                 chunk.held = None
             if table is MEMORY:
-                scratch += int(np.count_nonzero(rows["location"] == _LOCAL))
+                scratch += int(np.count_nonzero(rows["location"] == LOCAL))
             chunks[table] += [chunk] * bool(chunk.rows)
     logged = sum(len(chunk.rows) for chunk in chunks[STITCHES])
     whole = survey({table: finder.stretches() for table, finder in finders.items()}, logged)

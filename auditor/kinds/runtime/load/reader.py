@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 import numpy as np
-import polars as pl
 
 from auditor import limits
 from auditor.algorithms.arrays import Ints, find, index_in_stretch, unroll
+from auditor.algorithms.columns import Columns
 from auditor.kinds.runtime.formats.headers import Excerpt, whole_lines_end
 from auditor.kinds.runtime.formats.parser import read_rows
 from auditor.kinds.runtime.formats.rows import Rows
 from auditor.kinds.runtime.formats.tables import (
+    ARGUMENT_STEP,
     CELL_TABLE,
+    LOCAL,
     MEMORY,
     RUN_TIME,
+    SHARED_MEMORY,
     SLOT_ACCESSES,
     SLOT_NAMES,
     STATIC,
@@ -31,12 +34,9 @@ from auditor.kinds.runtime.model.dump import Condition, Dump, open_rows
 from auditor.kinds.runtime.model.stretches import SEQUENCED, Stretch, StretchFinder
 from auditor.kinds.runtime.model.survey import Survey, survey
 
-_SHARED_MEMORY = 1 << 58
-_SEQUENCE_COLUMNS = {
-    **dict.fromkeys(("dump_index", "launch", "seq", "epoch"), pl.Int64()),
-    **dict.fromkeys(("is_last", "shares_slot_rows", "has_slot_rows_after"), pl.Boolean()),
-}
-_SEQUENCE_FIELDS = attrgetter(*list(_SEQUENCE_COLUMNS)[1:])
+_SEQUENCE_NUMBERS = "launch", "seq", "epoch"
+_SEQUENCE_FLAGS = "is_last", "shares_slot_rows", "has_slot_rows_after"
+_MOST_ARGUMENTS = 1024
 _PLACE = "dump_index", "sequence", "node"
 
 
@@ -47,9 +47,6 @@ def read_batch(pieces: Sequence[Piece]) -> Batch:
     files[TOPO] = decode_tasks(files[TOPO], pieces[0].shifts if own_survey else id_shifts(files[TOPO]))
     surveys = [own_survey] if own_survey else _survey_all(len(dumps), files)
     ops = read_compiled(dumps, *(_read_whole(table, dumps) for table in (STATIC, CELL_TABLE, SLOT_NAMES)))
-    sequences = [
-        (dump_index, *_SEQUENCE_FIELDS(entry)) for dump_index, plan in enumerate(surveys) for entry in plan.sequences
-    ]
     for table, rows in files.items():
         skipped = rows_of(own_survey.sequences, table).start if own_survey else 0
         if table is STITCHES:
@@ -60,27 +57,40 @@ def read_batch(pieces: Sequence[Piece]) -> Batch:
     assert ops.tails
     keys = task_key(tasks["sequence"], tasks["instance"], tasks["op"])
     stitches, slot_accesses, accesses = (_with_node(files[table], keys) for table in (STITCHES, SLOT_ACCESSES, MEMORY))
+    kinds, kind = stitches.texts("kind")
     return Batch(
         dumps=dumps,
         surveys=surveys,
         is_piece=own_survey is not None,
-        sequences=pl.DataFrame(sequences, _SEQUENCE_COLUMNS, orient="row"),
-        tasks=tasks.frame(
+        sequences=_sequences(surveys),
+        tasks=tasks.select(
             *(name for name in tasks.columns if name not in ("line", "seq", "stitch_count")),
             declared=find(op_keys(ops), op_keys(tasks)),
         ),
         edges=_edges(tasks, keys),
-        ops=ops.frame("dump_index", "root", "op", "root_hash"),
+        ops=ops.select("dump_index", "root", "op", "root_hash"),
         compiled_successors=ops.tails,
-        stitches=stitches.frame(*stitches.columns),
-        slot_accesses=slot_accesses.frame(
+        stitches=stitches.select(*stitches.columns, kind=kind),
+        stitch_kinds=kinds,
+        slot_accesses=slot_accesses.select(
             *_PLACE, "instance", "slot", "cells", "concrete", write=slot_accesses["access"] == 1
         ),
         cell_lists=slot_accesses.pool,
         accesses=_accesses(accesses),
         vectors=accesses.pool,
-        workspace=files[WORKSPACE].frame("sequence", "instance", "root"),
+        workspace=files[WORKSPACE].select("sequence", "instance", "root"),
     )
+
+
+def _sequences(surveys: list[Survey]) -> Columns:
+    names = *_SEQUENCE_NUMBERS, *_SEQUENCE_FLAGS
+    fields = attrgetter(*names)
+    rows = np.array([fields(one) for plan in surveys for one in plan.sequences], np.int64).reshape(-1, len(names))
+    columns = {
+        name: values.astype(np.bool_ if name in _SEQUENCE_FLAGS else np.int64)
+        for name, values in zip(names, rows.T, strict=True)
+    }
+    return Columns({"dump_index": unroll(np.array([len(plan.sequences) for plan in surveys]))[0], **columns})
 
 
 def _read_whole(table: Table, dumps: Sequence[Dump]) -> Rows:
@@ -139,22 +149,25 @@ def _with_node(rows: Rows, keys: Ints) -> Rows:
     return rows.with_columns(node=find(keys, task_key(rows["sequence"], instance, op)))
 
 
-def _edges(tasks: Rows, keys: Ints) -> pl.DataFrame:
+def _edges(tasks: Rows, keys: Ints) -> Columns:
     assert tasks.tails
     node, index = unroll(tasks.tails.lengths)
     successor, shift = tasks.tails.values, tasks["shift"][node]
     wanted = task_key(tasks["sequence"][node], successor >> shift, successor & (1 << shift) - 1)
     is_static = index < tasks["static_count"][node]
-    return pl.DataFrame({"node": node, "successor": successor, "target": find(keys, wanted), "is_static": is_static})
+    return Columns({"node": node, "successor": successor, "target": find(keys, wanted), "is_static": is_static})
 
 
-def _accesses(rows: Rows) -> pl.DataFrame:
+def _accesses(rows: Rows) -> Columns:
     _check_boxes(rows)
     group = rows["node"] * 2 + rows["access"]
     if (group[1:] < group[:-1]).any():
         rows, group = rows.take(np.argsort(group, kind="stable")), np.sort(group)
-    kept = *_PLACE, "instance", "root", "base", "end", "offset", "shape", "extent", "location", "magic", "concrete"
-    return rows.frame(*kept, write=rows["access"] == 1, ordinal=index_in_stretch(group))
+    base, is_scratch = rows["base"], rows["location"] == LOCAL
+    is_made_up = (base & ARGUMENT_STEP - 1 == 0) & (base > 0) & (base <= _MOST_ARGUMENTS * ARGUMENT_STEP) & ~is_scratch
+    kept = *_PLACE, "instance", "root", "base", "end", "offset", "shape", "extent", "location", "magic"
+    flags = {"write": rows["access"] == 1, "concrete": rows["concrete"] == 1}
+    return rows.select(*kept, **flags, is_scratch=is_scratch, is_made_up=is_made_up, ordinal=index_in_stretch(group))
 
 
 def _check_boxes(rows: Rows) -> None:
@@ -168,11 +181,9 @@ def _check_boxes(rows: Rows) -> None:
     rows.refuse(rank > limits.TENSOR_RANK.most, str(limits.TENSOR_RANK))
     rows.refuse(end < base, "end lies before base")
 
-    matrix = vectors.matrix(int(ranks.max(initial=1))).astype(np.float64)
-    is_vast, is_far = np.maximum(matrix, 1).prod(axis=1) > most, np.abs(matrix).max(axis=1, initial=0) > most
-    is_huge = end - base > most
+    least, greatest, volume = vectors.measures
+    is_vast, is_far, is_huge = volume > most, (least < -most) | (greatest > most), end - base > most
     if is_vast.any() or is_far.any() or is_huge.any():
         # A tile wholly past the end of its tensor touches nothing, and its offset can be anything.
-        is_empty = vectors.having(vectors.values <= 0)[shape] | (rank == 0) | (base == end)
-        is_used = ~is_empty & (rows["concrete"] == 1) & (base & _SHARED_MEMORY == 0)
+        is_used = (least[shape] > 0) & (base != end) & (rows["concrete"] == 1) & (base & SHARED_MEMORY == 0)
         rows.refuse(is_used & (is_huge | is_vast[extent] | is_far[offset]), str(limits.TENSOR_SIZE))

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from auditor.algorithms.arrays import Bools, Ints, changes, find, marks
+from auditor.algorithms.columns import Columns
+from auditor.algorithms.groups import grouped
 from auditor.kinds.runtime.formats.tables import (
     MEMORY,
     OP_BITS,
@@ -38,7 +39,7 @@ def note_short_files(batch: Batch) -> None:
     if batch.is_piece:
         batch.dumps[0].tallies = tallies | {table: _distinct(tallies[table]) for table in (MEMORY, SLOT_ACCESSES)}
     # Whether a loose edge is a fault depends on whether these files confirm the end of the run, so that cannot wait.
-    if not batch.is_piece or (batch.sequences["is_last"].any() and (batch.edges["target"].to_numpy() < 0).any()):
+    if not batch.is_piece or (batch.sequences["is_last"].any() and (batch.edges["target"] < 0).any()):
         _judge(batch.dumps, tallies)
 
 
@@ -53,11 +54,11 @@ def note_short_across_pieces(pieces: Sequence[Dump]) -> None:
 
 def note_short_compiled_files(batch: Batch, with_other_kernels: Ints) -> None:
     """Ops are declared in order, so a file that lost its last lines lacks just those past its last one."""
-    count, ops, unknown = len(batch.dumps), batch.ops, batch.tasks.filter(batch.tasks["declared"].to_numpy() < 0)
+    count, ops, unknown = len(batch.dumps), batch.ops, batch.tasks.where(batch.tasks["declared"] < 0)
     last = np.full(count, -1)
-    np.maximum.at(last, ops["dump_index"].to_numpy(), ops["root"].to_numpy() << OP_BITS | ops["op"].to_numpy())
-    owner = unknown["dump_index"].to_numpy()
-    is_past = (unknown["root"].to_numpy() << OP_BITS | unknown["op"].to_numpy()) > last[owner]
+    np.maximum.at(last, ops["dump_index"], ops["root"] << OP_BITS | ops["op"])
+    owner = unknown["dump_index"]
+    is_past = (unknown["root"] << OP_BITS | unknown["op"]) > last[owner]
     is_cut = marks(count, owner[is_past]) & ~marks(count, with_other_kernels)
     read_programs(dump for dump in batch.dumps if dump.has(MEMORY))
     for dump, lacks_ops in zip(batch.dumps, is_cut.tolist(), strict=True):
@@ -87,7 +88,8 @@ def _note(dumps: Sequence[Dump], table: Table, short: Iterable[int]) -> None:
 
 
 def _distinct(tally: Tally) -> Tally:
-    return {column.name: column.to_numpy() for column in pl.DataFrame(tally).unique()}
+    firsts = grouped(*tally.values()).firsts
+    return {name: column[firsts] for name, column in tally.items()}
 
 
 def _at_the_end(counts: Ints, group: Ints) -> Bools:
@@ -109,11 +111,11 @@ def _usual_counts(counts: Ints, twin: Ints, is_model: Bools) -> Ints:
 def _tally_accesses(batch: Batch) -> Tally:
     """For each task that runs. It `is_late` if no later task of its sequence has rows."""
     tasks = batch.tasks
-    counts = np.bincount(batch.accesses["node"].to_numpy(), minlength=len(tasks))
-    tally = {name: tasks[name].to_numpy() for name in ("dump_index", "declared", "leaf_hash")}
-    tally |= {"counts": counts, "is_late": _at_the_end(counts, tasks["sequence"].to_numpy())}
+    counts = np.bincount(batch.accesses["node"], minlength=len(tasks))
+    tally = {name: tasks[name] for name in ("dump_index", "declared", "leaf_hash")}
+    tally |= {"counts": counts, "is_late": _at_the_end(counts, tasks["sequence"])}
     has_file = np.array([dump.is_intact(MEMORY) for dump in batch.dumps])
-    is_real = tasks["is_whole"].to_numpy() & ~batch.is_hub & has_file[tally["dump_index"]]
+    is_real = tasks["is_whole"] & ~batch.is_hub & has_file[tally["dump_index"]]
     return {name: column[is_real] for name, column in tally.items()}
 
 
@@ -141,14 +143,14 @@ def _instances(batch: Batch) -> tuple[Ints, Tally, Bools]:
     `counts` are of writes, and an instance `is_late` if no later one of its dump has any rows.
     """
     tasks, rows, sequences = batch.tasks, batch.slot_accesses, batch.sequences
-    is_first = changes(tasks["sequence"].to_numpy(), tasks["instance"].to_numpy())
+    is_first = changes(tasks["sequence"], tasks["instance"])
     first, instance_of = np.flatnonzero(is_first), np.cumsum(is_first) - 1
-    owner, sequence = instance_of[rows["node"].to_numpy()], tasks["sequence"].to_numpy()[first]
-    tally = {name: tasks[name].to_numpy()[first] for name in ("dump_index", "declared", "root")}
-    tally["counts"] = np.bincount(owner[rows["write"].to_numpy()], minlength=len(first))
+    owner, sequence = instance_of[rows["node"]], tasks["sequence"][first]
+    tally = {name: tasks[name][first] for name in ("dump_index", "declared", "root")}
+    tally["counts"] = np.bincount(owner[rows["write"]], minlength=len(first))
     tally["is_late"] = _at_the_end(np.bincount(owner, minlength=len(first)), tally["dump_index"])
-    tally["is_late"] &= ~sequences["has_slot_rows_after"].to_numpy()[sequence]
-    return instance_of, tally, tasks["is_whole"].to_numpy()[first] & ~sequences["shares_slot_rows"].to_numpy()[sequence]
+    tally["is_late"] &= ~sequences["has_slot_rows_after"][sequence]
+    return instance_of, tally, tasks["is_whole"][first] & ~sequences["shares_slot_rows"][sequence]
 
 
 def _tally_slot_rows(batch: Batch) -> Tally:
@@ -172,22 +174,26 @@ def _short_of_slot_rows(
 def _short_of_stitched_uses(batch: Batch) -> set[int]:
     """A stitch of the default kind comes from a logged use of the slot by its consumer's instance."""
     (instance_of, tally, is_whole), stitches, rows = _instances(batch), batch.stitches, batch.slot_accesses
-    if stitches.is_empty():
+    if not len(stitches):
         return set()
-    node, owner = stitches["node"].to_numpy(), instance_of[rows["node"].to_numpy()]
-    is_due = (stitches["kind"] == "default").to_numpy() & (node >= 0) & ~batch.is_hub[node]
+    node, owner = stitches["node"], instance_of[rows["node"]]
+    is_due = (
+        np.array([kind == "default" for kind in batch.stitch_kinds])[stitches["kind"]]
+        & (node >= 0)
+        & ~batch.is_hub[node]
+    )
     is_due &= (is_whole & tally["is_late"])[instance_of[node]]
-    uses = (owner << _SLOT_BITS | rows["slot"].to_numpy() + 1)[tally["is_late"][owner]]
-    due = (instance_of[node] << _SLOT_BITS | stitches["slot"].to_numpy() + 1)[is_due]
-    short = stitches["dump_index"].to_numpy()[is_due][find(np.sort(uses), due) < 0]
+    uses = (owner << _SLOT_BITS | rows["slot"] + 1)[tally["is_late"][owner]]
+    due = (instance_of[node] << _SLOT_BITS | stitches["slot"] + 1)[is_due]
+    short = stitches["dump_index"][is_due][find(np.sort(uses), due) < 0]
     return {index for index in short.tolist() if batch.dumps[index].has(SLOT_ACCESSES)}
 
 
 def _short_of_instances(batch: Batch) -> set[int]:
-    sequence, count = batch.tasks["sequence"].to_numpy(), len(batch.sequences)
-    listed = np.bincount(sequence[changes(sequence, batch.tasks["instance"].to_numpy())], minlength=count)
-    logged = np.bincount(batch.workspace["sequence"].to_numpy(), minlength=count)
-    return set(batch.sequences["dump_index"].filter(logged < listed))
+    sequence, count = batch.tasks["sequence"], len(batch.sequences)
+    listed = np.bincount(sequence[changes(sequence, batch.tasks["instance"])], minlength=count)
+    logged = np.bincount(batch.workspace["sequence"], minlength=count)
+    return set(batch.sequences["dump_index"][logged < listed].tolist())
 
 
 def _tally_stitches(batch: Batch) -> Tally:
@@ -198,22 +204,20 @@ def _tally_stitches(batch: Batch) -> Tally:
     rows = []
     suspects = [at for at, survey in enumerate(batch.surveys) if survey.stitches_logged < survey.stitches_listed]
     if suspects:
-        consumers = batch.tasks[batch.edges.filter(~pl.col("is_static"), pl.col("target") >= 0)["target"]]
-        due, logged = (
-            side.select("dump_index", place=pl.col("sequence") * (1 << 32) + pl.col("instance")).partition_by(
-                "dump_index", as_dict=True
-            )
-            for side in (consumers.filter(pl.col("wrap") < 0, pl.col("core") != MIX_HUB), batch.stitches)
-        )
+        consumers = batch.tasks.take(batch.edges["target"][~batch.edges["is_static"] & (batch.edges["target"] >= 0)])
+        due = consumers.where((consumers["wrap"] < 0) & (consumers["core"] != MIX_HUB))
+        due_places, logged_places = (_places_by_dump(side, len(batch.dumps)) for side in (due, batch.stitches))
         for at in suspects:
-            own, log = (
-                side[at,]["place"].to_numpy() if (at,) in side else np.empty(0, np.int64) for side in (due, logged)
-            )
+            own, log = due_places[at], logged_places[at]
             last = own.max(initial=-1)
             is_last_logged = (log >= last) & (log >> 32 == last >> 32)
             rows.append((at, len(own), len(log), np.count_nonzero(own == last), np.count_nonzero(is_last_logged)))
     columns = np.array(rows, np.int64).reshape(-1, 5).T
     return dict(zip(("dump_index", "due", "logged", "last_due", "last_logged"), columns, strict=True))
+
+
+def _places_by_dump(rows: Columns, dumps: int) -> list[Ints]:
+    return np.split(rows["sequence"] << 32 | rows["instance"], np.searchsorted(rows["dump_index"], range(1, dumps)))
 
 
 def _short_of_stitches(dump_index: Ints, due: Ints, logged: Ints, last_due: Ints, last_logged: Ints) -> set[int]:

@@ -3,9 +3,6 @@
 import hashlib
 from collections.abc import Iterable
 
-import polars as pl
-
-from auditor.kinds.runtime.memory.tensors import IS_MADE_UP
 from auditor.kinds.runtime.model.batch import Batch
 
 # An argument's made-up address, or 0 for a tensor that may be one, and a shape that it has.
@@ -14,11 +11,11 @@ Argument = tuple[int, tuple[int, ...]]
 
 def arguments_of(batch: Batch) -> list[set[Argument]]:
     """For each dump of the batch."""
-    passed = batch.accesses.lazy().filter(pl.col("location") != "LOCAL")
-    rows = passed.select("dump_index", pl.when(IS_MADE_UP).then("base").otherwise(0), "extent").unique().collect()
-    shapes = {code: tuple(batch.vectors[code]) for code in rows["extent"].unique()}
+    passed = batch.accesses.where(~batch.accesses["is_scratch"]).distinct("dump_index", "base", "extent")
+    rows = passed.select("dump_index", "extent").with_columns(address=passed["base"] * passed["is_made_up"]).distinct()
+    shapes = {code: tuple(batch.vectors[code]) for code in set(rows["extent"].tolist())}
     arguments: list[set[Argument]] = [set() for _ in batch.dumps]
-    for dump_index, address, code in rows.iter_rows():
+    for dump_index, code, address in rows.tuples():
         arguments[dump_index].add((address, shapes[code]))
     return arguments
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from auditor.algorithms.arrays import Ints
+from auditor.algorithms.groups import grouped
 from auditor.kinds.runtime.formats.program_schema import Operation
 from auditor.kinds.runtime.formats.scalars import Call, call_of, copy_of
 from auditor.kinds.runtime.memory.operands import VECTORS, Operands
-from auditor.kinds.runtime.memory.uses import ANCHORED, Box, Operand, Use
+from auditor.kinds.runtime.memory.uses import Box, Operand, Use, is_anchored, is_at_face_value
 from auditor.kinds.runtime.model.dump import Dump
 
 _TO_END = 1 << 60
@@ -42,24 +42,20 @@ def with_true_boxes(operands: Operands, table: Sequence[Operand], dumps: Sequenc
     rows = operands.rows.with_columns(rank=operands.vectors.lengths[operands["extent"]])
     recipes: dict[_Recipe, int] = {}
     places: dict[object, int] = {}
-    sites, answers = rows.select(_SITE).unique(), []
-    for dump_index, number, root_hash, opmagic, magic, rank in sites.iter_rows():
+    sites, answers = rows.groups(*_SITE), []
+    for dump_index, number, root_hash, opmagic, magic, rank in rows.take(sites.firsts).tuples(*_SITE):
         operand, program = table[number], dumps[dump_index].program
         call = call_of(program.call(root_hash, opmagic) if program and operand.box is Box.TILE else None)
         recipe = _recipe(operand, call, rank, dumps[dump_index].nibbles(root_hash, magic))
         statement = places.setdefault(operand.ops[0].opcode, len(places)) if operand.use is Use.CONVERSION else -1
         place = places.setdefault(call.tile_place or opmagic, len(places))
         answers.append((recipes.setdefault(recipe, len(recipes)), statement, place))
-    sites = sites.hstack(pl.DataFrame(answers, dict.fromkeys(("recipe", "opcode", "place"), pl.Int64), orient="row"))
-    rows = rows.join(sites, on=_SITE, maintain_order="left")
-    group = pl.first("row").over("sequence", "instance", "opcode", "base", "offset", "extent")
-    is_tile = pl.col("opcode") >= 0
-    rows = rows.with_columns(
-        group=pl.when(is_tile).then(group).otherwise(-1), tile=pl.when(is_tile).then("place").otherwise(-1)
-    )
-    by_number = list(recipes)
-    for (number,), own in rows.partition_by("recipe", as_dict=True).items():
-        yield from _follow(by_number[number], Operands(own.select(operands.rows.columns), operands.vectors))
+    number, opcode, tile = np.array(answers, np.int64).reshape(-1, 3)[sites.number].T
+    statements = rows.with_columns(opcode=opcode).groups("sequence", "instance", "opcode", "base", "offset", "extent")
+    group = operands["row"][statements.firsts][statements.number]
+    operands = operands.with_columns(group=np.where(opcode >= 0, group, -1), tile=np.where(opcode >= 0, tile, -1))
+    for recipe, own in zip(recipes, grouped(number).members(), strict=True):
+        yield from _follow(recipe, operands.take(own))
 
 
 def _recipe(operand: Operand, call: Call, rank: int, nibbles: int) -> _Recipe:
@@ -82,7 +78,7 @@ def _tile(op: Operation, call: Call, rank: int) -> tuple[int, ...]:
 def _follow(recipe: _Recipe, operands: Operands) -> Iterator[Operands]:
     offset, shape, extent = (operands.matrix(name, recipe.rank) for name in VECTORS)
     size, use = (operands["end"] - operands["base"]).astype(np.int64), operands["use"].copy()
-    is_face_value = (use == Use.PLAIN) | (use >= Use.UNKNOWN)
+    is_face_value = is_at_face_value(use)
 
     # The first axis can be dynamic. Without the element size it is as long as the smallest would make it.
     is_dynamic = extent[:, 0] < 0
@@ -100,12 +96,10 @@ def _follow(recipe: _Recipe, operands: Operands) -> Iterator[Operands]:
     is_lost = (extent.min(axis=1) <= 0) & (shape.min(axis=1) > 0)
     if is_lost.any():  # with no strides, all that is known is the buffer
         whole = size[is_lost, None]
-        lost = operands.where(is_lost).with_columns(
-            use=pl.col("use").clip(int(Use.BOUND)), nibbles=pl.lit(_BYTE, pl.Int64)
-        )
+        lost = operands.where(is_lost).with_columns(use=np.maximum(use[is_lost], int(Use.BOUND)), nibbles=_BYTE)
         yield lost.with_boxes(0 * whole, whole, whole)
 
-    use[np.isin(use, ANCHORED) & (offset < 0).any(axis=1)] = Use.BOUND
+    use[is_anchored(use) & (offset < 0).any(axis=1)] = Use.BOUND
     cut = np.flatnonzero(~is_face_value)
     high = np.minimum(offset[cut] + shape[cut], extent[cut])
     offset[cut] = np.maximum(offset[cut], 0)

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 
 from auditor.algorithms.arrays import Bools, Ints, marks
 from auditor.algorithms.geometry import Boxes, BoxIndex, Placement, place
-from auditor.kinds.runtime.memory.operands import VECTORS, Operands, first_alike
+from auditor.algorithms.groups import Groups, grouped
+from auditor.kinds.runtime.memory.operands import Operands
 
 NEVER = np.iinfo(np.int64).max
 _ROUNDING = 1e-6
@@ -21,62 +22,84 @@ def uncovered(operands: Operands, covers: Bools, is_judged: Bools, time: Ints, u
     if not is_judged.any():
         return is_judged
     until = np.full(len(operands), NEVER) if until is None else until
-    is_open = _have_holes(operands.by_layout, covers & operands.sharing("layout", is_judged), is_judged, time, until)
-    is_mixed = operands.has_other_layouts()
-    for group in (("region", "base"), ("region",)):
-        if not (is_open & is_mixed).any():
+    is_open, is_mixed = is_judged.copy(), operands.has_other_layouts()
+    for group in (("layout",), ("region", "base"), ("region",)):
+        is_due = is_open if group == ("layout",) else is_open & is_mixed
+        if not is_due.any():
             break
-        rows = np.flatnonzero(is_open & is_mixed | covers & operands.sharing("region", is_open & is_mixed))
-        number = first_alike(operands.rows[group][rows], *group)
-        is_near = marks(len(rows), number[is_open[rows]])[number]
+        rows = np.flatnonzero(is_due | covers & operands.sharing(group[0], is_due))
+        alike = operands.rows.take(rows).groups(*group)
+        is_near = alike.having(is_due[rows])[alike.number]
         rows = rows[is_near]
-        placed = place(operands.views.take(rows), number[is_near])
+        placed = place(operands.take(rows).views, alike.number[is_near])
         is_open[rows] = _have_holes(placed, covers[rows], is_open[rows], time[rows], until[rows])
     return is_open
 
 
-def leave_holes(writes: Operands, buffer: Ints) -> Bools:
-    """Mark the writes that, with the others of their `buffer`, do not fill its largest layout.
+def leave_holes(writes: Operands, buffers: Groups) -> Bools:
+    """Mark the buffers whose writes do not fill their largest layout.
 
-    `buffer` is the first of those rows. Too little volume and an exact tiling are the rule, and need no search.
+    Too little volume and an exact tiling are the rule, and need no search.
     """
-    count, table = len(writes), writes.vectors.matrix(writes.vectors.lengths[writes["extent"]].max(initial=1))
-    volumes, most = np.maximum(table, 1).prod(axis=1), np.zeros(count, np.int64)
+    volumes = writes.vectors.measures.volume
     elements = volumes[writes["extent"]]
-    np.maximum.at(most, buffer, elements)
-    is_short: Bools = (np.bincount(buffer, volumes[writes["shape"]] / elements, count) < 1 - _ROUNDING)[buffer]
-    rows = np.flatnonzero(~is_short)
-    if len(rows):
-        offset, shape, extent = (writes[name][rows] for name in VECTORS)
-        rows = rows[~_are_tilings(table, offset, shape, extent, buffer[rows])]
-    if not len(rows):
-        return is_short
-    largest = rows[elements[rows] == most[buffer[rows]]]
-    wholes = largest[np.unique(buffer[largest], return_index=True)[1]]
-    rows = np.append(rows, wholes)
-    both = writes.with_columns(region=buffer).take(rows)
-    both = both.with_columns(layout=first_alike(both.rows, "region", "extent"))
-    is_whole = np.arange(len(both)) >= len(both) - len(wholes)
-    has_hole = uncovered(both.filling_buffers(is_whole), ~is_whole, is_whole, np.zeros(len(both), np.int64))
-    return is_short | marks(count, buffer[rows[has_hole]])[buffer]
+    has_hole: Bools = np.bincount(buffers.number, volumes[writes["shape"]] / elements) < 1 - _ROUNDING
+    if has_hole.all():
+        return has_hole
+    is_largest = elements == buffers.greatest(elements)[buffers.number]
+    writes = writes.with_columns(region=buffers.number, is_largest=is_largest).where(~has_hole[buffers.number])
+    tiled = grouped(writes["region"])
+    is_tiled, low, high = _tilings(writes, tiled)
+    is_filled = (
+        is_tiled
+        & ~low.any(axis=1)
+        & (high == np.maximum(writes.vectors.matrix[writes["extent"][tiled.firsts]], 1)).all(axis=1)
+    )
+    if is_filled.all():
+        return has_hole
+    writes = writes.where(~is_filled[tiled.number])
+    wholes = np.flatnonzero(writes["is_largest"])
+    wholes = wholes[grouped(writes["region"][wholes]).firsts]
+    both = writes.take(np.append(np.arange(len(writes)), wholes))
+    both = both.with_columns(layout=both.rows.groups("region", "extent").number)
+    is_whole = np.arange(len(both)) >= len(writes)
+    is_open = uncovered(both.filling_buffers(is_whole), ~is_whole, is_whole, np.zeros(len(both), np.int64))
+    return has_hole | marks(len(has_hole), both["region"][is_open])
 
 
-def _are_tilings(table: Ints, offset: Ints, shape: Ints, extent: Ints, group: Ints) -> Bools:
-    """Whether each box's group covers its one extent exactly once, up to a collision of 64-bit hashes.
+def joined(writes: Operands, buffers: Groups) -> Operands:
+    """Where a buffer's writes tile a box exactly, that box stands for them. Its `count` is the sum of theirs."""
+    is_tiled, low, high = _tilings(writes, buffers)
+    is_tiled &= ~buffers.having(writes["overruns"])
+    wholes = writes.take(buffers.firsts).with_columns(
+        count=np.bincount(buffers.number, writes["count"]).astype(np.int64)
+    )
+    ranks, parts = writes.vectors.lengths[wholes["extent"]], [writes.where(~is_tiled[buffers.number]).compact()]
+    for rank in set(ranks[is_tiled].tolist()):
+        rows = np.flatnonzero(is_tiled & (ranks == rank))
+        own = wholes.take(rows)
+        parts.append(own.with_boxes(low[rows, :rank], (high - low)[rows, :rank], own.matrix("extent", rank)))
+    return Operands.concat(parts)
 
-    Give each coordinate a scrambled position. Boxes tile only if their volumes still add up after that.
+
+def _tilings(boxes: Operands, groups: Groups) -> tuple[Bools, Ints, Ints]:
+    """Whether each group has one extent and covers its hull exactly once, and the two corners of that hull.
+
+    Give each coordinate a scrambled position. Boxes tile only if their volumes still add up after that, up to a
+    collision of 64-bit hashes.
     """
-    first = np.flatnonzero(marks(len(table), extent))
-    wholes, volumes = np.ones(len(table), np.uint64), np.ones(len(group), np.uint64)
-    for axis, values in enumerate(np.ascontiguousarray(table.T)):
-        low, sizes = values[offset], np.maximum(values, 1)
-        volumes *= _scrambled(low + sizes[shape], axis) - _scrambled(low, axis)
-        wholes[first] *= _scrambled(sizes[first], axis) - _scrambled(0 * first, axis)
-    sums, model = np.zeros(group.max() + 1, np.uint64), np.zeros(group.max() + 1, np.int64)
-    np.add.at(sums, group, volumes)
-    model[group] = extent
-    is_tiled: Bools = (sums == wholes[model]) & ~marks(len(model), group[extent != model[group]])
-    return is_tiled[group]
+    table, (offset, shape, extent) = boxes.vectors.matrix, boxes.rows.arrays("offset", "shape", "extent")
+    low, high = np.empty((2, len(groups.firsts), table.shape[1]), np.int64)
+    wholes, volumes = np.ones(len(groups.firsts), np.uint64), np.ones(len(boxes), np.uint64)
+    for axis, values in enumerate(table.T):
+        start = values[offset]
+        stop = start + np.maximum(values[shape], 1)
+        low[:, axis], high[:, axis] = groups.least(start), groups.greatest(stop)
+        if (high[:, axis] - low[:, axis] > 1).any():
+            volumes *= _scrambled(stop, axis) - _scrambled(start, axis)
+            wholes *= _scrambled(high[:, axis], axis) - _scrambled(low[:, axis], axis)
+    np.subtract.at(wholes, groups.number, volumes)
+    return (wholes == 0) & ~groups.having(extent != extent[groups.firsts][groups.number]), low, high
 
 
 def _scrambled(values: Ints, seed: int) -> NDArray[np.uint64]:

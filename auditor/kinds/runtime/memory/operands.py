@@ -1,16 +1,17 @@
 """Accesses as a table of boxes in buffers, and the regions within which they can meet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from auditor.algorithms.arrays import Bools, Ints, marks, offsets
-from auditor.algorithms.geometry import WIDTHS, Placement, Views, place, regions
+from auditor.algorithms.columns import Array, Columns
+from auditor.algorithms.geometry import WIDTHS, Views, regions
+from auditor.algorithms.groups import grouped
 from auditor.kinds.runtime.formats.lists import Lists
-from auditor.kinds.runtime.memory.tensors import ARGUMENT_STEP, IS_MADE_UP
+from auditor.kinds.runtime.formats.tables import ARGUMENT_STEP
 
 VECTORS = ("offset", "shape", "extent")
 ALIGNMENT = 512
@@ -20,25 +21,29 @@ ALIGNMENT = 512
 class Operands:
     """Rows of `Batch.accesses`, with further columns as `touches.py` adds them."""
 
-    rows: pl.DataFrame
+    rows: Columns
     vectors: Lists
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, column: str) -> Ints:
-        return self.rows[column].to_numpy()
+    def __getitem__(self, column: str) -> Array:
+        return self.rows[column]
 
-    def where(self, condition: pl.Expr | Bools) -> "Operands":
-        if isinstance(condition, np.ndarray) and condition.all():
-            return self
-        return Operands(self.rows.filter(condition), self.vectors)
+    def where(self, is_kept: Bools) -> "Operands":
+        return self if is_kept.all() else self.take(is_kept.nonzero()[0])
 
     def take(self, rows: Ints) -> "Operands":
-        return Operands(self.rows[rows], self.vectors)
+        return Operands(self.rows.take(rows), self.vectors)
 
-    def with_columns(self, **columns: pl.Expr | np.ndarray) -> "Operands":
+    def select(self, *names: str) -> "Operands":
+        return Operands(self.rows.select(*names), self.vectors)
+
+    def with_columns(self, **columns: Array | int) -> "Operands":
         return Operands(self.rows.with_columns(**columns), self.vectors)
+
+    def beside(self, others: Columns) -> "Operands":
+        return Operands(self.rows.beside(others), self.vectors)
 
     def matrix(self, column: str, rank: int) -> Ints:
         """The vectors of a column, which all have this rank."""
@@ -47,65 +52,66 @@ class Operands:
     def with_boxes(self, offset: Ints, shape: Ints, extent: Ints) -> "Operands":
         """The same rows with other vectors, given as matrices. `concat` makes their codes comparable again."""
         count, rank = offset.shape
-        codes = {
-            name: pl.Series(np.arange(count) + at * count, dtype=self.rows.schema[name])
-            for at, name in enumerate(VECTORS)
-        }
+        codes = {name: np.arange(count) + at * count for at, name in enumerate(VECTORS)}
         vectors = Lists(np.arange(3 * count + 1) * rank, np.concatenate([offset, shape, extent]).ravel())
         return Operands(self.rows.with_columns(**codes), vectors)
 
     def compact(self) -> "Operands":
-        """The same rows without the vectors of others, to be kept after their batch."""
-        used, codes = np.unique(self.rows.select(VECTORS).to_numpy(), return_inverse=True)
-        return Operands(self.rows.with_columns(**dict(zip(VECTORS, codes.T, strict=True))), self.vectors.take(used))
+        """The same rows without the columns and vectors of others, to be kept after their batch."""
+        codes = np.concatenate(self.rows.arrays(*VECTORS))
+        used = grouped(codes)
+        rows = self.rows.with_columns(**dict(zip(VECTORS, used.number.reshape(len(VECTORS), -1), strict=True)))
+        return Operands(rows.gathered(), self.vectors.take(codes[used.firsts]))
 
     @staticmethod
     def concat(several: Sequence["Operands"]) -> "Operands":
-        firsts = offsets(np.array([len(one.vectors.lengths) for one in several]))
-        rows = pl.concat(
-            one.rows.with_columns(pl.col(VECTORS) + first) for one, first in zip(several, firsts, strict=False)
-        )
-        # Equal vectors must get one code again, since layouts are told apart by it.
+        """With the columns of the first. Equal vectors get one code again, since layouts are told apart by it."""
         codes, vectors = Lists.concat([one.vectors for one in several]).pooled()
-        return Operands(rows.with_columns(**{name: codes[rows[name].to_numpy()] for name in VECTORS}), vectors)
+        firsts = offsets(np.array([len(one.vectors.lengths) for one in several]))
+        parts = [
+            one.rows.with_columns(**{name: codes[first:][one[name]] for name in VECTORS})
+            for one, first in zip(several, firsts, strict=False)
+        ]
+        return Operands(Columns.concat(parts), vectors)
 
     @cached_property
     def views(self) -> Views:
-        rank = self.vectors.lengths[self["shape"]].max(initial=1)
-        table, size = self.vectors.matrix(rank), (self["end"] - self["base"]).astype(np.int64)
-        widths = _possible_widths(size, np.maximum(table, 1).prod(axis=1)[self["extent"]])
+        size = (self["end"] - self["base"]).view(np.int64)
+        buffers = grouped(size, self["extent"])
+        elements = self.vectors.measures.volume[self["extent"][buffers.firsts]].astype(np.int64)
+        widths = _possible_widths(size[buffers.firsts], elements)[buffers.number]
         nibbles = self["nibbles"]  # 0 leaves it to the buffer's size, and -1 says that this does not tell either
-        widths = np.where(nibbles < 0, WIDTHS.sum(), np.where(widths & nibbles, nibbles, widths))
-        return Views(table, self["base"].astype(np.int64), widths, np.stack([self[name] for name in VECTORS], axis=1))
+        if nibbles.any():
+            widths = np.where(nibbles < 0, WIDTHS.sum(), np.where(widths & nibbles, nibbles, widths))
+        vectors = np.stack(self.rows.arrays(*VECTORS), axis=1)
+        return Views(self.vectors.matrix, self["base"].view(np.int64), widths, vectors)
 
-    @cached_property
-    def by_layout(self) -> Placement:
-        """Exact among the operands of one layout, and blind to the others."""
-        return place(self.views, self["layout"])
-
-    def in_regions(self, space: pl.Expr) -> "Operands":
+    def in_regions(self, space: Ints) -> "Operands":
         """Add `region` and `layout`: only operands of one region can share a byte, and never across `space`."""
+        layouts = grouped(space, *self.rows.arrays("base", "end", "extent"))
+        models = self.take(layouts.firsts)
+        low = models["base"].copy()
         # Made-up addresses leave each argument 4 GiB, even one that is larger.
-        end = pl.when(IS_MADE_UP).then(pl.min_horizontal("end", pl.col("base") + ARGUMENT_STEP)).otherwise("end")
-        ranges = self.rows.select(space=space, low=pl.col("base"), high=end, base="base", extent="extent")
+        high = np.where(models["is_made_up"], np.minimum(models["end"], low + ARGUMENT_STEP), models["end"])
         # What lies beside an argument is unknown, but an overrun in the workspace reaches the next buffer.
-        strays = np.flatnonzero(self["overruns"] & ~self["is_argument"].astype(np.bool_))
-        if len(strays):
-            low, high = (ranges[side].to_numpy().astype(np.int64) for side in ("low", "high"))
-            first, last = self.take(strays).views.reach()
-            low[strays], high[strays] = np.minimum(low[strays], first), np.maximum(high[strays], last)
-            ranges = ranges.with_columns(low=low, high=high)
-        return replace(self, rows=self.rows.with_columns(regions(ranges)))
+        if self["overruns"].any():
+            strays = np.flatnonzero(self["overruns"] & ~self["is_argument"])
+            first, last = (np.maximum(side, 0).view(np.uint64) for side in self.take(strays).views.reach())
+            np.minimum.at(low, layouts.number[strays], first)
+            np.maximum.at(high, layouts.number[strays], last)
+        region = regions(space[layouts.firsts], low, high)
+        rank = np.argsort(np.argsort(region, kind="stable"))
+        return self.with_columns(region=region[layouts.number], layout=rank[layouts.number])
 
     def in_launch_regions(self) -> "Operands":
         """The same across the sequences of a launch, for rows that went through `with_tasks`."""
-        return self.in_regions(pl.struct("dump_index", "launch", "epoch", "arena").rank("dense"))
+        return self.in_regions(self.rows.groups("dump_index", "launch", "epoch", "arena").number)
 
     def filling_buffers(self, is_chosen: Bools) -> "Operands":
         """With the chosen boxes grown to their buffer."""
         if not is_chosen.any():
             return self
-        ranks = np.arange(self.vectors.lengths.max() + 1)
+        ranks = np.arange(self.vectors.matrix.shape[1] + 1)
         lengths = np.append(self.vectors.lengths, ranks)
         vectors = Lists(offsets(lengths), np.append(self.vectors.values, np.zeros(ranks.sum(), np.int64)))
         origin = len(self.vectors.lengths) + lengths[self["extent"]]
@@ -114,8 +120,10 @@ class Operands:
 
     def sharing(self, group: str, is_chosen: Bools) -> Bools:
         """Mark all the operands that share their `region` or `layout` with a chosen one."""
+        if not is_chosen.any():
+            return is_chosen.copy()
         numbers = self[group]
-        return marks(numbers.max(initial=0) + 1, numbers[is_chosen])[numbers]
+        return marks(numbers.max() + 1, numbers[is_chosen])[numbers]
 
     def has_other_layouts(self) -> Bools:
         """Mark the operands of regions with more than one layout."""
@@ -123,12 +131,6 @@ class Operands:
         model = np.zeros(region.max(initial=0) + 1, np.int64)
         model[region] = layout
         return self.sharing("region", layout != model[region])
-
-
-def first_alike(rows: pl.DataFrame, *columns: str) -> Ints:
-    """For each row, the first that has the same values in these columns."""
-    numbered = rows[columns].with_columns(first=np.arange(len(rows)))
-    return numbered.select(pl.first("first").over(columns)).to_series().to_numpy()
 
 
 def _possible_widths(size: Ints, elements: Ints) -> Ints:

@@ -7,12 +7,15 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from auditor.algorithms.arrays import Bools, Ints, marks
+from auditor.algorithms.arrays import Bools, Ints, changes, marks
+from auditor.algorithms.columns import Columns, objects
 from auditor.algorithms.dag import SWEEP_WIDTH, Graph
 from auditor.algorithms.geometry import BoxIndex, Placement, Views, hulls, place, shared_nibbles
-from auditor.kinds.runtime.memory.operands import Operands, first_alike
+from auditor.algorithms.groups import grouped
+from auditor.kinds.runtime.memory.operands import Operands
+from auditor.kinds.runtime.memory.tiles import in_orderly_tiles
 from auditor.kinds.runtime.memory.touches import listed_operands, live_operands, program_gaps, with_sizes, with_tasks
-from auditor.kinds.runtime.memory.uses import ANCHORED, DOUBTS, Use
+from auditor.kinds.runtime.memory.uses import DOUBTS, Use, is_anchored
 from auditor.kinds.runtime.model.batch import Batch, per_batch
 from auditor.kinds.runtime.model.dump import Dump, Gaps
 
@@ -20,18 +23,18 @@ from auditor.kinds.runtime.model.dump import Dump, Gaps
 PARTNERS_PER_ACCESS = 16
 
 _WIDTH_DOUBT = "whether they meet depends on an element size that the dump leaves open"
-_NO_PAIRS = pl.DataFrame(schema={"a": pl.Int64, "b": pl.Int64, "doubt": pl.String})
 _NO_ROWS = np.empty(0, np.int64)
+_NO_PAIRS = Columns({"a": _NO_ROWS, "b": _NO_ROWS, "is_certain": _NO_ROWS > 0, "doubt": objects([])})
 
 Pairs = tuple[Ints, Ints]
 
 
 @dataclass(frozen=True)
 class Races:
-    """`pairs` has rows `a` and `b` of `operands`, with `a` of the earlier task, and the `doubt` about them or null."""
+    """`pairs` has rows `a` and `b` of `operands`, the earlier task first. Each `is_certain` or has a `doubt`."""
 
     operands: Operands
-    pairs: pl.DataFrame
+    pairs: Columns
     gaps: Gaps
 
 
@@ -71,7 +74,7 @@ def races_within_sequences(batch: Batch) -> Races:
 def blank_write_gaps(batch: Batch) -> Gaps:
     """Only the program tells a write that is empty from one whose logged shape means nothing."""
     listed = listed_operands(batch)
-    blank = listed.rows["has_zero"].to_numpy() & listed["write"] & (listed["use"] >= Use.UNKNOWN)
+    blank = listed["has_zero"] & listed["write"] & (listed["use"] >= Use.UNKNOWN)
     return program_gaps(listed.where(blank), batch.dumps) if blank.any() else []
 
 
@@ -90,35 +93,49 @@ def find_races(
         return Races(operands, _NO_PAIRS, [])
     operands = with_sizes(detail(operands), dumps)
     first, second = (np.concatenate(side) for side in zip(*_overlaps(operands, order, partners), strict=True))
-    pairs = np.unique(np.minimum(first, second) * len(operands) + np.maximum(first, second))
-    a, b = np.divmod(pairs, len(operands))
+    pairs = np.sort(np.minimum(first, second) * len(operands) + np.maximum(first, second))
+    a, b = np.divmod(pairs[changes(pairs)], len(operands))
 
-    base, end, is_argument = operands["base"], operands["end"], operands.rows["is_argument"].to_numpy()
+    base, end, is_argument = operands["base"], operands["end"], operands["is_argument"]
     is_guess = ((end[a] <= base[b]) | (end[b] <= base[a])) & (is_argument[a] | is_argument[b])
-    gaps = program_gaps(operands.take(np.union1d(a, b)), dumps)
+    gaps = program_gaps(operands.take(np.append(a, b)), dumps)
     is_judged = ~is_guess & (operands["use"][a] != Use.UNREADABLE)
     a, b = a[is_judged], b[is_judged]
-    return Races(operands, pl.DataFrame({"a": a, "b": b, "doubt": _doubts(operands, order, a, b)}), gaps)
+    return Races(operands, _judged(operands, order, a, b), gaps)
 
 
 def _suspects(operands: Operands, order: Order) -> Operands:
     """The operands that may race. Comparing layouts by address is costly, so here their hulls stand in."""
-    writes, is_mixed = operands.rows["write"].to_numpy(), operands.has_other_layouts()
-    mixed, everyone = np.flatnonzero(is_mixed), np.ones_like(writes)
-    spans = hulls(operands.views.take(mixed), operands["region"][mixed], operands["layout"][mixed])
+    is_mixed = operands.has_other_layouts()
     is_suspect = operands.sharing("region", is_mixed & (operands["use"] == Use.PACKED))
-    for placed in (operands.by_layout, replace(spans, owner=mixed[spans.owner])):
-        search = partial(order.unordered, operands["node"], placed, limit=1)
-        is_met = marks(len(writes), search(writes, everyone)[1])
-        is_suspect |= is_met | marks(len(writes), search(is_met & ~writes, writes)[1])
-    # A layout conversion is judged by all of its tiles.
-    group = operands["group"]
-    return operands.where(is_suspect | ((group >= 0) & np.isin(group, group[is_suspect])))
+    for is_searched, placement in ((~in_orderly_tiles(operands, order.graph), _by_layout), (is_mixed, _by_hull)):
+        if is_searched.any():
+            some = operands.where(is_searched)
+            writes, search = some["write"], partial(order.unordered, some["node"], placement(some), limit=1)
+            is_met = marks(len(some), search(writes, np.ones_like(writes))[1])
+            is_suspect[is_searched] |= is_met | marks(len(some), search(is_met & ~writes, writes)[1])
+    return operands.where(with_whole_conversions(operands, is_suspect))
+
+
+def _by_layout(operands: Operands) -> Placement:
+    return place(operands.views, operands["layout"])
+
+
+def _by_hull(operands: Operands) -> Placement:
+    return hulls(operands.views, operands["region"], operands["layout"])
+
+
+def with_whole_conversions(operands: Operands, is_chosen: Bools) -> Bools:
+    """A layout conversion is judged by all of its tiles."""
+    if not is_chosen.any():
+        return is_chosen
+    conversions = grouped(operands["group"])
+    return is_chosen | (operands["group"] >= 0) & conversions.having(is_chosen)[conversions.number]
 
 
 def _overlaps(operands: Operands, order: Order, partners: int) -> Iterator[Pairs]:
     """Each class is searched by itself, so that exempt or doubtful partners never crowd out a certain one."""
-    writes, is_atomic = (operands.rows[name].to_numpy() for name in ("write", "is_atomic"))
+    writes, is_atomic = operands.rows.arrays("write", "is_atomic")
     use, group, region, row = operands["use"], operands["group"], operands["region"], np.arange(len(operands))
 
     def search(placed: Placement, left: Bools, right: Bools, *tags: Ints) -> Iterator[Pairs]:
@@ -131,39 +148,37 @@ def _overlaps(operands: Operands, order: Order, partners: int) -> Iterator[Pairs
     yield from search(placed, ~is_exact, everyone, group, operands["tile"])
     yield from search(placed, is_exact, ~is_exact)
     yield from search(placed, is_packed, is_packed)
-    if (is_anchored := np.isin(use, ANCHORED)).any():
+    if (has_anchor := is_anchored(use)).any():
         placed = place(_certain_parts(operands), region)
-        is_anchored &= (group < 0) | operands.rows["group"].is_first_distinct().to_numpy()
-    yield from search(placed, is_exact | is_anchored, is_exact | is_anchored)
+        has_anchor &= (group < 0) | marks(len(group), grouped(group).firsts)
+    yield from search(placed, is_exact | has_anchor, is_exact | has_anchor)
     if is_packed.any():  # against any other layout, a packed copy may touch all of its buffer
-        placed, layout = (
-            place(operands.filling_buffers(is_packed).views, region),
-            first_alike(operands.rows, "base", "extent"),
-        )
+        placed = place(operands.filling_buffers(is_packed).views, region)
+        layout = operands.rows.groups("base", "extent").number
         yield from search(placed, is_packed, everyone, layout, row)
         yield from search(placed, ~is_packed, is_packed, layout, row)
 
 
 def _certain_parts(operands: Operands) -> Views:
-    return operands.views.first_elements(np.isin(operands["use"], ANCHORED))
+    return operands.views.first_elements(is_anchored(operands["use"]))
 
 
-def _doubts(operands: Operands, order: Order, a: Ints, b: Ints) -> pl.Series:
+def _judged(operands: Operands, order: Order, a: Ints, b: Ints) -> Columns:
     use, views = operands["use"], _certain_parts(operands)
     is_one_layout = (views.base[a] == views.base[b]) & (operands["extent"][a] == operands["extent"][b])
-    vaguer = np.maximum(use[a], use[b]).astype(np.int64)
+    vaguer = np.maximum(use[a], use[b])
     is_certain = (vaguer <= Use.CONVERSION) | ((use[a] == Use.PACKED) & (use[b] == Use.PACKED) & is_one_layout)
 
     is_open = np.bitwise_count(views.widths) > 1
-    unsure = np.flatnonzero(is_certain & (np.isin(vaguer, ANCHORED) | (is_open[a] | is_open[b]) & ~is_one_layout))
+    unsure = np.flatnonzero(is_certain & (is_anchored(vaguer) | (is_open[a] | is_open[b]) & ~is_one_layout))
     for start in range(0, len(unsure), 20_000):  # each pair is placed once for each pair of sizes
         some = unsure[start : start + 20_000]
         is_certain[some] = shared_nibbles(views.take(a[some]), views.take(b[some]))[0] > 0
     tiles = np.flatnonzero(is_certain & (vaguer == Use.CONVERSION))
     if len(tiles):
         is_certain[tiles] = _are_all_tiles_unordered(operands, order, a[tiles], b[tiles])
-    texts = pl.Series([DOUBTS.get(one, _WIDTH_DOUBT) for one in Use] + [None])
-    return texts.gather(np.where(is_certain, len(Use), vaguer))
+    doubts = objects([DOUBTS.get(one, _WIDTH_DOUBT) for one in Use] + [None])
+    return Columns({"a": a, "b": b, "is_certain": is_certain, "doubt": doubts[np.where(is_certain, len(Use), vaguer)]})
 
 
 def _are_all_tiles_unordered(operands: Operands, order: Order, a: Ints, b: Ints) -> Bools:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
-import polars as pl
 
 from auditor import limits
 from auditor.algorithms.arrays import Ints, changes
@@ -85,7 +84,8 @@ def solved(operands: Operands, table: Sequence[Operand], dump: Dump, root_hash: 
     if dump.is_intact(MEMORY):  # or else a lost row may have given the box away
         yield operands.where((operands["use"] == Use.RESHAPED) & ~is_exact).compact()
     for rows, values in stacks:
-        exact = operands.take(rows[is_exact[rows]]).with_columns(use=pl.lit(int(Use.PLAIN), pl.Int8))
+        exact = operands.take(rows[is_exact[rows]])
+        exact = exact.with_columns(use=np.full_like(exact["use"], Use.PLAIN))
         yield exact.with_boxes(*np.split(values[is_exact[rows]].astype(np.int64), 3, axis=1))
 
 

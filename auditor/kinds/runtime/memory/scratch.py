@@ -9,26 +9,26 @@ scratch holds for its twins'.
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
-from auditor.algorithms.arrays import Bools, Ints, changes, marks
+from auditor.algorithms.arrays import Bools, Ints, as_ints, changes, marks
+from auditor.algorithms.geometry import regions
 from auditor.algorithms.jit import Routine
-from auditor.kinds.runtime.formats.tables import MEMORY
-from auditor.kinds.runtime.memory.tensors import ARGUMENT_STEP
+from auditor.kinds.runtime.formats.tables import ARGUMENT_STEP, MEMORY, SHARED_MEMORY
+from auditor.kinds.runtime.memory.launches import launch_numbers
 from auditor.kinds.runtime.memory.touches import has_boxes_to_solve, real_operands
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.rule import RuntimeRule
 
 # Judging the models takes a round of the rules of its own, which is not worth it for fewer rows.
 LEAST_ROWS = 20_000
-_HOST_ADDRESSES = ARGUMENT_STEP, 1 << 58
+_HOST_ADDRESSES = ARGUMENT_STEP, SHARED_MEMORY
 _EVERYWHERE = np.empty(0, np.bool_)
 
 
 def without_repeated_scratch(batch: Batch, rules: Sequence[RuntimeRule]) -> Batch:
     """The batch without its twins' scratch, if that changes nothing that these rules say. Otherwise the batch."""
-    is_scratch = (batch.accesses["location"] == "LOCAL").to_numpy()
-    if np.count_nonzero(is_scratch) <= LEAST_ROWS or batch.accesses["end"].to_numpy().max(initial=0) >> 63:
+    is_scratch = batch.accesses["is_scratch"]
+    if np.count_nonzero(is_scratch) <= LEAST_ROWS or batch.accesses["end"].max(initial=0) >> 63:
         return batch
     instances = _Instances(batch, is_scratch)
     is_twin, model = instances.twins()
@@ -40,7 +40,7 @@ def without_repeated_scratch(batch: Batch, rules: Sequence[RuntimeRule]) -> Batc
         return batch
     # A box behind a reshape is solved from the other rows of its instance, and an overrun can reach any scratch.
     thinned = batch.with_accesses(~is_repeated)
-    return batch if has_boxes_to_solve(thinned) or real_operands(thinned).rows["overruns"].any() else thinned
+    return batch if has_boxes_to_solve(thinned) or real_operands(thinned)["overruns"].any() else thinned
 
 
 def _has_a_say(rule: RuntimeRule, batch: Batch) -> bool:
@@ -55,11 +55,11 @@ class _Instances:
 
     def __init__(self, batch: Batch, is_scratch: Bools) -> None:
         self._batch, self._is_scratch, tasks = batch, is_scratch, batch.tasks
-        is_first = changes(tasks["sequence"].to_numpy(), tasks["instance"].to_numpy())
+        is_first = changes(tasks["sequence"], tasks["instance"])
         self._of_node, self._first = np.cumsum(is_first) - 1, np.append(np.flatnonzero(is_first), len(tasks))
-        self._starts = np.searchsorted(batch.accesses["node"].to_numpy(), self._first)
-        self._heads = tasks["dump_index", "sequence", "root", "root_hash"][self._first[:-1]]
-        self._base, self._end = (batch.accesses[name].to_numpy().view(np.int64) for name in ("base", "end"))
+        self._starts = np.searchsorted(batch.accesses["node"], self._first)
+        self._heads = tasks.take(self._first[:-1])
+        self._base, self._end = (batch.accesses[name].view(np.int64) for name in ("base", "end"))
 
     def for_rows(self, is_chosen: Bools) -> Bools:
         return np.repeat(is_chosen, np.diff(self._starts))
@@ -68,23 +68,23 @@ class _Instances:
         """Mark the twins, and give each its model."""
         batch, number = self._batch, np.arange(len(self._heads))
         origin, is_apart = self._hulls()
-        first_apart = pl.col("number").filter("is_apart").first().over("dump_index", "root", "root_hash")
-        heads = self._heads.with_columns(number=number, is_apart=is_apart)
-        model = heads.select(first_apart.fill_null(pl.col("number"))).to_series().to_numpy()
-        is_twin = is_apart & (model != number)
+        model, apart = number.copy(), np.flatnonzero(is_apart)
+        roots = self._heads.take(apart).groups("dump_index", "root", "root_hash")
+        model[apart] = apart[roots.firsts][roots.number]
+        is_twin = model != number
 
         def compare(
             values: Ints | Bools, starts: Ints, origins: Ints | None = None, where: Bools = _EVERYWHERE
         ) -> None:
             origins = 0 * number if origins is None else origins
-            _keep_alike(values.astype(np.int64), where, starts, origins, model, is_twin, steps=len(values))
+            _keep_alike(as_ints(values), where, starts, origins, model, is_twin, steps=len(values))
 
         tasks, rows, first = batch.tasks, batch.accesses, self._first[:-1]
-        for column in (*tasks["op", "opmagic", "leaf_hash", "core"], tasks["wrap"] >= 0):
-            compare(column.to_numpy(), self._first)
+        for column in (*tasks.arrays("op", "opmagic", "leaf_hash", "core"), tasks["wrap"] >= 0):
+            compare(column, self._first)
         compare(batch.leaders, self._first, first)
 
-        node, target = (batch.edges[name].to_numpy() for name in ("node", "target"))
+        node, target = batch.edges.arrays("node", "target")
         rise = np.where(target < 0, 1, self._of_node[target] - self._of_node[node])
         is_twin &= rise.min(initial=0) >= 0
         node, target = node[rise == 0], target[rise == 0]
@@ -92,15 +92,14 @@ class _Instances:
             compare(values, np.searchsorted(node, self._first), first)
 
         compare(self._is_scratch, self._starts)
-        for values, origins in ((rows["node"].to_numpy(), first), (self._base, origin), (self._end, origin)):
+        for values, origins in ((rows["node"], first), (self._base, origin), (self._end, origin)):
             compare(values, self._starts, origins, self._is_scratch)
-        for column in rows["write", "offset", "shape", "extent", "magic", "concrete", "ordinal"]:
-            compare(column.to_numpy(), self._starts, where=self._is_scratch)
+        for column in rows.arrays("write", "offset", "shape", "extent", "magic", "concrete", "ordinal"):
+            compare(column, self._starts, where=self._is_scratch)
 
         # A launch's last write can be named in a finding, so its last twin stays.
         twins = np.flatnonzero(is_twin)
-        launches = batch.sequences["dump_index", "launch"][self._heads["sequence"].gather(twins)]
-        is_twin[twins[np.roll(changes(*(column.to_numpy() for column in launches)), -1)]] = False
+        is_twin[twins[np.roll(changes(launch_numbers(batch)[self._heads["sequence"][twins]]), -1)]] = False
         return is_twin, model
 
     def _hulls(self) -> tuple[Ints, Bools]:
@@ -109,12 +108,11 @@ class _Instances:
         _span(self._base, self._end, self._is_scratch, self._starts, hulls, steps=len(self._base))
         low, high = hulls.T
         is_placed = (low >= _HOST_ADDRESSES[0]) & (high < _HOST_ADDRESSES[1])
-        own = self._heads.select("sequence", base=low.view(np.uint64), end=high.view(np.uint64)).with_row_index()
-        others = self._batch.accesses["sequence", "base", "end"].filter(~self._is_scratch).unique()
-        ranges = pl.concat([own, others], how="diagonal").sort("sequence", "base")
-        is_crowded = (pl.col("base") < pl.col("end").cum_max().shift()) | (pl.col("end") > pl.col("base").shift(-1))
-        crowded = ranges.filter(is_crowded.over("sequence"))["index"].drop_nulls().to_numpy()
-        return low, is_placed & (low < high) & ~marks(len(low), crowded.astype(np.int64))
+        rows = self._batch.accesses
+        others = rows.where(~self._is_scratch).distinct("sequence", "base", "end").arrays("sequence", "base", "end")
+        own = self._heads["sequence"], low.view(np.uint64), high.view(np.uint64)
+        region = regions(*map(np.concatenate, zip(own, others, strict=True)))
+        return low, is_placed & (low < high) & (np.bincount(region)[region[: len(low)]] == 1)
 
 
 @Routine.on_items

@@ -1,24 +1,22 @@
 """Which slot an access belongs to, and whether its buffer is a kernel argument. The memory file says neither."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from functools import cache
 
 import numpy as np
-import polars as pl
 
-from auditor.algorithms.arrays import Bools, Ints, marks
+from auditor.algorithms.arrays import Bools, distinct_below, marks
+from auditor.algorithms.columns import Array, Columns, objects
 from auditor.core.rule import Gap
-from auditor.kinds.runtime.formats.tables import SLOT_NAMES
+from auditor.kinds.runtime.formats.tables import ARGUMENT_STEP, INCAST, OUTCAST, SLOT_NAMES
+from auditor.kinds.runtime.memory.launches import launch_numbers
 from auditor.kinds.runtime.model.batch import Batch, per_batch
 from auditor.kinds.runtime.model.dump import Dump, Gaps
 
-# Most kernels get the made-up address `(k + 1) << 32` for argument `k`. Host addresses lie far above.
-ARGUMENT_STEP = 1 << 32
-IS_MADE_UP = (
-    (pl.col("base") % ARGUMENT_STEP == 0)
-    & pl.col("base").is_between(ARGUMENT_STEP, 1024 * ARGUMENT_STEP)
-    & (pl.col("location") != "LOCAL")
-)
 TENSOR = ("dump_index", "root", "location", "magic")
+
+_Tensor = tuple[int, ...]
+_Slots = tuple[int, ...]
 
 
 @per_batch
@@ -28,128 +26,114 @@ def has_workspace_at_zero(batch: Batch) -> Bools:
     A workspace that the host could not allocate starts at 0.
     """
     rows = batch.accesses
-    is_low = (rows["base"].to_numpy() < ARGUMENT_STEP) & (rows["end"].to_numpy() > 0)
+    is_low = (rows["base"] < ARGUMENT_STEP) & (rows["end"] > 0)
     is_large = [dump.overview.get("workspacebytes", 0) > ARGUMENT_STEP for dump in batch.dumps]
-    return marks(len(batch.dumps), rows["dump_index"].to_numpy()[is_low]) | is_large
+    return marks(len(batch.dumps), rows["dump_index"][is_low]) | is_large
 
 
 @per_batch
-def _worked_out(batch: Batch) -> dict[frozenset[int], pl.DataFrame]:
-    return {}
+def _worked_out(batch: Batch) -> tuple[Bools, dict[_Tensor, _Slots]]:
+    """The dumps that are done, and the slots of their tensors."""
+    return np.zeros(len(batch.dumps), np.bool_), {}
 
 
-def possible_slots(batch: Batch, dump_indexes: list[int]) -> pl.DataFrame:
-    """The `slots` that each `TENSOR` of these dumps may be bound to."""
-    known, key = _worked_out(batch), frozenset(dump_indexes)
-    if key not in known:
-        known[key] = _possible_slots(batch, dump_indexes)
-    return known[key]
+def possible_slots(batch: Batch, rows: Columns) -> Array:
+    """For each access, a tuple of the slots that its tensor may be bound to. Scratch has none."""
+    is_done, known = _worked_out(batch)
+    is_due = marks(len(is_done), rows["dump_index"][~rows["is_scratch"]]) & ~is_done
+    if is_due.any():
+        known.update(_possible_slots(batch, is_due))
+        is_done |= is_due
+    tensors = rows.groups(*TENSOR)
+    return objects([known.get(tensor, ()) for tensor in rows.take(tensors.firsts).tuples(*TENSOR)])[tensors.number]
 
 
-def _possible_slots(batch: Batch, dump_indexes: list[int]) -> pl.DataFrame:
+def _possible_slots(batch: Batch, is_chosen_dump: Bools) -> dict[_Tensor, _Slots]:
     """An outcast's slot is among its root's, and the slot log has a write to it by every op that writes the tensor."""
-    rows = _passed(batch, dump_indexes, "node", "write")
-    log = batch.slot_accesses["dump_index", "slot", "node", "write"].filter(
-        pl.col("dump_index").is_in(dump_indexes), "write"
-    )
-    declared = batch.tasks["declared"]
-    writes = rows.filter("write", location="OUTCAST")
-    writers = writes.select(*TENSOR, op=declared.gather(writes["node"])).unique()
-    writers = writers.with_columns(ops=pl.len().over(TENSOR))
-    logged = log.select("dump_index", "slot", op=declared.gather(log["node"])).unique()
-    agreed = writers.join(logged, on=("dump_index", "op")).group_by(*TENSOR, "slot", "ops").len()
-    agreed = agreed.filter(pl.col("len") == pl.col("ops")).group_by(TENSOR).agg(slots="slot")
-
-    sides: dict[tuple[int, int, str], dict[int, set[int]]] = defaultdict(dict)
-    for dump_index, root, location, magic, slots in (
-        rows.select(TENSOR).unique().join(agreed, on=TENSOR, how="left").iter_rows()
+    rows, log, declared = _passed(batch, is_chosen_dump), batch.slot_accesses, batch.tasks["declared"]
+    log = log.where(is_chosen_dump[log["dump_index"]] & log["write"])
+    logged: dict[tuple[int, int], set[int]] = defaultdict(set)
+    for dump_index, op, slot in (
+        log.select("dump_index", "slot")
+        .with_columns(op=declared[log["node"]])
+        .distinct()
+        .tuples("dump_index", "op", "slot")
     ):
-        sides[dump_index, root, location][magic] = set(slots or ())
-    result: list[tuple[object, ...]] = []
+        logged[dump_index, op].add(slot)
+
+    writes = rows.where(rows["write"] & (rows["location"] == OUTCAST))
+    agreed: dict[_Tensor, set[int]] = {}
+    for *tensor, op in writes.select(*TENSOR).with_columns(op=declared[writes["node"]]).distinct().tuples():
+        slots = logged[tensor[0], op]
+        agreed[tuple(tensor)] = agreed.get(tuple(tensor), slots) & slots
+
+    sides: dict[tuple[int, int, int], dict[int, set[int]]] = defaultdict(dict)
+    for dump_index, root, location, magic in rows.select(*TENSOR).distinct().tuples():
+        sides[dump_index, root, location][magic] = agreed.get((dump_index, root, location, magic), set())
+    result: dict[_Tensor, _Slots] = {}
     for (dump_index, root, location), tensors in sides.items():
         known = batch.dumps[dump_index].roots.get(root)
-        bound = (known.reads if location == "INCAST" else known.writes) if known else frozenset()
-        result += ((dump_index, root, location, magic, slots) for magic, slots in _settle(tensors, bound))
-    return pl.DataFrame(result, {**rows.select(TENSOR).schema, "slots": pl.List(pl.Int64)}, orient="row")
+        bound = (known.reads if location == INCAST else known.writes) if known else frozenset()
+        result.update(((dump_index, root, location, magic), slots) for magic, slots in _settle(tensors, bound))
+    return result
 
 
-def _passed(batch: Batch, dump_indexes: list[int], *columns: str) -> pl.DataFrame:
+def _passed(batch: Batch, is_chosen_dump: Bools) -> Columns:
     """These dumps' accesses to tensors that are passed between loop bodies."""
-    return batch.accesses[[*TENSOR, *columns]].filter(
-        pl.col("dump_index").is_in(dump_indexes), pl.col("location") != "LOCAL"
-    )
+    return batch.accesses.where(is_chosen_dump[batch.accesses["dump_index"]] & ~batch.accesses["is_scratch"])
 
 
-def _settle(logged: dict[int, set[int]], bound: frozenset[int]) -> list[tuple[int, list[int]]]:
+def _settle(logged: dict[int, set[int]], bound: frozenset[int]) -> list[tuple[int, _Slots]]:
     """A slot holds one tensor of a root, and a whole-tensor write is not logged."""
-    claims: dict[int, int] = defaultdict(int)
-    for slots in logged.values():
-        for slot in slots:
-            claims[slot] += 1
-    sure = [min(slots) for slots in logged.values() if len(slots) == 1]
-    taken, unlogged = set(sure), bound.difference(claims)
+    sure = Counter(min(slots) for slots in logged.values() if len(slots) == 1)
+    taken, unlogged = set(sure), bound.difference(*logged.values())
     result = []
     for magic, slots in logged.items():
-        if len(slots) == 1 and sure.count(min(slots)) == 1:
+        if len(slots) == 1 and sure[min(slots)] == 1:
             own = slots
         elif len(slots) > 1 and slots - taken:
             own = slots - taken
         else:
             own = slots | unlogged
-        result.append((magic, sorted(own or bound)))
+        result.append((magic, tuple(sorted(own or bound))))
     return result
 
 
-def with_scope(batch: Batch, rows: pl.DataFrame) -> tuple[pl.DataFrame, Gaps]:
+def with_scope(batch: Batch, rows: Columns) -> tuple[Columns, Gaps]:
     """Add `is_argument` and `is_internal` to accesses. Where the dump does not tell, neither holds."""
-    is_made_up, is_local = (
-        column.to_numpy() for column in rows.select(IS_MADE_UP, local=pl.col("location") == "LOCAL")
-    )
-    sequence, is_made_up = (
-        rows["sequence"].to_numpy(),
-        is_made_up & ~has_workspace_at_zero(batch)[rows["dump_index"].to_numpy()],
-    )
-    has_made_up = marks(len(batch.sequences), sequence[is_made_up])[sequence]
-    is_shared, is_argument = rows["is_shared"].to_numpy(), is_made_up | (rows["end"].to_numpy() == 0) & ~is_local
-    is_internal = is_local | (has_made_up & ~is_argument & ~is_shared)
-    unsettled = np.flatnonzero(~is_argument & ~is_internal & ~is_shared)
+    is_made_up, is_scratch, is_shared, sequence = rows.arrays("is_made_up", "is_scratch", "is_shared", "sequence")
+    if (at_zero := has_workspace_at_zero(batch)).any():
+        is_made_up = is_made_up & ~at_zero[rows["dump_index"]]
+    is_argument = is_made_up | (rows["end"] == 0) & ~is_scratch
+    is_internal = is_scratch.copy()
     gaps: Gaps = []
-    if len(unsettled):
-        is_argument[unsettled], is_internal[unsettled] = _scope_by_slots(batch, rows, unsettled)
+    if len(unsettled := np.flatnonzero(~(is_argument | is_scratch | is_shared))):
+        is_internal[unsettled] = marks(len(batch.sequences), sequence[is_made_up])[sequence[unsettled]]
+    if len(unsettled := unsettled[~is_internal[unsettled]]):
+        open_rows = rows.take(unsettled)
+        is_argument[unsettled], is_internal[unsettled] = _scope_by_slots(batch, open_rows)
         gap = Gap(f"{SLOT_NAMES.file} is missing, so arguments cannot be told from internal tensors")
-        gaps = [
-            (at, gap) for at in rows["dump_index"].gather(unsettled).unique() if not batch.dumps[at].has(SLOT_NAMES)
-        ]
+        owners = distinct_below(len(batch.dumps), open_rows["dump_index"])
+        gaps = [(at, gap) for at in owners if not batch.dumps[at].has(SLOT_NAMES)]
     return rows.with_columns(is_argument=is_argument, is_internal=is_internal), gaps
 
 
-def _scope_by_slots(batch: Batch, rows: pl.DataFrame, unsettled: Ints) -> tuple[Bools, Bools]:
+def _scope_by_slots(batch: Batch, wanted: Columns) -> tuple[Bools, Bools]:
     """A buffer is an argument if any tensor at its address is. An internal slot can be a mere view of one."""
-    launch = batch.sequences["launch"]
-    wanted = rows.select("sequence", "base", *TENSOR)[unsettled]
-    wanted = wanted.with_columns(launch=launch.gather(wanted["sequence"]))
-    dump_indexes = wanted["dump_index"].unique().to_list()
-    tensors = possible_slots(batch, dump_indexes)
-    roles = [
-        _is_internal(batch.dumps[dump_index], slots) for dump_index, slots in tensors["dump_index", "slots"].iter_rows()
-    ]
-    tensors = tensors.select(*TENSOR, internal=pl.Series(roles, dtype=pl.Boolean))
+    launch = launch_numbers(batch)
+    seen = _passed(batch, marks(len(batch.dumps), wanted["dump_index"]))
+    seen = seen.with_columns(run=launch[seen["sequence"]], is_hub=batch.is_hub[seen["node"]])
+    seen = seen.distinct("run", "base", "root", "location", "magic", "is_hub")
+    is_internal = cache(lambda dump_index, slots: _is_internal(batch.dumps[dump_index], slots))
+    roles = list(map(is_internal, seen["dump_index"].tolist(), possible_slots(batch, seen)))
 
-    buffer = "dump_index", "launch", "base"
-    seen = _passed(batch, dump_indexes, "base", "sequence", "node")
-    seen = seen.select(
-        *TENSOR, "base", launch=launch.gather(seen["sequence"]), is_hub=batch.is_hub[seen["node"].to_numpy()]
-    )
-    seen = seen.unique(keep="first", maintain_order=True).join(tensors, on=TENSOR, how="left", maintain_order="left")
-    says_argument = (~pl.col("internal")).any()
-    comes_through_hub = (pl.col("is_hub") & (pl.col("location").first() == "INCAST")).any()
-    scopes = seen.group_by(buffer).agg(
-        argument=says_argument, internal=pl.col("internal").any() & ~says_argument & ~comes_through_hub
-    )
-    found = wanted.select(buffer).join(scopes, on=buffer, how="left", maintain_order="left")
-    return found["argument"].to_numpy(), found["internal"].to_numpy()
+    buffers = seen.groups("run", "base")
+    says_argument, says_internal = (buffers.having(np.array([role is one for role in roles])) for one in (False, True))
+    comes_through_hub = buffers.having(seen["is_hub"]) & (seen["location"][buffers.firsts] == INCAST)
+    buffer = wanted.with_columns(run=launch[wanted["sequence"]]).find_in(seen.take(buffers.firsts), "run", "base")
+    return says_argument[buffer], (says_internal & ~says_argument & ~comes_through_hub)[buffer]
 
 
-def _is_internal(dump: Dump, slots: list[int]) -> bool | None:
+def _is_internal(dump: Dump, slots: _Slots) -> bool | None:
     roles = {dump.slots[slot].is_internal if slot in dump.slots else None for slot in slots}
     return roles.pop() if len(roles) == 1 else None

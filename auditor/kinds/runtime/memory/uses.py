@@ -11,6 +11,10 @@ from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
+from numpy.typing import NDArray
+
+from auditor.algorithms.arrays import Bools
 from auditor.kinds.runtime.formats.program import Leaf
 from auditor.kinds.runtime.formats.program_schema import Attributes, Operation
 from auditor.kinds.runtime.formats.scalars import DEVICE_VALUE, Position, copy_of, is_computed_on_device
@@ -33,7 +37,6 @@ class Use(IntEnum):
     UNREADABLE = 10  # the program is damaged, and damage must cause no finding
 
 
-ANCHORED = (Use.CONVOLUTION, Use.CONVERSION)
 DOUBTS = {
     Use.CONVOLUTION: "a convolution store is certain to write only the first element of its box",
     Use.CONVERSION: "a layout conversion logs the box of its whole statement for each tile",
@@ -44,6 +47,14 @@ DOUBTS = {
     Use.BOUND: "an op is no plain copy, so it may touch only part of its box",
     Use.UNKNOWN: "with no program.json for these tasks, inexact boxes and atomic adds could not be ruled out",
 }
+
+
+def is_at_face_value(use: NDArray[np.int8]) -> Bools:
+    return (use == Use.PLAIN) | (use >= Use.UNKNOWN)
+
+
+def is_anchored(use: NDArray[np.int8]) -> Bools:
+    return (use == Use.CONVOLUTION) | (use == Use.CONVERSION)
 
 
 class Box(Enum):

@@ -4,24 +4,24 @@ A `dump_index` is an index into `dumps`, a `sequence` a row of `sequences`, and 
 Sequences share no edge, so one graph serves them all.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from typing import Any, TypeVar
 
 import numpy as np
-import polars as pl
 
-from auditor.algorithms.arrays import Bools, Ints
+from auditor.algorithms.arrays import Bools, Ints, find
+from auditor.algorithms.columns import Columns, Record
 from auditor.algorithms.dag import Graph
 from auditor.kinds.runtime.formats.lists import Lists
+from auditor.kinds.runtime.formats.topo import task_key
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.model.survey import Survey
 
 Derived = TypeVar("Derived")
 
 HUB, MIX_HUB = 4, 6
-HUB_CORES = (HUB, MIX_HUB)
 
 
 @dataclass(eq=False)
@@ -31,64 +31,68 @@ class Batch:
     is_piece: bool
     # dump_index, launch, seq, epoch, is_last, shares_slot_rows, has_slot_rows_after,
     # and from the damage check `whole_until`
-    sequences: pl.DataFrame
+    sequences: Columns
     # dump_index, sequence, task, shift, instance, op, root, root_hash, opmagic, leaf_hash, core, wrap, static_count,
     # `declared` (its row in `ops`, or -1), and from the damage check `is_foreign` and `is_whole`
-    tasks: pl.DataFrame
+    tasks: Columns
     # node, successor (the dump's id), target (a node, or -1), is_static; in the order of the file
-    edges: pl.DataFrame
+    edges: Columns
     # dump_index, root, op, root_hash
-    ops: pl.DataFrame
+    ops: Columns
     compiled_successors: Lists  # of each op
     # dump_index, sequence, node (the consumer's, or -1), and the columns of the stitch log
-    stitches: pl.DataFrame
+    stitches: Columns
+    stitch_kinds: list[str]  # which a stitch's `kind` indexes
     # dump_index, sequence, node, instance, slot, write, cells (a code into `cell_lists`), concrete
-    slot_accesses: pl.DataFrame
+    slot_accesses: Columns
     cell_lists: Lists
     # dump_index, sequence, node, write, ordinal (among the task's reads or writes), base, end, location, magic,
-    # concrete, and offset, shape and extent as codes into `vectors`
-    accesses: pl.DataFrame
+    # concrete, is_scratch, is_made_up (its address), and offset, shape and extent as codes into `vectors`
+    accesses: Columns
     vectors: Lists
     # sequence, instance, root
-    workspace: pl.DataFrame
+    workspace: Columns
     # The batch with all of its `accesses`, if this one has only some.
     whole: "Batch | None" = None
     _derived: dict[object, Any] = field(default_factory=dict)
 
     def with_accesses(self, is_kept: Bools) -> "Batch":
-        batch = replace(self, accesses=self.accesses[np.flatnonzero(is_kept)], whole=self.whole or self, _derived={})
+        batch = replace(self, accesses=self.accesses.where(is_kept), whole=self.whole or self, _derived={})
         batch.graph, batch.leaders, batch.is_hub = self.graph, self.leaders, self.is_hub
         return batch
 
     @cached_property
     def graph(self) -> Graph:
-        edges = self.edges.select("node", "target").filter(pl.col("target") >= 0)
-        return Graph(len(self.tasks), edges["node"].to_numpy(), edges["target"].to_numpy())
+        return Graph(len(self.tasks), *self.edges.where(self.edges["target"] >= 0).arrays("node", "target"))
 
     @cached_property
     def is_hub(self) -> Bools:
-        return self.tasks["core"].is_in(HUB_CORES).to_numpy()
+        return (self.tasks["core"] == HUB) | (self.tasks["core"] == MIX_HUB)
 
     @cached_property
     def leaders(self) -> Ints:
         """For each node, the first member of its wrap, or itself. A wrap's members order themselves by flags."""
-        leaders = np.arange(len(self.tasks))
-        members = self.tasks.select("sequence", "wrap", node=leaders).filter(pl.col("wrap") >= 0)
-        leaders[members["node"].to_numpy()] = members.select(pl.col("node").min().over("sequence", "wrap"))["node"]
+        leaders, members = np.arange(len(self.tasks)), np.flatnonzero(self.tasks["wrap"] >= 0)
+        wraps = self.tasks.take(members).groups("sequence", "wrap")
+        leaders[members] = members[wraps.firsts][wraps.number]
         return leaders
 
-    def sites(self, nodes: Ints | pl.Series | list[int]) -> Iterator[tuple[dict[str, Any], int]]:
-        """Of the given tasks, the first of each op in each sequence, with its `node` and the number alike."""
-        if len(nodes):
-            site = "sequence", "root", "op"
-            tasks = self.task_rows(nodes).with_columns(node=pl.Series(nodes), alike=pl.len().over(site))
-            for task in tasks.sort("node").unique(site, keep="first", maintain_order=True).iter_rows(named=True):
-                yield task, task["alike"]
+    def declares(self, dump_index: Ints, root: Ints, op: Ints) -> Bools:
+        """Whether each of these ops was compiled."""
+        return find(task_key(*self.ops.arrays("dump_index", "root", "op")), task_key(dump_index, root, op)) >= 0
 
-    def task_rows(self, nodes: Ints | pl.Series | list[int]) -> pl.DataFrame:
-        """The tasks at these nodes, each with its `launch`, `seq` and `epoch`."""
-        tasks = self.tasks[pl.Series(nodes, dtype=pl.Int64)]
-        return tasks.hstack(self.sequences.select("launch", "seq", "epoch")[tasks["sequence"]])
+    def sites(self, nodes: Ints | Sequence[int]) -> list[tuple[Record, int]]:
+        """Of the given tasks, the first of each op in each sequence, with its `node` and the number alike."""
+        if not len(nodes):
+            return []
+        tasks = self.task_rows(np.sort(nodes))
+        sites = tasks.groups("sequence", "root", "op")
+        return list(zip(tasks.take(sites.firsts).records(), sites.sizes().tolist(), strict=True))
+
+    def task_rows(self, nodes: Ints | Sequence[int]) -> Columns:
+        """The tasks at these nodes, each with its `node`, `launch`, `seq` and `epoch`."""
+        tasks = self.tasks.take(nodes).with_columns(node=np.asarray(nodes, np.int64))
+        return tasks.beside(self.sequences.select("launch", "seq", "epoch").take(tasks["sequence"]))
 
 
 def per_batch(derive: Callable[[Batch], Derived]) -> Callable[[Batch], Derived]:

@@ -16,6 +16,8 @@ atomic leaves are exempt if `program.json` is there.
 import numpy as np
 import polars as pl
 
+from auditor.algorithms.arrays import Bools, distinct_below, marks
+from auditor.algorithms.columns import Columns
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.findings import Fault
@@ -40,32 +42,32 @@ def check(batch: Batch) -> Faults:
         conflicts.append(_confirmed_by_bytes(batch))
         yield from races_within_sequences(batch).gaps
     by_cells = np.array([not dump.is_intact(MEMORY) for dump in batch.dumps])
-    rows = batch.slot_accesses
-    if (
-        by_cells.any()
-        and (pairs := _by_cells_alone(batch, rows.filter(by_cells[rows["dump_index"].to_numpy()]))) is not None
-    ):
-        owners = batch.tasks["dump_index"].gather(pairs["a"])
-        yield from ((at, Gap(_BY_CELLS)) for at in owners.unique())
+    if by_cells.any() and (pairs := _by_cells_alone(batch, by_cells[batch.sequences["dump_index"]])) is not None:
+        owners = batch.tasks["dump_index"][pairs["a"].to_numpy()]
+        yield from ((at, Gap(_BY_CELLS)) for at in distinct_below(len(batch.dumps), owners))
         # Where the bytes were lost and not merely never written, a warning would be caused by damage.
         may_warn = np.array([dump.predates_memory_files for dump in batch.dumps])
-        conflicts.append(pairs.filter(may_warn[owners.to_numpy()]))
+        conflicts.append(pairs.filter(may_warn[owners]))
     for pairs in conflicts:
         yield from with_ancestry(batch, _faults(batch, pairs)) if pairs is not None and len(pairs) else ()
 
 
-def _writers(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
+def _covered_uses(batch: Batch, is_chosen_sequence: Bools) -> Columns:
+    """The rows of the slot log that bear on the rule, each with whether its slot `is_shared`."""
+    rows = batch.slot_accesses.where(is_chosen_sequence[batch.slot_accesses["sequence"]])
+    slots = rows.groups("dump_index", "slot")
+    models = [(batch.dumps[at], slot) for at, slot in rows.take(slots.firsts).tuples("dump_index", "slot")]
+    is_partial = np.array([dump.policies.get(slot) == "partial" for dump, slot in models], np.bool_)[slots.number]
+    is_shared = np.array([_is_shared(dump, slot) for dump, slot in models], np.bool_)[slots.number]
+    # A slot that is not shared is covered only where it is read.
+    is_covered = np.where(is_shared, rows["write"], slots.having(~rows["write"])[slots.number])
+    return rows.with_columns(is_shared=is_shared).where(is_partial & is_covered)
+
+
+def _writers(batch: Batch, rows: Columns) -> pl.DataFrame:
     """The distinct writing `node`s of each `_CELL` that the rule covers."""
-    slots = rows["dump_index", "slot"].unique()
-    partial = [
-        (dump_index, slot, _is_shared(batch.dumps[dump_index], slot))
-        for dump_index, slot in slots.iter_rows()
-        if batch.dumps[dump_index].policies.get(slot) == "partial"
-    ]
-    rows = rows.join(pl.DataFrame(partial, {**slots.schema, "is_shared": pl.Boolean}, orient="row"), on=slots.columns)
-    rows = rows.filter(pl.col("write") | ~pl.col("is_shared"))
-    owner, cell = batch.cell_lists.explode(rows["cells"].to_numpy())
-    uses = rows.select("sequence", "slot", "node", "write", "concrete", "is_shared")[owner].with_columns(cell=cell)
+    owner, cell = batch.cell_lists.explode(rows["cells"])
+    uses = rows.take(owner).with_columns(cell=cell).frame(*_CELL, "node", "write", "concrete", "is_shared")
     writers = (
         uses.group_by(*_CELL, "node", "is_shared")
         .agg(
@@ -87,32 +89,25 @@ def _is_shared(dump: Dump, slot: int) -> bool:
 def _confirmed_by_bytes(batch: Batch) -> pl.DataFrame | None:
     races = races_within_sequences(batch)
     rows, pairs = races.operands.rows, races.pairs
-    pairs = pairs.filter(rows["write"].gather(pairs["a"]) & rows["write"].gather(pairs["b"]))
-    if pairs.is_empty():
+    if not len(pairs) or not len(pairs := pairs.where(rows["write"][pairs["a"]] & rows["write"][pairs["b"]])):
+        return None
+    if not len(uses := _covered_uses(batch, marks(len(batch.sequences), rows["sequence"][pairs["a"]]))):
         return None
     # One partner for each access shows its cells, and all of them would multiply the cell lists.
-    pairs = pairs.filter(
-        pl.any_horizontal(pl.struct(end, pl.col("doubt").is_null()).is_first_distinct() for end in "ab")
-    )
-    first = rows[pairs["a"]]
-    pairs = pl.DataFrame(
-        {
-            "a": first["node"],
-            "b": rows["node"].gather(pairs["b"]),
-            "slots": first["slots"],
-            "certain": pairs["doubt"].is_null(),
-        }
-    )
-    pairs = pairs.drop_nulls("slots").explode("slots").rename({"slots": "slot"}).unique()
-    writers = _writers(
-        batch, batch.slot_accesses.filter(pl.col("sequence").is_in(first["sequence"].unique().implode()))
-    )
+    pairs = pairs.where(marks(len(pairs), np.concatenate([pairs.groups(end, "is_certain").firsts for end in "ab"])))
+    first, second = (rows.take(pairs[end]) for end in "ab")
+    slots = pl.Series(first["slots"].tolist(), dtype=pl.List(pl.Int64))
+    ends = pl.DataFrame({"a": first["node"], "b": second["node"], "slot": slots, "certain": pairs["is_certain"]})
+    return _in_common_cells(ends.explode("slot").drop_nulls().unique(), _writers(batch, uses))
+
+
+def _in_common_cells(pairs: pl.DataFrame, writers: pl.DataFrame) -> pl.DataFrame:
     pairs = pairs.join(writers.rename({"node": "a"}), on=("a", "slot"))
     return pairs.join(writers.rename({"node": "b"}), on=(*_CELL, "b"), how="semi")
 
 
-def _by_cells_alone(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame | None:
-    writers = _writers(batch, rows)
+def _by_cells_alone(batch: Batch, is_chosen_sequence: Bools) -> pl.DataFrame | None:
+    writers = _writers(batch, _covered_uses(batch, is_chosen_sequence))
     writers = writers.with_columns(position=batch.graph.position[writers["node"].to_numpy()]).sort(
         *_CELL, "position", "node"
     )
@@ -120,10 +115,10 @@ def _by_cells_alone(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame | None:
     if suspects.is_empty():
         return None
     writers = writers.join(suspects, on=_CELL, how="semi", maintain_order="left")
-    tasks = batch.tasks["dump_index", "leaf_hash"][writers["node"]]
-    leaves = tasks.unique()
-    leaves = leaves.with_columns(is_atomic=pl.Series([_is_atomic(batch.dumps[at], leaf) for at, leaf in leaves.rows()]))
-    writers = writers.with_columns(tasks.join(leaves, on=tasks.columns, how="left", maintain_order="left")["is_atomic"])
+    tasks = batch.tasks.select("dump_index", "leaf_hash").take(writers["node"].to_numpy())
+    leaves = tasks.groups()
+    is_atomic = np.array([_is_atomic(batch.dumps[at], leaf) for at, leaf in tasks.take(leaves.firsts).tuples()])
+    writers = writers.with_columns(is_atomic=is_atomic[leaves.number])
     return _unordered(batch, writers, pl.col("is_atomic")).with_columns(certain=False)
 
 
@@ -151,15 +146,14 @@ def _unordered(batch: Batch, writers: pl.DataFrame, is_exempt: pl.Expr) -> pl.Da
 
 
 def _faults(batch: Batch, pairs: pl.DataFrame) -> Faults:
-    code = batch.tasks["root", "opmagic"]
-    has_lines = np.array([bool(dump.trace.extras) for dump in batch.dumps])[batch.tasks["dump_index"].to_numpy()]
-    code = code["root"].to_numpy() << 32 | np.where(has_lines, code["opmagic"].to_numpy() + 1, 0)
+    has_lines = np.array([bool(dump.trace.extras) for dump in batch.dumps])[batch.tasks["dump_index"]]
+    code = batch.tasks["root"] << 32 | np.where(has_lines, batch.tasks["opmagic"] + 1, 0)
     pairs = pairs.sort("a", "b", "cell")
     pairs = pairs.with_columns(code_a=code[pairs["a"].to_numpy()], code_b=code[pairs["b"].to_numpy()])
     sites = pairs.group_by("sequence", "slot", "certain", "code_a", "code_b", maintain_order=True).agg(
         pl.col("a", "b", "cell").first(), cells=pl.col("cell").unique().sort(), count=pl.struct("a", "b").n_unique()
     )
-    ends = (batch.task_rows(sites[end]).iter_rows(named=True) for end in "ab")
+    ends = (batch.task_rows(sites[end].to_numpy()).records() for end in "ab")
     for site, first, second in zip(sites.iter_rows(named=True), *ends, strict=True):
         yield _fault_of(batch.dumps[first["dump_index"]], site, first, second)
 

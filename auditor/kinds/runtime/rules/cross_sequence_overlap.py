@@ -14,12 +14,11 @@ or drop `parallel=True`. Otherwise they run in order and nothing is wrong.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from auditor.algorithms.dag import Graph
+from auditor.algorithms.groups import grouped
 from auditor.kinds.runtime.evidence.causes import Explanation, Side
 from auditor.kinds.runtime.evidence.races import race_faults
 from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, SLOT_NAMES
@@ -29,6 +28,8 @@ from auditor.kinds.runtime.memory.touches import real_operands, scope_gaps, with
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.rule import Faults, RuntimeRule
+
+_NO_LANE = np.uint64((1 << 64) - 1)
 
 
 def check(batch: Batch) -> Faults:
@@ -42,20 +43,20 @@ def _is_parallel(dump: Dump) -> bool:
 
 
 def collect(batch: Batch) -> Operands | None:
-    dump_indexes = [dump_index for dump_index, dump in enumerate(batch.dumps) if _is_parallel(dump)]
-    if not dump_indexes:
+    is_parallel = np.array(list(map(_is_parallel, batch.dumps)))
+    if not is_parallel.any():
         return None
     operands = real_operands(batch)
-    writes = operands.where(pl.col("write") & pl.col("is_argument") & pl.col("dump_index").is_in(dump_indexes))
+    if not len(
+        writes := operands.where(operands["write"] & operands["is_argument"] & is_parallel[operands["dump_index"]])
+    ):
+        return None
     # Each sequence fills its part of the workspace from the start, so its lowest scratch address names the part.
-    scratch = (batch.whole or batch).accesses["sequence", "base", "end", "location"]
-    lanes = (
-        scratch.filter(pl.col("base") < pl.col("end"), location="LOCAL")
-        .group_by("sequence")
-        .agg(lane=pl.col("base").min())
+    rows, lanes = (batch.whole or batch).accesses, np.full(len(batch.sequences), _NO_LANE, np.uint64)
+    np.minimum.at(
+        lanes, rows["sequence"], np.where(rows["is_scratch"] & (rows["base"] < rows["end"]), rows["base"], _NO_LANE)
     )
-    rows = writes.rows.join(lanes, on="sequence", how="left", maintain_order="left")
-    return with_tasks(batch, replace(writes, rows=rows)).compact() if len(rows) else None
+    return with_tasks(batch, writes.with_columns(lane=lanes[writes["sequence"]])).compact()
 
 
 def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Faults:
@@ -65,8 +66,8 @@ def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Faults:
 def races_between(collected: Sequence[Operands], dumps: Sequence[Dump], partners: int = PARTNERS_PER_ACCESS) -> Races:
     writes = Operands.concat(collected)
     # Sequences that run one after another are one node, in a graph without edges.
-    lane = pl.struct("dump_index", "launch", "lane", pl.when(pl.col("lane").is_null()).then("seq"))
-    writes = writes.with_columns(node=lane.rank("dense").cast(pl.Int64), group=pl.lit(-1, pl.Int64))
+    lane = grouped(*writes.rows.arrays("dump_index", "launch", "lane"), writes["seq"] * (writes["lane"] == _NO_LANE))
+    writes = writes.with_columns(node=lane.number, group=-1)
     sequences, no_edges = np.arange(writes["node"].max() + 1), np.empty(0, np.int64)
     graph = Graph(len(sequences), no_edges, no_edges)
     return find_races(writes.in_launch_regions(), graph, sequences, dumps, lambda suspects: suspects, partners)

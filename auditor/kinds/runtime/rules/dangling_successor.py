@@ -10,8 +10,6 @@ a cut, so the trace is `incomplete`.
 **Remedy:** this is a fault of the runtime, not of the kernel. Report it to PyPTO with the dump.
 """
 
-import polars as pl
-
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.kinds.runtime.evidence.witness import loop_label, task_evidence
@@ -20,14 +18,12 @@ from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
 
 
 def check(batch: Batch) -> Faults:
-    edges = batch.edges.filter(pl.col("target") < 0)
-    if edges.is_empty():
+    if not len(edges := batch.edges.where(batch.edges["target"] < 0)):
         return
-    tasks = batch.tasks[edges["node"]].with_columns(edges["successor"])
-    whole_until = pl.lit(batch.sequences["whole_until"]).gather(pl.col("sequence"))
-    is_in_whole_part = pl.col("is_whole") & (pl.col("successor") // 2 ** pl.col("shift") < whole_until)
-    edges = edges.filter(tasks.select(is_in_whole_part).to_series())
-    successors = dict(edges["node", "successor"].reverse().iter_rows())
+    tasks = batch.tasks.take(edges["node"])
+    whole_until = batch.sequences["whole_until"][tasks["sequence"]]
+    edges = edges.where(tasks["is_whole"] & (edges["successor"] >> tasks["shift"] < whole_until))
+    successors = dict(reversed(edges.tuples("node", "successor")))
     for task, alike in batch.sites(edges["node"]):
         dump, successor = batch.dumps[task["dump_index"]], successors[task["node"]]
         evidence = Evidence(

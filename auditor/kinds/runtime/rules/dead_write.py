@@ -13,13 +13,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
+from auditor.algorithms.arrays import find
+from auditor.algorithms.columns import Columns
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.tasks import Task
 from auditor.kinds.runtime.evidence.witness import Row, Site, tensor_of
-from auditor.kinds.runtime.memory.launches import launches_of, repeating_launches
+from auditor.kinds.runtime.memory.launches import launches_of, repeating_launches, without_launches
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.touches import listed_operands, real_operands, with_tasks
 from auditor.kinds.runtime.memory.uses import Use
@@ -33,26 +34,29 @@ _BUFFER = "run", "base"
 class _Seen(NamedTuple):
     """`last_reads` has the last sequence in which each buffer is read, and `writes` those that come later."""
 
-    last_reads: pl.DataFrame
+    last_reads: Columns
     writes: Operands | None
     repeating: set[int]
 
 
 def collect(batch: Batch) -> _Seen | None:
     roots = [at << 16 | key for at, dump in enumerate(batch.dumps) for key in _roots_with_unread_slots(dump)]
-    seq, real, listed = batch.sequences["seq"].to_numpy(), real_operands(batch), listed_operands(batch)
-    is_passed = pl.col("is_internal") & (pl.col("location") != "LOCAL")
-    writes = real.where(is_passed & pl.col("write") & (pl.col("use") < int(Use.UNKNOWN)))
-    writes = writes.where(np.isin(writes["dump_index"] << 16 | writes["root"], roots))
-    if not (len(writes) or (batch.is_piece and roots)):
+    if not roots:
         return None
-    reads = Operands(
-        listed.rows.filter(~pl.col("is_argument"), ~pl.col("write")).select("sequence", "base").unique(), real.vectors
-    )
-    reads = reads.with_columns(run=launches_of(batch, reads), read=seq[reads["sequence"]])
-    last_reads = reads.rows.group_by(_BUFFER).agg(pl.col("read").max())
+    seq, real, listed = batch.sequences["seq"], real_operands(batch), listed_operands(batch)
+    writes = real.where(real["is_internal"] & ~real["is_scratch"] & real["write"] & (real["use"] < Use.UNKNOWN))
+    writes = writes.where(find(np.sort(roots), writes["dump_index"] << 16 | writes["root"]) >= 0)
+    if not (len(writes) or batch.is_piece):
+        return None
+    reads = listed.where(~(listed["is_argument"] | listed["write"]))
+    last_reads = _last(reads.rows.with_columns(run=launches_of(batch, reads), read=seq[reads["sequence"]]))
     writes = _unread(writes.with_columns(run=launches_of(batch, writes), written=seq[writes["sequence"]]), last_reads)
     return _Seen(last_reads, with_tasks(batch, writes).compact() if len(writes) else None, repeating_launches(batch))
+
+
+def _last(reads: Columns) -> Columns:
+    buffers = reads.groups(*_BUFFER)
+    return reads.select(*_BUFFER).take(buffers.firsts).with_columns(read=buffers.greatest(reads["read"])).gathered()
 
 
 def _roots_with_unread_slots(dump: Dump) -> list[int]:
@@ -60,17 +64,16 @@ def _roots_with_unread_slots(dump: Dump) -> list[int]:
     return [key for key, root in dump.roots.items() if root.writes - read]
 
 
-def _unread(writes: Operands, last_reads: pl.DataFrame) -> Operands:
-    read = writes.rows.select(_BUFFER).join(last_reads, on=_BUFFER, how="left", maintain_order="left")["read"]
-    return writes.where(read.fill_null(-1).to_numpy() < writes["written"])
+def _unread(writes: Operands, last_reads: Columns) -> Operands:
+    read = np.append(last_reads["read"], -1)[writes.rows.find_in(last_reads, *_BUFFER)]
+    return writes.where(read < writes["written"])
 
 
 def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
     if not (candidates := [seen.writes for seen in collected if seen.writes]):
         return ()
-    last_reads = pl.concat(seen.last_reads for seen in collected).group_by(_BUFFER).max()
-    repeating = [launch for seen in collected for launch in seen.repeating]
-    writes = _unread(Operands.concat(candidates).where(~pl.col("run").is_in(repeating)), last_reads)
+    writes = without_launches(Operands.concat(candidates), (seen.repeating for seen in collected))
+    writes = _unread(writes, _last(Columns.concat([seen.last_reads for seen in collected])))
 
     def argue(row: Row, site: Site, access: Task) -> Evidence | None:
         if not site.slots or any(map(dumps[row["dump_index"]].readers_of, site.slots)):

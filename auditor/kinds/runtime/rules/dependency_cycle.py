@@ -29,9 +29,7 @@ def check(batch: Batch) -> Faults:
             figure=figure,
         )
         site = loop_label(dump, first["root"]), first["op"]
-        yield fault_about(
-            first, site, evidence, tasks=batch.tasks["task"].gather(path[:-1]).to_list(), occurrences=alike
-        )
+        yield fault_about(first, site, evidence, tasks=batch.tasks["task"][path[:-1]].tolist(), occurrences=alike)
 
 
 RULE = RuntimeRule(

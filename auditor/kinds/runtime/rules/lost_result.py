@@ -15,13 +15,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
+from auditor.algorithms.arrays import marks
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.wording import count
 from auditor.kinds.runtime.evidence.witness import access_evidence, sites_of
-from auditor.kinds.runtime.memory.launches import launch_numbers, launches_of, repeating_launches
+from auditor.kinds.runtime.memory.launches import launch_numbers, launches_of, repeating_launches, without_launches
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.touches import listed_operands, real_operands, scope_gaps, with_tasks
 from auditor.kinds.runtime.memory.uses import Use
@@ -40,29 +40,30 @@ class _Seen(NamedTuple):
 
 def collect(batch: Batch) -> _Seen:
     listed, launch = listed_operands(batch), launch_numbers(batch)
-    rows = listed.rows
-    may_be_result = (rows["write"].to_numpy() & ~rows["is_internal"].to_numpy()) | rows["is_shared"].to_numpy()
-    has_result = np.bincount(listed["sequence"][may_be_result], minlength=len(launch)) > 0
-    cleared = set(launch[has_result].tolist()) | repeating_launches(batch)
-    is_open = ~np.isin(launch, list(cleared))
+    may_be_result = (listed["write"] & ~listed["is_internal"]) | listed["is_shared"]
+    cleared = set(launch[marks(len(launch), listed["sequence"][may_be_result])].tolist()) | repeating_launches(batch)
+    is_open = np.array([number not in cleared for number in launch.tolist()], np.bool_)
     if not is_open.any():
         return _Seen(cleared, set(), None)
-    tasks = batch.tasks["sequence", "root"].filter(is_open[batch.tasks["sequence"].to_numpy()]).unique()
-    ran = set(zip(launch[tasks["sequence"].to_numpy()].tolist(), tasks["root"], strict=True))
+    tasks = batch.tasks.where(is_open[batch.tasks["sequence"]]).distinct("sequence", "root")
+    ran = set(tasks.with_columns(run=launch[tasks["sequence"]]).tuples("run", "root"))
     real = real_operands(batch)
-    writes = real.with_columns(run=launches_of(batch, real)).where(is_open[real["sequence"]] & (real["write"] > 0))
-    last = writes.where(pl.col("run").is_last_distinct())
+    last = _last(real.with_columns(run=launches_of(batch, real)).where(is_open[real["sequence"]] & real["write"]))
     return _Seen(cleared, ran, with_tasks(batch, last).compact() if len(last) else None)
+
+
+def _last(writes: Operands) -> Operands:
+    """Of each launch."""
+    return writes.take(writes.rows.groups("run").greatest(np.arange(len(writes))))
 
 
 def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
     if not (witnesses := [seen.last_writes for seen in collected if seen.last_writes]):
         return
-    cleared = [launch for seen in collected for launch in seen.cleared]
-    last = Operands.concat(witnesses).where(pl.col("run").is_last_distinct() & ~pl.col("run").is_in(cleared))
+    last = without_launches(_last(Operands.concat(witnesses)), (seen.cleared for seen in collected))
     ran = set[tuple[int, int]]().union(*(seen.ran for seen in collected))
     site_of, sites = sites_of(last, dumps)
-    for row, site in zip(last.rows.iter_rows(named=True), site_of, strict=True):
+    for row, site in zip(last.rows.records(), site_of, strict=True):
         dump = dumps[row["dump_index"]]
         if row["use"] >= Use.UNKNOWN or not dump.program:
             yield row["dump_index"], dump.program_gap()

@@ -12,8 +12,6 @@ at an offset that the device computes.
 **Remedy:** correct the offset, or cut the last tile to the tensor with `valid_shape`.
 """
 
-import polars as pl
-
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.tasks import Task
@@ -28,15 +26,15 @@ from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site
 
 def check(batch: Batch) -> Faults:
     operands = real_operands(batch)
-    if operands.rows["overruns"].any():
-        yield from _faults(batch, operands.where(pl.col("overruns")))
+    if operands["overruns"].any():
+        yield from _faults(batch, operands.where(operands["overruns"]))
     if (batch.accesses["base"] == batch.accesses["end"]).any() and len(strays := on_empty_tensors(batch)):
         yield from _faults(batch, strays)
 
 
 def _faults(batch: Batch, strays: Operands) -> Faults:
     yield from program_gaps(strays, batch.dumps)
-    strays = strays.where((strays["use"] == Use.PLAIN) | (strays["use"] == Use.UNKNOWN) & strays["write"].astype(bool))
+    strays = strays.where((strays["use"] == Use.PLAIN) | (strays["use"] == Use.UNKNOWN) & strays["write"])
     yield from faults_by_site(with_tasks(batch, strays), batch.dumps, _argue)
 
 

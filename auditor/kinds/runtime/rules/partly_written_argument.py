@@ -14,17 +14,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from auditor.algorithms.arrays import Ints
+from auditor.algorithms.columns import Columns
 from auditor.algorithms.geometry.tiling import Box, first_holes
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.tasks import Task, box_text
 from auditor.kinds.runtime.evidence.witness import Row, Site, tensor_of
-from auditor.kinds.runtime.memory.coverage import leave_holes
-from auditor.kinds.runtime.memory.launches import launch_numbers, repeating_launches
-from auditor.kinds.runtime.memory.operands import VECTORS, Operands, first_alike
+from auditor.kinds.runtime.memory.coverage import joined, leave_holes
+from auditor.kinds.runtime.memory.launches import launches_of, repeating_launches, without_launches
+from auditor.kinds.runtime.memory.operands import VECTORS, Operands
 from auditor.kinds.runtime.memory.touches import listed_operands, real_operands, with_tasks
 from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.batch import Batch
@@ -32,58 +31,68 @@ from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site, without_program
 
 _BUFFER = "run", "base"
-_BOX = "base", "end", *VECTORS, "nibbles", "overruns"
+_BOX = "run", "base", "end", *VECTORS, "nibbles", "overruns"
 # A finding names a hole only among so many writes.
 _MOST_BOXES = 10_000
 
 
 class _Seen(NamedTuple):
-    """The arguments that cannot be judged; and of the others, all writes and the first in full."""
+    """The arguments that cannot be judged; and of the others, all writes and the first in full.
 
-    exempt: pl.DataFrame
+    A box can stand for a `count` of writes that tile it.
+    """
+
+    exempt: Columns
     repeating: set[int]
     boxes: Operands | None = None
     witnesses: Operands | None = None
 
 
 def collect(batch: Batch) -> _Seen:
-    listed, real = listed_operands(batch), real_operands(batch)
-    is_stored = real["write"] & real["is_argument"]
-    is_exact = (real["use"] == Use.PLAIN) & ~real["is_atomic"] & (real["nibbles"] >= 0)
-    sides = (listed, listed["is_argument"] & ~listed["write"]), (real, is_stored & ~is_exact)
-    exempt = pl.concat(_buffers(batch, operands, np.flatnonzero(is_chosen)).unique() for operands, is_chosen in sides)
+    listed, real, repeating = listed_operands(batch), real_operands(batch), repeating_launches(batch)
+    reads = listed.where(listed["is_argument"] & ~listed["write"])
+    writes = real.where(real["write"] & real["is_argument"])
+    reads, writes = (side.with_columns(run=launches_of(batch, side)) for side in (reads, writes))
+    is_exact = (writes["use"] == Use.PLAIN) & ~writes["is_atomic"] & (writes["nibbles"] >= 0)
+    exempt = [side.rows.select(*_BUFFER).distinct() for side in (reads, writes.where(~is_exact))]
 
-    rows = np.flatnonzero(is_stored)
-    buffers = _buffers(batch, real, rows).with_columns(row=rows).join(exempt, _BUFFER, "anti", maintain_order="left")
-    rows, repeating = buffers["row"].to_numpy(), repeating_launches(batch)
-    boxes = Operands(real.rows[_BOX][rows].with_columns(buffers["run"]), real.vectors)
-    is_open = leave_holes(boxes, first_alike(boxes.rows, *_BUFFER))
-    if batch.is_piece:  # what is whole in one piece is whole in the launch
-        exempt = pl.concat([exempt, buffers[_BUFFER].filter(~is_open).unique()])
+    writes = _without(writes, exempt)
+    buffers = writes.rows.groups(*_BUFFER)
+    boxes, firsts = writes.select(*_BOX).with_columns(count=1), writes.take(buffers.firsts)
+    is_crowded = (buffers.sizes() > _MOST_BOXES)[buffers.number]
+    if is_crowded.any():  # so that a long launch leaves a few boxes for each piece
+        many = boxes.where(is_crowded)
+        boxes = Operands.concat([boxes.where(~is_crowded).compact(), joined(many, many.rows.groups(*_BUFFER))])
+    boxes = _with_holes(boxes)
+    is_open = firsts.rows.find_in(boxes.rows, *_BUFFER) >= 0
+    # What is whole in one piece is whole in the launch.
+    settled = Columns.concat([*exempt, firsts.rows.where(~is_open)])
     if not is_open.any():
-        return _Seen(exempt, repeating)
-    first = buffers.filter(is_open).unique(_BUFFER, keep="first", maintain_order=True)
-    witnesses = with_tasks(batch, real.take(first["row"].to_numpy()).with_columns(run=first["run"].to_numpy()))
-    return _Seen(exempt, repeating, boxes.where(is_open).compact(), witnesses.compact())
+        return _Seen(settled, repeating)
+    return _Seen(settled, repeating, boxes.compact(), with_tasks(batch, firsts.where(is_open)).compact())
 
 
-def _buffers(batch: Batch, operands: Operands, rows: Ints) -> pl.DataFrame:
-    return pl.DataFrame({"run": launch_numbers(batch)[operands["sequence"][rows]], "base": operands["base"][rows]})
+def _without(writes: Operands, exempt: Sequence[Columns]) -> Operands:
+    return writes.where(writes.rows.find_in(Columns.concat(exempt), *_BUFFER) < 0)
+
+
+def _with_holes(boxes: Operands) -> Operands:
+    if not len(boxes):
+        return boxes
+    buffers = boxes.rows.groups(*_BUFFER)
+    return boxes.where(leave_holes(boxes, buffers)[buffers.number])
 
 
 def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
     if not any(seen.boxes for seen in collected):
         return ()
     boxes = Operands.concat([seen.boxes for seen in collected if seen.boxes])
-    repeating = [launch for seen in collected for launch in seen.repeating]
-    rows = boxes.rows.join(pl.concat(seen.exempt for seen in collected), on=_BUFFER, how="anti", maintain_order="left")
-    boxes = Operands(rows.filter(~pl.col("run").is_in(repeating)), boxes.vectors)
+    boxes = without_launches(boxes, (seen.repeating for seen in collected))
     if len(collected) > 1:
-        boxes = boxes.where(leave_holes(boxes, first_alike(boxes.rows, *_BUFFER)))
+        boxes = _with_holes(_without(boxes, [seen.exempt for seen in collected]))
     holes = _holes(boxes)
     witnesses = Operands.concat([seen.witnesses for seen in collected if seen.witnesses])
-    rows = witnesses.rows.unique(_BUFFER, keep="first", maintain_order=True)
-    rows = rows.join(boxes.rows, on=_BUFFER, how="semi", maintain_order="left")
+    witnesses = witnesses.take(witnesses.rows.groups(*_BUFFER).firsts)
 
     def argue(row: Row, site: Site, access: Task) -> Evidence:
         hole = holes.get((row["run"], row["base"]))
@@ -94,21 +103,23 @@ def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
             figure=Tasks(tasks=[access]),
         )
 
-    return faults_by_site(Operands(rows, witnesses.vectors), dumps, argue)
+    return faults_by_site(witnesses.where(witnesses.rows.find_in(boxes.rows, *_BUFFER) >= 0), dumps, argue)
 
 
 def _holes(writes: Operands) -> dict[tuple[int, int], Box | None]:
     """A hole of each buffer whose writes all have one layout and stay inside it."""
-    is_simple = (pl.col("extent").n_unique() == 1) & ~pl.col("overruns").any() & (pl.len() <= _MOST_BOXES)
-    buffers = writes.rows.filter(is_simple.over(_BUFFER)).group_by(*_BUFFER, "extent").agg("offset", "shape").rows()
-    vectors = writes.vectors
+    buffers, vectors = writes.rows.groups(*_BUFFER), writes.vectors
+    is_simple = (buffers.count_distinct(writes["extent"]) == 1) & ~buffers.having(writes["overruns"])
+    writes = writes.where((is_simple & (np.bincount(buffers.number, writes["count"]) <= _MOST_BOXES))[buffers.number])
 
     def box(low: list[int], shape: list[int]) -> Box:
         return tuple(low), tuple(map(sum, zip(low, shape, strict=True)))
 
-    wholes = [box([0] * len(vectors[extent]), vectors[extent]) for _, _, extent, _, _ in buffers]
-    parts = [[box(vectors[low], vectors[shape]) for low, shape in zip(*row[3:], strict=True)] for row in buffers]
-    return {(row[0], row[1]): hole for row, hole in zip(buffers, first_holes(wholes, parts), strict=True)}
+    parts: dict[tuple[int, int, int], list[Box]] = {}
+    for run, base, offset, shape, extent in writes.rows.tuples(*_BUFFER, *VECTORS):
+        parts.setdefault((run, base, extent), []).append(box(vectors[offset], vectors[shape]))
+    wholes = [box([0] * len(vectors[extent]), vectors[extent]) for _, _, extent in parts]
+    return {key[:2]: hole for key, hole in zip(parts, first_holes(wholes, list(parts.values())), strict=True)}
 
 
 RULE = RuntimeRule(

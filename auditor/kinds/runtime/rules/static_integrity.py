@@ -29,8 +29,8 @@ def check(batch: Batch) -> Faults:
     if not len(nodes):
         return
     first_id = pl.col("task") - pl.col("op")
-    edges = batch.edges.filter("is_static", marks(len(batch.tasks), nodes)[batch.edges["node"].to_numpy()])
-    tasks = batch.task_rows(nodes).with_columns(node=nodes)
+    edges = batch.edges.where(batch.edges["is_static"] & marks(len(batch.tasks), nodes)[batch.edges["node"]]).frame()
+    tasks = batch.task_rows(nodes).frame()
     tasks = tasks.join(edges.group_by("node").agg(actual="successor"), on="node", how="left", maintain_order="left")
     ops = tasks["declared"].unique()
     of_ops = pl.Series([batch.compiled_successors[op] if op >= 0 else [] for op in ops], dtype=pl.List(pl.Int64))
@@ -67,17 +67,17 @@ def check(batch: Batch) -> Faults:
 
 def _suspects(batch: Batch) -> Ints:
     """Tasks whose static successors are not the compiled list itself, item for item."""
-    tasks, edges = batch.tasks, batch.edges.filter("is_static")
-    declared, counts = tasks["declared"].to_numpy(), tasks["static_count"].to_numpy()
+    tasks, edges = batch.tasks, batch.edges.where(batch.edges["is_static"])
+    declared, counts = tasks["declared"], tasks["static_count"]
     lengths = batch.compiled_successors.lengths
     is_suspect = np.append(lengths, -1)[declared] != counts
 
-    node = edges["node"].to_numpy()
+    node = edges["node"]
     index = np.arange(len(node)) - offsets(counts)[node] + offsets(lengths)[declared][node]
     compiled = np.append(batch.compiled_successors.values, -1)
-    first_id = (tasks["task"] - tasks["op"]).to_numpy()
-    is_suspect[node[compiled.take(index, mode="clip") + first_id[node] != edges["successor"].to_numpy()]] = True
-    return np.flatnonzero(is_suspect & ~tasks["is_foreign"].to_numpy())
+    first_id = tasks["task"] - tasks["op"]
+    is_suspect[node[compiled.take(index, mode="clip") + first_id[node] != edges["successor"]]] = True
+    return np.flatnonzero(is_suspect & ~tasks["is_foreign"])
 
 
 RULE = RuntimeRule(

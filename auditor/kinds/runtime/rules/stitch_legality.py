@@ -12,14 +12,12 @@ body as a whole. The race rules find the edge that is then missing.
 
 import polars as pl
 
-from auditor.algorithms.arrays import Ints, find
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.findings import Fault
 from auditor.core.tasks import tensor_text
 from auditor.kinds.runtime.evidence.witness import Row, loop_label, root_name, slot_name, task_evidence
 from auditor.kinds.runtime.formats.tables import STATIC, STITCHES, TOPO
-from auditor.kinds.runtime.formats.topo import task_key
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
@@ -28,33 +26,34 @@ _LINK = ("dump_index", "kind", "slot", "producer_root", "consumer_root", "has_pr
 
 
 def check(batch: Batch) -> Faults:
-    def keys(rows: pl.DataFrame, root: str, op: str) -> Ints:
-        return task_key(rows["dump_index"].to_numpy(), rows[root].to_numpy(), rows[op].to_numpy())
-
-    stitches, declared = batch.stitches, keys(batch.ops, "root", "op")
+    if not len(stitches := batch.stitches):
+        return
     stitches = stitches.with_columns(
-        has_producer=find(declared, keys(stitches, "producer_root", "producer_op")) >= 0,
-        has_consumer=find(declared, keys(stitches, "consumer_root", "op")) >= 0,
+        has_producer=batch.declares(*stitches.arrays("dump_index", "producer_root", "producer_op")),
+        has_consumer=batch.declares(*stitches.arrays("dump_index", "consumer_root", "op")),
     )
-    links = stitches.select(_LINK).unique()
-    faults = [_flaw(batch.dumps[link["dump_index"]], link) for link in links.iter_rows(named=True)]
+    links = stitches.groups(*_LINK)
+    faults = [
+        _flaw(batch.dumps[link["dump_index"]], link, batch.stitch_kinds[link["kind"]])
+        for link in stitches.select(*_LINK).take(links.firsts).records()
+    ]
     if not any(faults):
         return
-    links = links.with_columns(fault=pl.Series(faults, dtype=pl.String)).drop_nulls("fault")
-    illegal = _with_producers(batch, stitches.join(links, on=_LINK, maintain_order="left"))
+    rows = stitches.frame().with_columns(fault=pl.Series(faults, dtype=pl.String).gather(links.number))
+    illegal = _with_producers(batch, rows.drop_nulls("fault"))
     site = "sequence", "slot", "producer_root", "consumer_root", "fault"
     illegal = illegal.with_columns(count=pl.len().over(site)).sort(pl.col("producer").is_null(), "dump_index", "line")
     for row in illegal.unique(site, keep="first", maintain_order=True).iter_rows(named=True):
         yield _fault_of(batch, row)
 
 
-def _flaw(dump: Dump, link: Row) -> str | None:
+def _flaw(dump: Dump, link: Row, kind: str) -> str | None:
     if not (link["has_producer"] and link["has_consumer"]):
         end = "consumer" if link["has_producer"] else "producer"
         # Only the tasks that ran show that the compiled ops are not cut short.
         is_sure = dump.is_intact(STATIC) and dump.is_intact(TOPO)
         return f"its {end} is not declared in {STATIC.file}" if is_sure else None
-    if link["kind"].strip().lower() == "reuse":
+    if kind.lower() == "reuse":
         return None
     slot, roots = link["slot"], {end: dump.roots[link[f"{end}_root"]] for end in ("producer", "consumer")}
     if strangers := [end for end, root in roots.items() if slot not in root.reads and slot not in root.writes]:
@@ -64,9 +63,11 @@ def _flaw(dump: Dump, link: Row) -> str | None:
 
 def _with_producers(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
     """The log's producer index is stale. The true `producer` is a task of that op which lists the consumer."""
-    edges = batch.edges.filter(~pl.col("is_static"), pl.col("target") >= 0)
-    producers = batch.tasks.select(producer_root="root", producer_op="op")[edges["node"]]
-    producers = producers.with_columns(producer=edges["node"], node=edges["target"])
+    edges = batch.edges.where(~batch.edges["is_static"] & (batch.edges["target"] >= 0))
+    root, op = batch.tasks.take(edges["node"]).arrays("root", "op")
+    producers = pl.DataFrame(
+        {"producer_root": root, "producer_op": op, "producer": edges["node"], "node": edges["target"]}
+    )
     key = "node", "producer_root", "producer_op"
     return rows.join(producers.unique(key, keep="first"), on=key, how="left", maintain_order="left")
 
@@ -76,9 +77,9 @@ def _fault_of(batch: Batch, row: Row) -> tuple[int, Fault]:
     # Rows are matched to sequences by counting, which fails where the counts differ for no known reason.
     is_placed = survey.stitches_logged == survey.stitches_listed or survey.stitched_sequences <= 1
     is_placed |= not (dump.is_intact(STITCHES) and dump.is_intact(TOPO))
-    place = batch.sequences.row(row["sequence"], named=True) | ({} if is_placed else {"launch": None, "seq": None})
+    place = batch.sequences.record(row["sequence"]) | ({} if is_placed else {"launch": None, "seq": None})
     nodes = [node for node in (row["producer"], row["node"]) if is_placed and node is not None and node >= 0]
-    tasks = [task_evidence(dump, task) for task in batch.task_rows(nodes).iter_rows(named=True)]
+    tasks = [task_evidence(dump, task) for task in batch.task_rows(nodes).records()]
     is_found = is_placed and row["producer"] is not None
     producer = tasks[0]["task"] if is_found else row["stale_instance"] << 16 | row["producer_op"]
 

@@ -15,26 +15,27 @@ a dump whose tasks or accesses are damaged.
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
-from auditor.algorithms.arrays import Bools, Ints
+from auditor.algorithms.arrays import Bools, Ints, marks
+from auditor.algorithms.columns import Columns
 from auditor.algorithms.geometry import place
+from auditor.algorithms.groups import grouped
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.tasks import Task
 from auditor.kinds.runtime.evidence.witness import Row, Site, tensor_of
 from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_ACCESSES, SLOT_NAMES, STATIC
 from auditor.kinds.runtime.memory.coverage import NEVER, uncovered
+from auditor.kinds.runtime.memory.launches import launches_of
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.races import Order
 from auditor.kinds.runtime.memory.touches import live_operands, program_gaps, scope_gaps, with_tasks
-from auditor.kinds.runtime.memory.uses import DOUBTS, Use
+from auditor.kinds.runtime.memory.uses import DOUBTS, Use, is_at_face_value
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site
 
 _BOX = ("base", "end", "offset", "shape", "extent", "until")
-_IS_PASSED = pl.col("location") != "LOCAL"
 # A read that races with this many writes is left to the race rules.
 _MOST_UNORDERED = 256
 
@@ -43,38 +44,37 @@ def collect(batch: Batch) -> Operands | None:
     """The reads that their own sequence does not explain, and the writes that may explain later ones."""
     operands = live_operands(batch)
     use, node = operands["use"], operands["node"]
-    writes, is_atomic, is_internal = (operands.rows[name].to_numpy() for name in ("write", "is_atomic", "is_internal"))
+    writes, is_atomic, is_internal = operands.rows.arrays("write", "is_atomic", "is_internal")
     fills = writes & ~is_atomic
-    is_judged = is_internal & ~fills & ((use == Use.PLAIN) | (use >= Use.UNKNOWN))
-    if not (is_judged.any() or batch.is_piece):
+    is_judged = is_internal & ~fills & is_at_face_value(use)
+    if not (is_judged.any() or (batch.is_piece and (fills & ~operands["is_argument"]).any())):
         return None
     # A wrap's members start together. The sequence comes first, so that times compare across a launch.
     position, leader = batch.graph.position, batch.leaders
     earliest = position.copy()
     np.minimum.at(earliest, leader, position)
     time = np.where(fills, earliest[leader][node], position[node])
-    time |= batch.sequences["seq"].to_numpy()[operands["sequence"]] << 31
+    time |= batch.sequences["seq"][operands["sequence"]] << 31
     operands = operands.filling_buffers(fills & (use == Use.PACKED))
     is_open = uncovered(operands, fills, is_judged, time)
-    operands = operands.with_columns(time=time, until=pl.lit(NEVER), fills=fills, is_open=is_open)
+    operands = operands.with_columns(time=time, until=NEVER, fills=fills, is_open=is_open)
     if is_open.any():
         operands = _with_unordered_writes(batch, operands, fills, is_open)
 
-    is_useful = pl.col("fills") & _IS_PASSED & ~pl.col("is_argument")
+    is_open, is_useful = operands["is_open"], operands["fills"] & ~operands["is_scratch"] & ~operands["is_argument"]
     if not batch.is_piece:
-        is_useful &= pl.col("dump_index").is_in(operands.rows.filter("is_open")["dump_index"].unique().implode())
-    if not len(kept := operands.where(pl.col("is_open") | is_useful)):
+        is_useful &= marks(len(batch.dumps), operands["dump_index"][is_open])[operands["dump_index"]]
+    if not len(kept := operands.where(is_open | is_useful)):
         return None
-    box = "dump_index", pl.lit(batch.sequences["launch"]).gather(pl.col("sequence")), "is_open", *_BOX
-    return with_tasks(
-        batch, kept.where(pl.col("is_open") | (pl.col("time") == pl.col("time").min().over(box)))
-    ).compact()
+    boxes = grouped(launches_of(batch, kept), *kept.rows.arrays("is_open", *_BOX))
+    is_first = kept["time"] == boxes.least(kept["time"])[boxes.number]
+    return with_tasks(batch, kept.where(kept["is_open"] | is_first)).compact()
 
 
 def _with_unordered_writes(batch: Batch, operands: Operands, fills: Bools, is_open: Bools) -> Operands:
     """An unordered write is the race rules' business, so it is added again, to count just for that read."""
     near = np.flatnonzero(is_open | fills & operands.sharing("region", is_open))
-    placed = place(operands.views.take(near), operands["region"][near])
+    placed = place(operands.take(near).views, operands["region"][near])
     search = operands["node"][near], placed, fills[near], is_open[near], _MOST_UNORDERED
     writers, readers = (near[side] for side in Order(batch.graph, batch.leaders).unordered(*search))
     if not len(writers):
@@ -82,22 +82,21 @@ def _with_unordered_writes(batch: Batch, operands: Operands, fills: Bools, is_op
     is_open = is_open & (np.bincount(readers, minlength=len(operands)) < _MOST_UNORDERED)
     time: Ints = operands["time"][readers[is_open[readers]]]
     again = operands.take(writers[is_open[readers]]).with_columns(time=time, until=time + 1)
-    both = Operands(pl.concat([operands.with_columns(is_open=is_open).rows, again.rows]), operands.vectors)
+    both = Operands(Columns.concat([operands.with_columns(is_open=is_open).rows, again.rows]), operands.vectors)
     return both.with_columns(is_open=_still_open(both))
 
 
 def _still_open(operands: Operands) -> Bools:
-    fills, is_open = (operands.rows[name].to_numpy() for name in ("fills", "is_open"))
-    return uncovered(operands, fills, is_open, operands["time"], operands["until"])
+    return uncovered(operands, *operands.rows.arrays("fills", "is_open", "time", "until"))
 
 
 def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Faults:
-    operands = Operands.concat(collected).where(~(_IS_PASSED & (pl.col("epoch") > 0)))
-    if not operands.rows["is_open"].any():
+    if not any(operands["is_open"].any() for operands in collected):
         return
-    passed = operands.where(_IS_PASSED).in_launch_regions()
-    reads = pl.concat([operands.rows.filter(~_IS_PASSED), passed.rows.filter(_still_open(passed))])
-    unwritten = Operands(reads.filter("is_open"), operands.vectors)
+    operands = Operands.concat(collected)
+    passed = operands.where(~operands["is_scratch"] & (operands["epoch"] == 0)).in_launch_regions()
+    scratch = operands.where(operands["is_scratch"] & operands["is_open"])
+    unwritten = Operands(Columns.concat([scratch.rows, passed.where(_still_open(passed)).rows]), operands.vectors)
     is_unjudged = unwritten["use"] == Use.UNREADABLE
     yield from program_gaps(unwritten.where(is_unjudged), dumps)
     yield from faults_by_site(unwritten.where(~is_unjudged), dumps, _argue)

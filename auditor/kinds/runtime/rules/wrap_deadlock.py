@@ -33,12 +33,11 @@ def check(batch: Batch) -> Faults:
     if not (batch.tasks["wrap"] >= 0).any():
         return
     leader = batch.leaders
-    edges = batch.edges.filter(pl.col("target") >= 0)
-    source, target = edges["node"].to_numpy(), edges["target"].to_numpy()
+    source, target = batch.edges.where(batch.edges["target"] >= 0).arrays("node", "target")
     is_outer = leader[source] != leader[target]
     # With each wrap merged into its first member, such a path is a cycle.
     merged = Graph(len(leader), leader[source[is_outer]], leader[target[is_outer]])
-    is_wrap = (batch.tasks["wrap"] >= 0).to_numpy()
+    is_wrap = batch.tasks["wrap"] >= 0
     stuck = np.array([node for cycle in merged.cycles() for node in cycle[is_wrap[cycle]][:1]], np.int64)
     yield from _round_trips(batch, merged, stuck)
     is_judged = is_wrap[target] & ~marks(len(leader), merged.position[stuck])[merged.position[leader[target]]]
@@ -71,7 +70,7 @@ def _round_trips(batch: Batch, merged: Graph, stuck: Ints) -> Faults:
             wrap,
             site,
             evidence,
-            tasks=batch.tasks["task"].gather(list(dict.fromkeys(path))).to_list(),
+            tasks=batch.tasks["task"][list(dict.fromkeys(path))].tolist(),
             occurrences=alike,
         )
 
@@ -90,7 +89,7 @@ def _late_members(batch: Batch, source: Ints, target: Ints) -> Faults:
     }
     for late, alike in batch.sites(sorted(witnesses)):
         dump, (first, other) = batch.dumps[late["dump_index"]], witnesses[late["node"]]
-        tasks = batch.task_rows(list(dict.fromkeys((first, late["node"], other)))).rows(named=True)
+        tasks = batch.task_rows(list(dict.fromkeys((first, late["node"], other)))).records()
         evidence = Evidence(
             problem=(
                 "A member of a wrap can hold a core while its partner still waits: "
