@@ -44,7 +44,7 @@ def _parse(table: Table, excerpts: Sequence[Excerpt]) -> tuple[Rows, Ints]:
     headers = tuple(dict.fromkeys(one.header for one in excerpts))
     plans, words, firsts = _plans(table, headers)
     bodies = [one.body for one in excerpts]
-    data = b"".join(bodies)
+    data = b"".join([*bodies, routines.PADDING])
     given = [(len(one.body), one.line, firsts[one.header], one.dump_index) for one in excerpts]
     size, line, first, dump_index = np.array(given, np.int64).reshape(-1, 4).T
     parts = np.column_stack([np.cumsum(size) - size, np.cumsum(size), line, first])
@@ -57,7 +57,8 @@ def _parse(table: Table, excerpts: Sequence[Excerpt]) -> tuple[Rows, Ints]:
     tails = np.empty(len(data) // 2 + len(parts) if table.tail else 0, np.int64)
     has_text = not {routines.TEXT, routines.UNUSED}.isdisjoint(plans[:, 0].tolist())
     pool = Pool.with_room((most_rows + len(parts)) * pooled + 1, len(data) if has_text else len(data) // 2)
-    count = routines.parse(data, parts, plans, words, out, tails, *pool, steps=len(data) // _BYTES_PER_STEP)
+    last, steps = np.zeros((len(plans), 3), np.int64), len(data) // _BYTES_PER_STEP
+    count = routines.parse(data, parts, plans, words, last, out, tails, *pool, steps=steps)
 
     counts = np.diff(parts[:, 0], prepend=0)
     out, lists = out[:, : counts.sum()], pool.lists(count)

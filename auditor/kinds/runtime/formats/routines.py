@@ -1,8 +1,9 @@
-"""The one pass from the bytes of a table to numbers. `rows.py` is its interface.
+"""The one pass from the bytes of a table to numbers. `parser.py` is its interface.
 
 It reads the *canonical form* only, which is what PyPTO writes: fields joined by commas, with no padding and no
-quotes except around text. Every line ends in LF and no loop goes past one, which keeps all reads in bounds.
-No number leaves the range of a signed 64-bit integer, so plain Python and compiled code agree.
+quotes except around text. Every line ends in LF and no loop goes past one, and `PADDING` follows the last, which
+keeps all reads in bounds. No value leaves the range of a signed 64-bit integer, so plain Python and compiled code
+agree.
 
 Lists and texts (as lists of bytes) go into a *pool*, which keeps each distinct one once. Entry `code` is
 `values[starts[code]:starts[code + 1]]`, and `slots` is a hash table of codes plus one.
@@ -26,6 +27,25 @@ _LOW_31, _LOW_32 = (1 << 31) - 1, (1 << 32) - 1
 # This mask changes no index. It shows the compiler that none counts from the end, which saves a quarter of the time.
 _INDEX = _LOW_32
 _LONGEST_WORD = 7
+PADDING = bytes(8)
+
+
+@helper
+def _eight(data: bytes, at: int) -> int:
+    """Eight bytes as one number, which the compiler makes one load."""
+    at &= _INDEX
+    low = data[at] | data[at + 1] << 8 | data[at + 2] << 16 | data[at + 3] << 24
+    return low | data[at + 4] << 32 | data[at + 5] << 40 | data[at + 6] << 48 | data[at + 7] << 56
+
+
+@helper
+def _repeats(data: bytes, at: int, before: int, length: int) -> bool:
+    """Whether so many bytes here are those at `before`."""
+    while length >= 8:
+        if _eight(data, at) != _eight(data, before):
+            return False
+        at, before, length = at + 8, before + 8, length - 8
+    return not (_eight(data, at) ^ _eight(data, before)) & (1 << 8 * length) - 1
 
 
 @helper
@@ -149,13 +169,17 @@ def _pooled(starts: Ints, values: Ints, slots: Ints, count: int, end: int) -> in
 
 @Routine.on_items
 def parse(
-    data: bytes, parts: Ints, plans: Ints, words: Ints, out: Ints, tails: Ints, starts: Ints, values: Ints, slots: Ints
-) -> int:
+    data: bytes, parts: Ints, plans: Ints, words: Ints, last: Ints, out: Ints, tails: Ints,
+    starts: Ints, values: Ints, slots: Ints,
+) -> int:  # fmt: skip
     """Fill a column of `out` for each row, and return the size of the pool.
 
     A part is the lines of one file. It comes as its start, its stop, its first line's number and its plan. These
     are replaced by the number of rows so far, the number of the line after it, and -1 twice. At a line that is
     not canonical the part is given up, and the last three are that line's number, its start and the bad field.
+
+    Most long fields repeat the one above. So `last` has, for each row of the plans, the start, length and value of the
+    field that was last read by it.
     """
     row = count = tail_end = 0
     for part in range(len(parts)):
@@ -168,17 +192,22 @@ def parse(
                     step, row = step & _INDEX, row & _INDEX
                     if form == NUMBER:
                         at, value = _number(data, at, plans[step, 2], plans[step, 3])
-                    elif form == UNSIGNED:
-                        at, value = _unsigned(data, at)
-                    elif form == WORD:
-                        at, value = _word(data, at, words, plans[step, 2], plans[step, 3])
+                    elif last[step, 1] and _repeats(data, at, last[step, 0], last[step, 1] + 1):
+                        at, value = at + last[step, 1], last[step, 2]
                     else:
-                        if form <= SLOT_LIST:
-                            at, end = _list(data, at, values, starts[count], form == SLOT_LIST)
+                        start = at
+                        if form == UNSIGNED:
+                            at, value = _unsigned(data, at)
+                        elif form == WORD:
+                            at, value = _word(data, at, words, plans[step, 2], plans[step, 3])
                         else:
-                            at, end = _text(data, at, values, starts[count])
-                        value = 0 if at < 0 or form == UNUSED else _pooled(starts, values, slots, count, end)
-                        count += at >= 0 and form != UNUSED and value == count
+                            if form <= SLOT_LIST:
+                                at, end = _list(data, at, values, starts[count], form == SLOT_LIST)
+                            else:
+                                at, end = _text(data, at, values, starts[count])
+                            value = 0 if at < 0 or form == UNUSED else _pooled(starts, values, slots, count, end)
+                            count += at >= 0 and form != UNUSED and value == count
+                        last[step, 0], last[step, 1], last[step, 2] = start, max(at - start, 0), value
                     out[plans[step, 1] & _INDEX, row] = value
                     form = plans[step + 1, 0]
                     if at < 0 or form >= TAIL or data[at] != _COMMA:
