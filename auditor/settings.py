@@ -34,6 +34,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     night: str = NIGHT
     case_pattern: str | None = None
     labels: dict[str, str] = {}
+    case_labels: tuple[str, ...] = ("*branch", "*chip")
     label_pattern: str | None = None
     exclude: tuple[str, ...] = ()
     since: str | None = None

@@ -40,7 +40,7 @@ class Comparison(Diff):
             before = replace(before, dumps=before.dumps.with_columns(case=pl.lit(_cases(after)[0])))
 
         def ledger(reading: Reading, results: Results, past: Past) -> dict[str, pl.LazyFrame]:
-            return build(reading, results.scan("violations"), past, policy).tables
+            return build(reading, results.scan("violations"), past, policy, plain={}).tables
 
         before = before if in_order else _moved_before(before, after, policy.night)
         stood = ledger(before, baseline, Past())["faults"].filter(pl.col("state") != "fixed")

@@ -32,6 +32,7 @@ class Policy:
     night: int
     max_age: int | None
     case_pattern: str | None
+    case_labels: tuple[str, ...]
     label_pattern: str | None
     suppressions: tuple[Suppression, ...]
 
@@ -45,6 +46,7 @@ class Policy:
             night=round(night * 1e6),
             max_age=round(max_age * 1e6) if max_age and "run" in manifest else None,
             case_pattern=settings.get("case_pattern"),
+            case_labels=tuple(settings.get("case_labels", ())),
             label_pattern=settings.get("label_pattern"),
             suppressions=msgspec.convert(settings.get("suppress", ()), tuple[Suppression, ...]),
         )

@@ -1,6 +1,6 @@
 """A run's ledger, from its own rows and its past."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,6 +26,7 @@ from auditor.triage.ledger.past import Past, gather, last_manifest
 from auditor.triage.ledger.readings import Reading, address, hashed
 from auditor.triage.ledger.repeats import unrepeated_cases
 from auditor.triage.ledger.replay import replay
+from auditor.triage.ledger.variants import plain_labels, with_variants
 from auditor.triage.policy import Policy
 from auditor.triage.results import Results
 
@@ -62,19 +63,21 @@ def advance(results: Results, earlier: Sequence[str], open_run: Callable[[str], 
     naming = Naming.after(last_manifest(earlier, open_run) if open_run else {}, policy.case_pattern)
     while True:
         past = gather(earlier, open_run, naming, policy) if open_run else Past()
-        ledger = build(naming.reading_of(results), results.scan("violations"), past, policy)
+        plain = plain_labels([one.manifest for one in (*past.results, results)], policy)
+        ledger = build(naming.reading_of(results), results.scan("violations"), past, policy, plain)
         more = open_run and more_prefixes(ledger.log, naming.prefixes, policy.night, with_branches=not naming.pattern)
         if not more:
             break
         naming = replace(naming, prefixes={**naming.prefixes, **more})
+    unrepeated = unrepeated_cases(ledger.log.plain or ledger.log, policy.night)
     return replace(
-        ledger,
-        record=ledger.record | {"naming": naming.record, "unrepeated": unrepeated_cases(ledger.log, policy.night)},
+        ledger, record=ledger.record | {"naming": naming.record, "plain_labels": plain, "unrepeated": unrepeated}
     )
 
 
-def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy) -> Ledger:
-    log, night = _log(reading, violations, past, policy), policy.night
+def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy, plain: Mapping[str, str]) -> Ledger:
+    """Only the labels in `plain` tell cases apart."""
+    log, night = _log(reading, violations, past, policy, plain), policy.night
     faults = faults_of(log, policy)
     log = with_gaps_of_accepted_faults(log, faults)
     cases = attendance(log, past.retirements, policy)
@@ -126,10 +129,11 @@ def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy
     )
 
 
-def _log(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy) -> Log:
+def _log(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy, plain: Mapping[str, str]) -> Log:
     log = merge([*past.loaded, load(reading, policy)], policy.night)
     if past.forgotten_until is not None:
         log = without_labels_before(log, reading.run, past.forgotten_until)
+    log = with_variants(log, plain, policy)
     audits = [one for one, loaded in zip(past.results, past.loaded, strict=True) if loaded.reading.is_audit]
     findings = [violations, *(results.scan("violations") for results in reversed(audits))]
     sightings = with_faults(with_loops(log.sightings, findings), policy.night)

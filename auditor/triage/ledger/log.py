@@ -36,13 +36,15 @@ class Log:
 
     Of `dumps`, `case` is a hash, `copy` is shared by the copies of a dump in different places, and `time` is in
     microseconds. `accepted` and `retired` are indexes of suppressions. `sightings` repeat their dump's keys.
-    `overlaps` has each pair of roots from which one dump was read.
+    `overlaps` has each pair of roots from which one dump was read. Where labels give some cases an `ending`,
+    `plain` is the log without those.
     """
 
     names: list[tuple[range, pl.LazyFrame]]
     dumps: pl.DataFrame
     sightings: pl.DataFrame
     overlaps: list[tuple[str, str]]
+    plain: "Log | None" = None
 
     def split(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The dumps that this run lacks, and its own."""
@@ -51,6 +53,10 @@ class Log:
 
     def named(self, rows: pl.DataFrame, *columns: str) -> pl.LazyFrame:
         """These rows, one for each dump and ordered by `row`, with some of their text in place of its hash."""
+        if self.plain and "case" in columns:
+            endings = self.dumps["ending"].gather(self.dumps["row"].search_sorted(rows["row"]))
+            named = self.plain.named(rows.with_columns(endings), *columns)
+            return named.with_columns(case=ended(pl.col("ending"))).drop("ending")
         parts: list[pl.LazyFrame] = []
         for span, dumps in self.names:
             start, stop = rows["row"].search_sorted(pl.Series([span.start, span.stop], dtype=pl.UInt32))
@@ -76,8 +82,19 @@ def has_finished(rule: str = "rule", rules: str = "rules") -> pl.Expr:
     return next(padded).str.contains(next(padded), literal=True)
 
 
+def ended(ending: pl.Expr) -> pl.Expr:
+    case = pl.when((pl.col("case") != ".") | ending.is_null()).then("case")
+    return pl.concat_str(case, ending, separator="/", ignore_nulls=True)
+
+
+def entries_for(policy: Policy) -> dict[str, pl.Expr]:
+    """Of dumps with the text of their `case`."""
+    entries, today = policy.suppressions, policy.now.date()
+    return {"accepted": first_fitting(entries, "gaps", today), "retired": first_fitting(entries, "retired", today)}
+
+
 def load(reading: Reading, policy: Policy) -> Loaded:
-    time, reason, today = pl.col("dumped_at").dt.epoch("us"), pl.col("reason"), policy.now.date()
+    time, reason = pl.col("dumped_at").dt.epoch("us"), pl.col("reason")
     dumps = reading.dumps.select(
         pl.col(_SHORT).cast(pl.Categorical),
         root=ROOT.cast(pl.Categorical),
@@ -88,8 +105,7 @@ def load(reading: Reading, policy: Policy) -> Loaded:
         is_lasting=pl.col("kind").is_not_null() | pl.col("trace").str.starts_with(LOST),
         has_gap=reason.is_not_null(),
         stopped_by=reason.str.extract(rf"^[^;]*?(\S+) {STOPS_AUDIT}").cast(pl.Categorical),
-        accepted=first_fitting(policy.suppressions, "gaps", today),
-        retired=first_fitting(policy.suppressions, "retired", today),
+        **entries_for(policy),
     )
     sightings = reading.sightings.with_columns(
         pl.col(*_SIGHTING_NAMES, *_SIGHTING_RUNS).cast(pl.Categorical),

@@ -14,6 +14,7 @@ from auditor.triage.ledger import salvage
 from auditor.triage.ledger.log import Loaded, load
 from auditor.triage.ledger.naming import Naming
 from auditor.triage.ledger.readings import Reading, from_ledger
+from auditor.triage.ledger.variants import without_variants
 from auditor.triage.policy import Policy
 from auditor.triage.results import Results
 from auditor.triage.streaming import COPIED_TEXT
@@ -74,11 +75,15 @@ def gather(runs: Sequence[str], open_run: Callable[[str], Results], naming: Nami
             take(results, lambda: naming.reading_of(results))
             return
         made, faults = Naming(**record["naming"]), partial(results.scan, "faults")
-        if take(results, lambda: naming.renamed(from_ledger(results), made)):
+
+        def renamed(reading: Reading) -> Reading:
+            return naming.renamed(without_variants(reading, record), made)
+
+        if take(results, lambda: renamed(from_ledger(results))):
             wanted = left_out_by(results.manifest, wanted)
         elif take(results, lambda: naming.reading_of(results)) and set(record["includes"][-1:]) <= set(runs):
             return  # the runs that its ledger was made from are all here
-        elif take(results, lambda: naming.renamed(salvage.from_faults(faults().collect(), results.run or ""), made)):
+        elif take(results, lambda: renamed(salvage.from_faults(faults().collect(), results.run or ""))):
             faults = partial(salvage.all_settled, faults())
         elif results.manifest.get("diff", {}).get("open_errors"):
             take(results, lambda: salvage.loss(results.run or ""))
