@@ -145,6 +145,23 @@ def test_sources_that_take_turns_are_branches(nights):
     assert faults["case", "state", "reopened"].rows() == [("red/a", "open", 0)]
 
 
+@pytest.mark.parametrize(
+    ("places", "states"),
+    [
+        ("red red blue red blue", "open open open open open"),
+        ("red red blue blue", "open open open fixed"),
+        ("red red red/a", "open open fixed"),
+        ("red blue", "open fixed"),
+    ],
+)
+def test_a_new_source_closes_nothing_while_the_usual_one_may_come_back(nights, places, states):
+    told = []
+    for day, place in enumerate(places.split(), 1):
+        nights.dump(day, case=f"{place.removesuffix('/a')}/a", racy=place == "red")
+        told.append(auditor.scan(nights.corpus / place, nights.store, max_age="36h").faults["state"].item())
+    assert told == states.split()
+
+
 def test_a_hash_that_leaves_the_case_lets_no_sibling_close_a_fault(nights):
     nights.dump(1, case="1dedccf5f_bug")
     nights.dump(1, "020100", case="8723196ac_bug", racy=False)
@@ -153,11 +170,12 @@ def test_a_hash_that_leaves_the_case_lets_no_sibling_close_a_fault(nights):
     assert nights.gate() == (1, "new")
 
 
-def test_a_corpus_that_moves_keeps_its_cases_and_counts_no_dump_twice(tmp_path):
+@pytest.mark.parametrize("max_age", [None, "36h"])
+def test_a_corpus_that_moves_keeps_its_cases_and_counts_no_dump_twice(tmp_path, max_age):
     for place, days in (("here", [1]), ("there", [1, 2]), ("elsewhere", [2, 3])):
         for day in days:
             kernel(racy=day < 3).save(tmp_path / place / "a" / output(day))
-        faults = auditor.scan(tmp_path / place, tmp_path / "store").faults
+        faults = auditor.scan(tmp_path / place, tmp_path / "store", max_age=max_age).faults
     assert faults["case", "state", "seen", "checked"].rows() == [("a", "fixed", 2, 3)]
 
 
