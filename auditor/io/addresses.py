@@ -12,9 +12,14 @@ _PORT = r"(?:[\d.]+|localhost):\d+/|[^/:]*:\d+/[^@]*(?:@\d+(?![^/\s])[^@]*)+$"
 _LINK = r"(?:(?<=tar://)|(?<=zip://))[^/:]*::|[^/:]*::\w+:[:/]"
 _LOGIN = rf"(?<=://)(?:(?!{_PORT}|{_LINK}|\[)[^/\s:]*:.*|[^/\s]*)@|(?<=s3://)[^/\s:]*:.*@|(?<=\w\w:/)[^/\s:]+:[^/\s]*@"
 _QUERY = r"(?P<kept>\b(?i:https?)://[^\s?#]*)[?#].*|(?<=\S)(?:\?[\w%.~\[\]-]+=|%3F[\w.~-]+%3D).*"
+# A query that is only a token. A `?` is a glob's at the end of a name, before a suffix, or with another wildcard.
+_GLOB = r"\?(?:(?<=\?\?)|(?=[./\[]|[^\s/]*[*?]))"
+_TOKEN = rf"(?P<kept>:/[^\s?]*+(?:{_GLOB}[^\s?]*+)*+\?)(?=[^\s'\"]).*"
 LOGIN = re.compile(_LOGIN.replace(r"\s", ""), re.DOTALL)
-_IN_URL = LOGIN, re.compile(_QUERY, re.DOTALL)
-_IN_TEXT = [re.compile(pattern.replace(".*", r"\S*")) for pattern in (_LOGIN, _QUERY)]
+_IN_URL = LOGIN, re.compile(_QUERY, re.DOTALL), re.compile(_TOKEN.replace(r"\s", ""), re.DOTALL)
+_IN_TEXT = [re.compile(pattern.replace(".*", r"\S*")) for pattern in (_LOGIN, _QUERY, _TOKEN)]
+# A library may quote a URL's path without its protocol.
+_TOKEN_IN_ERROR = re.compile(_IN_TEXT[2].pattern.replace(":/", r"(?<!\S)[^\s/]*/", 1))
 # Secrets that stand where a URL has none: a login without a protocol or behind a Windows domain, and a Java session.
 _MISPLACED = re.compile(
     r"(?<![^\s'\"])(?:[\w.-]+/)?[\w.-]+:[^\s/]+@|(?:(?<=ftp://)|(?<=ssh://)|(?<=smb://))[\w.-]+/[\w.-]+:[^\s/]+@"
@@ -32,12 +37,13 @@ _GRANT = re.compile(
 def redact(subject: object) -> str:
     """A URL or an error without logins and queries. Only in a URL that stands alone can those hold spaces."""
     text = str(subject)
+    login, query, token = _IN_URL if isinstance(subject, str) and _URL_START.match(text) else _IN_TEXT
     if isinstance(subject, BaseException):
-        text = getattr(subject, "strerror", None) or text or type(subject).__name__
-    login, query = _IN_URL if isinstance(subject, str) and _URL_START.match(text) else _IN_TEXT
+        text, token = getattr(subject, "strerror", None) or text or type(subject).__name__, _TOKEN_IN_ERROR
     if (found := login.search(text)) and "?" in found[0]:  # its `@` may be one of the query, before a signature
         text = text[: found.start()] + "..." + ("" if login is LOGIN else re.sub(r"^\S*", "", text[found.end() :]))
-    return _MISPLACED.sub("", query.sub(r"\g<kept>", login.sub("", text)))
+    text = query.sub(r"\g<kept>", login.sub("", text))
+    return _MISPLACED.sub("", token.sub(r"\g<kept>...", text) if "?" in text else text)
 
 
 def is_local(fs: Any) -> bool:

@@ -33,7 +33,9 @@ class Folder:
         return cls(*resolve(url), patience)
 
     def url(self, path: str = "") -> str:
-        return url_of(self.fs, self._full(path))
+        """For messages. Most file systems take a query for a part of the path."""
+        url = url_of(self.fs, self._full(path))
+        return redact(url) if "?" in url else url
 
     def names(self, path: str) -> list[str]:
         """What a subfolder holds, in order. Nothing if it does not exist."""

@@ -37,6 +37,7 @@ PLACES = [
     "unknown+ssh://ann lee::{secret}@{host}/{name}",
     "http:/ann:{encoded}@{host}/{name}",
     "unknown://ann:{secret}@{host}/{name}",
+    "unknown://{host}/{name}?{encoded}",
 ]
 CHAINS = ["{}", "simplecache::{}", "tar://war_buffer::{}", "tar://war_buffer::simplecache::{}", "zip://a::{}"]
 
@@ -94,6 +95,10 @@ def test_no_secret_reaches_a_store_a_log_or_a_message(
         ("s3://key:sec/ret@dumps/a", "s3://dumps/a"),
         ("tar://dumps::ftp://ann:pw@host/a.tar", "tar://dumps::ftp://host/a.tar"),
         ("s3://dumps/night-?/job@2", "s3://dumps/night-?/job@2"),
+        *((glob, glob) for glob in ("s3://d/2027-??-05", "s3://d/a?.tar", "s3://d/a?", "s3://d/a?_*/b", "d/a?b")),
+        ("s3://dumps/night-?/a.tar?ab/c d", "s3://dumps/night-?/a.tar?..."),
+        ("is it 'sftp://lab/a?' or sftp://lab/a?abc then?", "is it 'sftp://lab/a?' or sftp://lab/a?... then?"),
+        (FileNotFoundError("dumps/a.tar?abc"), "dumps/a.tar?..."),
         ("http://127.0.0.1:80/job@2/a.tar", "http://127.0.0.1:80/job@2/a.tar"),
         ("http://jenkins:8080/job@2/a.tar", "http://jenkins:8080/job@2/a.tar"),
         ("http://[::1]:80/job@tmp/a.tar", "http://[::1]:80/job@tmp/a.tar"),
@@ -161,6 +166,16 @@ def test_a_source_that_lacks_its_protocol_shows_no_password(source):
     with pytest.raises(auditor.AuditorError, match="lab1/dumps") as caught:
         auditor.check(source)
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("query", ["hunter2", "token=hunter2"])
+@pytest.mark.parametrize("chain", CHAINS)
+def test_a_query_that_is_taken_for_a_path_reaches_no_message(chain, query):
+    url = chain.format(f"memory://dumps/a.tar?{query}")
+    for command in (auditor.check, auditor.plan, lambda url: auditor.open_store(url).run()):
+        with pytest.raises(auditor.AuditorError, match=r"a\.tar") as caught:
+            command(url)
+        assert "hunter2" not in str(caught.value)
 
 
 def test_a_session_in_a_path_reaches_no_store(tmp_path):
