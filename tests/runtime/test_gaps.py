@@ -98,6 +98,16 @@ def test_a_cut_overview(tmp_path, lines):
     assert verdict(tmp_path) == ("incomplete", "mem_overview.txt is cut short")
 
 
+@pytest.mark.parametrize("end", [b"\r", b"\r\n"])
+def test_an_overview_with_other_line_ends_is_whole_unless_it_is_cut(tmp_path, end):
+    path = path_of(copy_of("producer_consumer", tmp_path), "mem_overview.txt")
+    text = path.read_bytes().replace(b"\n", end)
+    path.write_bytes(text)
+    assert verdict(tmp_path) == ("clean", None)
+    path.write_bytes(text[: len(text) // 2])
+    assert verdict(tmp_path) == ("incomplete", "mem_overview.txt is cut short")
+
+
 @pytest.mark.parametrize("name", ["static_topo.csv", "slot_mapping.csv"])
 @pytest.mark.parametrize("lost", [1, 2])
 def test_a_compiled_table_that_lost_its_last_lines(tmp_path, name, lost):

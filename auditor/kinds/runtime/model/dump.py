@@ -22,7 +22,7 @@ Gaps = list[tuple[int, Gap]]
 
 # A larger program is read by itself, on first use.
 _HELD_PROGRAM = 16 << 20
-_OVERVIEW_KEY = re.compile(rb'\n[ "]*(parallelism|workspacebytes) *= *(\d{1,20})[ "\r]*(?=\n)')
+_OVERVIEW_KEY = re.compile(rb'\n[ "]*(parallelism|workspacebytes) *= *(\d{1,20})[ "]*(?=\n)')
 _OVERVIEW_END = re.compile(rb"largestworkspacetensor\].*(?:valid *= *0|location *=).*\n", re.DOTALL)
 
 
@@ -123,7 +123,7 @@ class Dump:
     @cached_property
     def _overview(self) -> tuple[dict[str, int], bool]:
         file = self.trace.files.get(OVERVIEW)
-        text = file.read(0, 1 << 16).lower() if file else b""
+        text = file.read(0, 1 << 16).lower().replace(b"\r", b"\n") if file else b""
         keys = {key.decode(): int(value) for key, value in _OVERVIEW_KEY.findall(text)}
         ends_early = b"[overall]" in text and not _OVERVIEW_END.search(text, max(text.rfind(b"["), 0))
         return keys, file is not None and (ends_early or "parallelism" not in keys)
