@@ -1,7 +1,7 @@
 """From listings to the traces and archives in them."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -66,6 +66,7 @@ class Finder:
             for trace in traces:
                 trace.sees_all_around = False
         items: list[Item] = [*traces]
+        self.note_lost_parts(items, listing.failures)
         items += (
             Archive(source.url + path, "" if source.only_file else path, file)
             for path, file in listing.alone.items()
@@ -76,6 +77,17 @@ class Finder:
             for path, why in listing.failures.items()
         )
         return [item for item in items if not self.is_excluded(item)] if self.selection.exclude else items
+
+    def note_lost_parts(self, items: Sequence[Item], failures: Mapping[str, str]) -> None:
+        """A trace whose subfolder cannot be reached must not be taken for one that never had it."""
+        lost = {
+            (owner.kind, owner.path): f"{posixpath.basename(path)} {why}"
+            for path, why in failures.items()
+            for owner in self._traces({path: {}}, "", "")
+        }
+        for item in items if lost else ():
+            if isinstance(item, Trace) and (why := lost.get((item.kind, item.path))):
+                item.may_lack_files, item.cut = True, item.cut or why
 
     def is_excluded(self, item: Item) -> bool:
         return self.selection.excludes(item.name, item.url)

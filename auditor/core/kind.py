@@ -32,7 +32,7 @@ class Trace:
     may_lack_files: bool = False
     # A glob or a single file lists only some of the folders around it.
     sees_all_around: bool = True
-    # Why it breaks off, if it does so inside this trace's folder.
+    # Why it is not whole, where the listing tells: as when an archive breaks off inside its folder.
     cut: str | None = None
 
     @property

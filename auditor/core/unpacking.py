@@ -51,7 +51,7 @@ class Unpacking:
     def __init__(self, archive: Archive, finder: Finder) -> None:
         self._archive, self._finder = archive, finder
         self._name = posixpath.basename(archive.url)
-        self._contents = Contents(archive.file, self._name, finder.wants)
+        self._contents = Contents(archive.file, self._name, finder)
         self._early: dict[str, list[bytes]] = {}
         self.keys: list[str] = []
 
@@ -108,6 +108,7 @@ class Unpacking:
             trace.may_lack_files = True
             if trace.path in ancestry(contents.last_folder):
                 trace.cut = str(contents.failure)
+        self._finder.note_lost_parts(items, contents.lost)
         prefix = f"{archive.name}!/" if archive.name else ""
         for path, why in contents.lost.items():
             link = Obstacle(f"{archive.url}!/{path}", prefix + path, UnreadableError(why), archive.file.modified)

@@ -21,6 +21,8 @@ _ARCHIVE = re.compile(
     r"|sqfs|wim|lha|lzh|arj|zpaq|dar)(?![a-z])",
     re.IGNORECASE,
 )
+# Named like the folder of a dump, as by `tar -cf "$dump"`. Tensors such as `output_0.bin` are too many to open.
+OUTPUT_NAME = re.compile(r"output_(?:\d{8}|[^.]*$)")
 # What a copy or a download adds to a name such as `night.gz`.
 _COPY = re.compile(r"(?:[._ -]*(?:\d|\(\d+\)|~|\b(?:bak|old|orig|copy|tmp|part)))+$", re.IGNORECASE)
 # Text, such as a log or the checksum of an archive.
@@ -39,7 +41,7 @@ def is_archive(name: str) -> bool:
     """Whether a file of this name may be an archive, of a type that is read or not."""
     if not SUFFIX.search(name) and SUFFIX.search(original := _COPY.sub("", name)):
         name = original
-    is_candidate = _ARCHIVE.search(name) or SUFFIX.search(name)
+    is_candidate = _ARCHIVE.search(name) or SUFFIX.search(name) or OUTPUT_NAME.match(name)
     # macOS leaves a `._NAME` of metadata beside each file that it copies.
     return bool(is_candidate) and not _TEXT.search(plain_name(name)) and not name.startswith("._")
 

@@ -1,14 +1,15 @@
 """An archive as a tree of files, which grows as the archive is read."""
 
 import posixpath
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from auditor import limits
 from auditor.errors import StorageError, UnavailableError, UnreadableError
-from auditor.io.archives import Members, inside
+from auditor.io.archives import OUTPUT_NAME, Members, inside
 from auditor.io.compression import unpacking_error
 from auditor.io.files import BrokenFile, File
+from auditor.io.listing import Interest
 from auditor.io.shelf import Shelf
 from auditor.io.tar import Entry, Form
 
@@ -29,8 +30,8 @@ class Member(File):
 class Contents:
     """After a `failure`, `last_folder` is where reading stopped. `lost` has the links that lead to nothing here."""
 
-    def __init__(self, file: File, name: str, wants: Callable[[str], bool]) -> None:
-        self._file, self._name, self._wants = file, name, wants
+    def __init__(self, file: File, name: str, interest: Interest) -> None:
+        self._file, self._name, self._wants, self._is_part = file, name, interest.wants, interest.is_part
         self._shelf = Shelf()
         self._unwanted: dict[str, Member] = {}  # a link with a wanted name can lead to one
         self._links: dict[str, tuple[int, str, str]] = {}
@@ -119,6 +120,7 @@ class Contents:
 
     def _follow_links(self) -> None:
         folders = {above for folder in self.tree for above in ancestry(folder)} if self._links else set()
+        room = limits.ARCHIVE_MEMBERS.most
         for path, (rank, target, written) in self._links.items():
             for _ in range(_MOST_HOPS):
                 if not (link := next((above for above in ancestry(target) if above in self._links), None)):
@@ -127,10 +129,19 @@ class Contents:
             found = None if link else self._at(target)
             folder, _, name = path.rpartition("/")
             why = f"is a link to {written}, which is not in this archive"
+            is_folder = not found and target in folders
             if name in self.tree[folder]:
-                self.tree[folder][name] = found or _broken(rank, path, why, 0)
-            elif not found and target not in folders:
+                if is_folder and OUTPUT_NAME.match(name):
+                    del self.tree[folder][name]
+                else:
+                    self.tree[folder][name] = found or _broken(rank, path, why, 0)
+            elif not found and not is_folder:
                 self.lost[path] = f"{why}, so any dumps behind it are missing"
+            elif is_folder and self._is_part(name):  # other folders are read where they lie
+                if (room := room - len(files := self.tree.get(target, {}))) < 0:
+                    self.lost[path] = f"is a link that goes {limits.ARCHIVE_MEMBERS}"
+                else:
+                    self.tree.setdefault(path, files)
         self._unwanted = {}
 
 

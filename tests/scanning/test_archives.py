@@ -15,6 +15,7 @@ import pytest
 import zstandard
 
 import auditor
+from auditor import limits
 from auditor.io import shelf
 from auditor.io.archives import is_archive
 from auditor.io.tar import Form, Tar
@@ -185,6 +186,68 @@ def test_a_link_gets_a_row_unless_it_leads_to_what_is_read_anyway(tmp_path):
     archive = pack(tmp_path / "a.tar", RACY | {name: (tarfile.SYMTYPE, to) for name, to in (targets | lost).items()})
     assert verdicts(archive) == dict.fromkeys(lost, "unreadable") | {"war_buffer": "violations"}
     assert verdicts(archive, exclude=list(lost)) == {"war_buffer": "violations"}
+
+
+def moved(files, old, new):
+    return {name.replace(old, new): data for name, data in files.items()}
+
+
+@pytest.mark.parametrize("window", [1, 1 << 30])
+@pytest.mark.parametrize("place", ["tables", "war_buffer/tables", "other/dep_verify_dump"])
+def test_a_link_to_the_tables_is_followed_within_an_archive(tmp_path, monkeypatch, place, window):
+    monkeypatch.setattr("auditor.core.unpacking.WINDOW_BYTES", window)
+    link = {"war_buffer/dep_verify_dump": (tarfile.SYMTYPE, f"../{place}")}
+    archive = pack(tmp_path / "a.tar", moved(RACY, "war_buffer/dep_verify_dump", place) | link)
+    expected = {"war_buffer": "violations"} | ({"other": "incomplete"} if "other" in place else {})
+    assert verdicts(archive) == expected
+    assert dict(auditor.scan(archive, tmp_path / "store", workers=1).traces["name", "verdict"].rows()) == expected
+
+
+def test_links_cannot_multiply_an_archive_past_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "ARCHIVE_MEMBERS", limits.Limit(30, "members"))
+    links = {f"{at}/dep_verify_dump": (tarfile.SYMTYPE, "../war_buffer/dep_verify_dump") for at in range(9)}
+    reasons = dict(auditor.check(pack(tmp_path / "a.tar", RACY | links)).traces["name", "reason"].rows())
+    assert reasons["8/dep_verify_dump"] == "is a link that goes past the limit of 30 members"
+
+
+@pytest.mark.parametrize("is_packed", [True, False])
+def test_a_lost_link_is_named_by_the_trace_whose_files_it_held_and_by_no_other(tmp_path, is_packed):
+    corpus = tmp_path / "in"
+    for name in ("tables", "passes"):
+        copy_of("war_buffer", corpus / name)
+    shutil.rmtree(corpus / "tables" / "dep_verify_dump")
+    for link in ("tables/dep_verify_dump", "passes/computation_graph"):
+        (corpus / link).symlink_to(tmp_path / "gone")
+    source = shutil.make_archive(tmp_path / "a", "tar", corpus) if is_packed else corpus
+    reasons = dict(auditor.check(source).traces["name", "reason"].rows())
+    assert reasons["tables"].startswith("dep_verify_dump is a link")
+    assert ("set_debug_options" in reasons["tables"], reasons["passes"]) == (False, None)
+
+
+@pytest.mark.parametrize("is_packed", [True, False])
+@pytest.mark.parametrize("dump", ["a", "output_20270102_120000_1_host"])
+def test_tables_in_a_folder_of_another_name_get_a_row(tmp_path, dump, is_packed):
+    corpus = tmp_path / "in"
+    copy_of("war_buffer", corpus / dump)
+    (corpus / dump / "dep_verify_dump").rename(corpus / dump / "deps")
+    (corpus / dump / "dyn_topo.txt").unlink()
+    whole = copy_of("producer_consumer", corpus / "output_20270102_120000_2_host")
+    shutil.copytree(whole / "dep_verify_dump", whole / "backup")
+    source = shutil.make_archive(tmp_path / "a", "tar", corpus) if is_packed else corpus
+    assert verdicts(source) == {f"{dump}/deps": "incomplete", whole.name: "clean"}
+    assert "named dep_verify_dump/" in auditor.check(source).traces["reason"].drop_nulls().item()
+    assert f"{dump}/deps" not in verdicts(source, exclude="deps")
+
+
+def test_a_file_named_like_an_output_folder_is_read_if_it_is_an_archive(tmp_path):
+    data = pack(tmp_path / "a.tar", RACY | {"output_latest": (tarfile.SYMTYPE, "war_buffer")}).read_bytes()
+    (corpus := tmp_path / "in").mkdir()
+    opened = "output_20270102_120000_1_host", "output_20270102_120000_2_host.lab.bin", "output_night"
+    for name in (*opened, "output_0.bin", "output_20270102_120000_1_host.log"):
+        (corpus / name).write_bytes(gzip.compress(data))
+    (corpus / "output_notes").write_text("no archive")
+    (corpus / "output_20270102_marker").touch()
+    assert verdicts(corpus) == {f"{name}!/war_buffer": "violations" for name in opened}
 
 
 def test_a_bad_member_of_a_zip_costs_only_its_own_trace(tmp_path):

@@ -2,14 +2,20 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from auditor.core.kind import Trace, Tree
+from auditor.io.compression import as_stored
+from auditor.io.files import File
 from auditor.io.listing import OUTPUT_FOLDER
 from auditor.kinds.runtime.formats.tables import COMPILE_TIME, DUMP_FOLDER, OVERVIEW, PROGRAM, RUN_TIME, TOPO
 
 _DEBUG_FILES = {table.file for table in (*RUN_TIME, *COMPILE_TIME) if table is not TOPO} | {OVERVIEW}
 _PASS_FOLDER = re.compile(r"(?:^|/)(?:computation_graph|Pass_\d+_[^/]*)$")
+_ASTRAY = (
+    f"these tables are read only in a folder named {DUMP_FOLDER}/: put them in one, beside their {TOPO.file}, "
+    "and scan the folder above it, or leave them out with --exclude"
+)
 
 
 def is_dump_file(file_name: str) -> bool:
@@ -21,25 +27,47 @@ def is_part_of_dump(folder_name: str) -> bool:
 
 
 def dumps_in(tree: Tree, kind: str) -> Iterator[Trace]:
-    """An `output_*` folder that has a program and no dump of any kind counts too, so that it gets a row."""
+    """Tables astray count too, and so does an `output_*` folder with a program and no dump, so that they get a row."""
     traces: dict[str, Trace] = {}
-    programs = {}
+    programs, astray = {}, {}
     for folder, listed in tree.items():
         files = {name.lower(): file for name, file in listed.items()}
         parent, base = posixpath.split(folder)
         if base.lower() == DUMP_FOLDER:
-            own = {name: file for name, file in files.items() if name in _DEBUG_FILES}
-            traces.setdefault(parent, Trace(kind, parent, {})).files.update(own)
+            traces.setdefault(parent, Trace(kind, parent, {})).files.update(_debug_files(files))
         elif TOPO.file in files:
             traces.setdefault(folder, Trace(kind, folder, {})).files[TOPO.file] = files[TOPO.file]
+        elif files and not _DEBUG_FILES.isdisjoint(files):
+            astray[folder] = _debug_files(files)
         if PROGRAM in files:
             programs[folder] = files[PROGRAM]
+    for folder in _unaccounted(astray, traces) if astray else ():
+        traces[folder] = Trace(kind, folder, astray[folder], may_lack_files=True, cut=_ASTRAY)
     bare = {folder for folder in programs.keys() - traces.keys() if _is_output(folder)}
     for folder in sorted(bare - _holding_dumps(tree)) if bare else ():
         traces[folder] = Trace(kind, folder, {})
     for path, trace in traces.items():
         trace.extras = {PROGRAM: programs[path]} if path in programs else {}
         yield trace
+
+
+def _debug_files(files: Mapping[str, File]) -> dict[str, File]:
+    return {name: file for name, file in files.items() if name in _DEBUG_FILES}
+
+
+def _unaccounted(astray: Mapping[str, Mapping[str, File]], traces: Mapping[str, Trace]) -> list[str]:
+    """The folders for which no trace speaks: as their own, as one that links to their files, or as their parent.
+
+    A parent counts only if it is sure to be listed with them, so that no row depends on how a listing is shared out.
+    """
+    read = {id(as_stored(file)) for trace in traces.values() for file in trace.files.values()}
+    whole = {path for path in traces if not path or OUTPUT_FOLDER.match(posixpath.basename(path))}
+    return [
+        folder
+        for folder, files in astray.items()
+        if folder not in traces and posixpath.dirname(folder) not in whole
+        if not read.issuperset(id(as_stored(file)) for file in files.values())
+    ]
 
 
 def _is_output(folder: str) -> bool:
