@@ -143,7 +143,9 @@ def _batches(found: Iterable[_Found]) -> Iterator[list[_Found]]:
 
 
 def _fetched(batch: list[_Found]) -> list[_Found]:
-    if any(isinstance(item, Obstacle) or item.size > LARGE_TRACE_BYTES for _, item in batch):
+    """A large trace's files are read when their turn comes, so that they are not all held at once."""
+    first = batch[0][1]
+    if isinstance(first, Obstacle) or first.size > (LARGE_TRACE_BYTES if _is_remote(first) else BATCH_BYTES):
         return batch
     traces = [(index, item) for index, item in batch if isinstance(item, Trace)]
     held = iter(fetch([as_stored(file) for _, trace in traces for file in trace.files.values()]))

@@ -81,8 +81,7 @@ def _is_slow(tally: Tally, seconds: float) -> bool:
 
 
 def _thread_count(settings: Settings) -> int:
-    """A thread often waits for polars, so by default there is one more than there are cores."""
-    return settings.workers or _cores() + (_cores() > 1)
+    return settings.workers or _cores()
 
 
 def _is_tiny_traces(tally: Tally) -> bool:

@@ -29,6 +29,7 @@ from auditor.scanning.progress import Progress
 from auditor.scanning.stamps import Stamper
 from auditor.scanning.steps import Job
 from auditor.scanning.survey import Memory
+from auditor.scanning.tuning import return_free_memory
 from auditor.scanning.version import code_version
 from auditor.settings import Settings
 from auditor.store.folder import Folder
@@ -70,6 +71,7 @@ def scan_sources(given: Sequence[str], out: str, settings: Settings, progress: P
             if not driver.tally.traces:  # then there is nothing to resume
                 store.remove_files(sorted({chunk.path for chunk in chunks}))
             _require_traces(driver, sources, settings)
+            return_free_memory()
             tables = _merged(pool, store, chunks, Path(scratch), progress)
         progress.stage("Writing the run")
         facts = {"code_version": code_version(), "reuse_key": stamper.key, "audited": driver.tally.audited}

@@ -27,4 +27,10 @@ def tune_process() -> None:
         mallopt(_M_MMAP_THRESHOLD, 8 << 20)
         mallopt(_M_TRIM_THRESHOLD, 32 << 20)
     # Imports and listings create many objects and hardly any cycles.
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(1_000_000, 20, 20)
+
+
+def return_free_memory() -> None:
+    """Once the traces are audited. What follows loads more code, and allocates elsewhere."""
+    with contextlib.suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from auditor.algorithms.arrays import Bools, Ints, offsets
@@ -26,7 +25,7 @@ def spatial_order(boxes: Boxes) -> Ints:
     sizes = np.ones((boxes[:, 0].max(initial=0) + 1, boxes.shape[1] // 2), np.int64)
     keys = np.empty(len(boxes), np.int64)
     routines.sort_keys(boxes, sizes, keys, steps=boxes.size)
-    return pl.Series(keys).arg_sort().to_numpy().astype(np.int64)
+    return np.argsort(keys, kind="stable")
 
 
 class BoxIndex:

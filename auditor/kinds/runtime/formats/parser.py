@@ -44,14 +44,14 @@ def _parse(table: Table, excerpts: Sequence[Excerpt]) -> tuple[Rows, Ints]:
     headers = tuple(dict.fromkeys(one.header for one in excerpts))
     plans, words, firsts = _plans(table, headers)
     bodies = [one.body for one in excerpts]
-    data = b"".join([*bodies, routines.PADDING])
+    data = memoryview(bodies[0] if len(bodies) == 1 else b"".join(bodies))
     given = [(len(one.body), one.line, firsts[one.header], one.dump_index) for one in excerpts]
     size, line, first, dump_index = np.array(given, np.int64).reshape(-1, 4).T
     parts = np.column_stack([np.cumsum(size) - size, np.cumsum(size), line, first])
 
     # Each field has a comma or LF after it, and all but a text at least one byte of its own.
-    required = [column for column in table.columns.values() if column.default is None]
-    most_rows = len(data) // sum(1 + (column.form != "text") for column in required) + 1
+    shortest = sum(1 + (column.form != "text") for column in table.columns.values() if column.default is None)
+    most_rows = min(int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))), len(data) // shortest) + 1
     pooled = sum(_FORMS[column.form] >= routines.LIST for column in table.columns.values())
     out = np.empty((_OWN_COLUMNS + len(table.columns), most_rows), np.int64)
     tails = np.empty(len(data) // 2 + len(parts) if table.tail else 0, np.int64)

@@ -1,9 +1,8 @@
 """The one pass from the bytes of a table to numbers. `parser.py` is its interface.
 
 It reads the *canonical form* only, which is what PyPTO writes: fields joined by commas, with no padding and no
-quotes except around text. Every line ends in LF and no loop goes past one, and `PADDING` follows the last, which
-keeps all reads in bounds. No value leaves the range of a signed 64-bit integer, so plain Python and compiled code
-agree.
+quotes except around text. Every line ends in LF and no loop goes past one, which keeps all reads in bounds.
+No value leaves the range of a signed 64-bit integer, so plain Python and compiled code agree.
 
 Lists and texts (as lists of bytes) go into a *pool*, which keeps each distinct one once. Entry `code` is
 `values[starts[code]:starts[code + 1]]`, and `slots` is a hash table of codes plus one.
@@ -27,11 +26,10 @@ _LOW_31, _LOW_32 = (1 << 31) - 1, (1 << 32) - 1
 # This mask changes no index. It shows the compiler that none counts from the end, which saves a quarter of the time.
 _INDEX = _LOW_32
 _LONGEST_WORD = 7
-PADDING = bytes(8)
 
 
 @helper
-def _eight(data: bytes, at: int) -> int:
+def _eight(data: memoryview, at: int) -> int:
     """Eight bytes as one number, which the compiler makes one load."""
     at &= _INDEX
     low = data[at] | data[at + 1] << 8 | data[at + 2] << 16 | data[at + 3] << 24
@@ -39,8 +37,10 @@ def _eight(data: bytes, at: int) -> int:
 
 
 @helper
-def _repeats(data: bytes, at: int, before: int, length: int) -> bool:
-    """Whether so many bytes here are those at `before`."""
+def _repeats(data: memoryview, at: int, before: int, length: int) -> bool:
+    """Whether so many bytes here are those at `before`. Near the end of the data it says no."""
+    if at + length + 8 > len(data):
+        return False
     while length >= 8:
         if _eight(data, at) != _eight(data, before):
             return False
@@ -49,7 +49,7 @@ def _repeats(data: bytes, at: int, before: int, length: int) -> bool:
 
 
 @helper
-def _unsigned(data: bytes, at: int) -> tuple[int, int]:
+def _unsigned(data: memoryview, at: int) -> tuple[int, int]:
     """Where the digits end, and their value as the bits of a signed number."""
     at &= _INDEX
     value = data[at] - _ZERO
@@ -73,7 +73,7 @@ def _unsigned(data: bytes, at: int) -> tuple[int, int]:
 
 
 @helper
-def _number(data: bytes, at: int, low: int, high: int) -> tuple[int, int]:
+def _number(data: memoryview, at: int, low: int, high: int) -> tuple[int, int]:
     """The same for a number within bounds that lie around 0."""
     at &= _INDEX
     if data[at] == _MINUS:
@@ -84,7 +84,7 @@ def _number(data: bytes, at: int, low: int, high: int) -> tuple[int, int]:
 
 
 @helper
-def _word(data: bytes, at: int, words: Ints, first: int, last: int) -> tuple[int, int]:
+def _word(data: memoryview, at: int, words: Ints, first: int, last: int) -> tuple[int, int]:
     """Which of `words[first:last + 1]` stands here. Each has its capital letters packed into one number."""
     at &= _INDEX
     word, stop = 0, at + _LONGEST_WORD
@@ -98,7 +98,7 @@ def _word(data: bytes, at: int, words: Ints, first: int, last: int) -> tuple[int
 
 
 @helper
-def _list(data: bytes, at: int, values: Ints, end: int, has_slashes: bool) -> tuple[int, int]:
+def _list(data: memoryview, at: int, values: Ints, end: int, has_slashes: bool) -> tuple[int, int]:
     """Put the items into `values` from `end` on. Returns where the list ends, and where they do."""
     at, end = at & _INDEX, end & _INDEX
     if data[at] != _OPEN:
@@ -124,7 +124,7 @@ def _list(data: bytes, at: int, values: Ints, end: int, has_slashes: bool) -> tu
 
 
 @helper
-def _text(data: bytes, at: int, values: Ints, end: int) -> tuple[int, int]:
+def _text(data: memoryview, at: int, values: Ints, end: int) -> tuple[int, int]:
     """The same for the bytes of a text, which is quoted if it holds a comma or a quote."""
     is_quoted = data[at] == _QUOTE
     at += is_quoted
@@ -169,7 +169,7 @@ def _pooled(starts: Ints, values: Ints, slots: Ints, count: int, end: int) -> in
 
 @Routine.on_items
 def parse(
-    data: bytes, parts: Ints, plans: Ints, words: Ints, last: Ints, out: Ints, tails: Ints,
+    data: memoryview, parts: Ints, plans: Ints, words: Ints, last: Ints, out: Ints, tails: Ints,
     starts: Ints, values: Ints, slots: Ints,
 ) -> int:  # fmt: skip
     """Fill a column of `out` for each row, and return the size of the pool.

@@ -91,5 +91,7 @@ class Rows:
 
 
 def _narrow(values: Ints) -> Any:
-    most = max(int(values.max(initial=0)), ~int(values.min(initial=0)))
+    most = int(np.bitwise_or.reduce(values))
+    if most < 0:
+        most = max(int(values.max()), ~int(values.min()))
     return values.astype(np.min_scalar_type(~most))

@@ -46,7 +46,7 @@ class Chunk:
     def _parse_again(self, table: Table, file: File) -> Rows:
         body = file.read(self.bytes.start, self.bytes.stop)
         with contextlib.suppress(UnreadableError):
-            rows, _ = read_rows(table, [Excerpt(0, self.header, body[: whole_lines_end(body)[0]], 0)])
+            rows, _ = read_rows(table, [Excerpt(0, self.header, memoryview(body)[: whole_lines_end(body)[0]], 0)])
             if len(rows) == len(self.rows):
                 return rows
         raise UnavailableError(f"{table.file}: changed while it was being read")
@@ -95,7 +95,7 @@ def _ahead(table: Table, excerpts: Iterator[Excerpt]) -> Iterator[tuple[Excerpt,
         yield from started
 
 
-def _bodies(dump: Dump, table: Table, file: File, head: bytes, start: int) -> Iterator[bytes]:
+def _bodies(dump: Dump, table: Table, file: File, head: bytes, start: int) -> Iterator[memoryview]:
     """Whole lines, or at last nothing if a line is past the limit. Reads only forwards, for archives."""
     rest = b""
     for at in range(start, file.size, CHUNK_BYTES):
@@ -103,10 +103,10 @@ def _bodies(dump: Dump, table: Table, file: File, head: bytes, start: int) -> It
         block += file.read(at + len(block), at + CHUNK_BYTES)
         end = block.rfind(b"\n") + 1
         if len(rest) + (block.find(b"\n") if end else len(block)) > limits.LINE_BYTES.most:
-            yield b""
+            yield memoryview(b"")
             return
         if end:
-            yield rest + memoryview(block)[:end]
+            yield memoryview(b"".join((rest, block)))[: len(rest) + end]  # unlike +, this lets other threads run
         rest = block[end:] if end else rest + block
     if rest.strip():
         dump.conditions[table.file] = Condition.TORN

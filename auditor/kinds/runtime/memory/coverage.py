@@ -1,7 +1,6 @@
 """Whether writes cover all the bytes of other boxes."""
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from auditor.algorithms.arrays import Bools, Ints, marks
@@ -103,7 +102,12 @@ def _tilings(boxes: Operands, groups: Groups) -> tuple[Bools, Ints, Ints]:
 
 
 def _scrambled(values: Ints, seed: int) -> NDArray[np.uint64]:
-    return pl.Series(values).hash(seed).to_numpy()
+    """The mixing step of SplitMix64."""
+    bits = values.view(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> shift
+        bits *= factor
+    return bits ^ bits >> 31
 
 
 def _have_holes(placed: Placement, is_cover: Bools, is_judged: Bools, time: Ints, until: Ints) -> Bools:
