@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from auditor.core.findings import Outcome
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 # Every folder under a source, by its path from the source ("" is the source), with its files by name.
 Tree = Mapping[str, Mapping[str, File]]
+_SIZE = attrgetter("size")
 
 
 @dataclass(slots=True, eq=False)
@@ -37,7 +39,7 @@ class Trace:
 
     @property
     def size(self) -> int:
-        return sum(file.size for file in self.files.values())
+        return sum(map(_SIZE, self.files.values()))
 
 
 class Kind(ABC):

@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import TypeVar
 
 import polars as pl
@@ -15,9 +15,9 @@ from auditor.core.findings import Outcome
 from auditor.core.kind import DivisibleKind, Trace
 from auditor.core.unpacking import unpack
 from auditor.errors import AuditorError, UnavailableError, UnreadableError
-from auditor.io.addresses import redact
+from auditor.io.addresses import is_local, redact
 from auditor.io.compression import any_compressed, as_stored, inflate, stored_as
-from auditor.io.files import fetch, take_unavailable
+from auditor.io.files import File, StoredFile, fetch, take_unavailable
 from auditor.io.watchdog import awaiting_storage, beat
 from auditor.kinds.registry import KINDS, finder_for
 from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, is_large
@@ -25,7 +25,7 @@ from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, is_large
 Result = TypeVar("Result")
 
 # Small traces are parsed together, since a polars call costs more than a small file does.
-BATCH_BYTES = 16 << 20
+BATCH_BYTES = 8 << 20
 BATCH_TRACES = 1000
 _BATCH_FINDINGS = 2500
 _REMOTE_BATCH_TRACES = 200  # so that even a small shard fetches one batch while it audits another
@@ -143,9 +143,10 @@ def _batches(found: Iterable[_Found]) -> Iterator[list[_Found]]:
 
 
 def _fetched(batch: list[_Found]) -> list[_Found]:
-    """A large trace's files are read when their turn comes, so that they are not all held at once."""
-    first = batch[0][1]
-    if isinstance(first, Obstacle) or first.size > (LARGE_TRACE_BYTES if _is_remote(first) else BATCH_BYTES):
+    """Local files are read when their turn comes, so that they are not all held at once."""
+    if any(isinstance(item, Obstacle) or item.size > LARGE_TRACE_BYTES for _, item in batch[:1]):
+        return batch
+    if all(_is_at_hand(file) for _, item in batch for file in islice(files_of(item).values(), 1)):
         return batch
     traces = [(index, item) for index, item in batch if isinstance(item, Trace)]
     held = iter(fetch([as_stored(file) for _, trace in traces for file in trace.files.values()]))
@@ -153,6 +154,10 @@ def _fetched(batch: list[_Found]) -> list[_Found]:
         (index, replace(trace, files={name: stored_as(file, next(held)) for name, file in trace.files.items()}))
         for index, trace in traces
     ]
+
+
+def _is_at_hand(file: File) -> bool:
+    return isinstance(file, StoredFile) and is_local(file.fs)
 
 
 def _inflated(found: _Found) -> _Found:

@@ -13,8 +13,7 @@ def tune_process() -> None:
     """Call it before polars and NumPy are imported.
 
     An audit frees and allocates the same large arrays for each batch. Left alone, both allocators hand
-    them back to the system each time, and faulting them in again takes a fifth of the audit. Larger
-    thresholds than these gain no more time, and hold a fifth more memory.
+    them back to the system each time, and faulting them in again takes a fifth of the audit.
     """
     os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,muzzy_decay_ms:0")
     os.environ.setdefault("POLARS_ROW_GROUP_PREFETCH_SIZE", "2")  # else a streamed table is read far ahead
@@ -24,8 +23,8 @@ def tune_process() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         if threading.active_count() == 1:  # later, steps would take turns in the arenas that exist, and fill each
             mallopt(_M_ARENA_MAX, 1)
-        mallopt(_M_MMAP_THRESHOLD, 8 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 32 << 20)
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
     # Imports and listings create many objects and hardly any cycles.
     gc.set_threshold(1_000_000, 20, 20)
 

@@ -40,14 +40,20 @@ def kind_digest(module: str) -> str:
 
 def _digest(paths: Iterable[Path]) -> str:
     """Of the bytecode, which Python has cached, and to which comments and layout are nothing."""
-    codes = (SourceFileLoader(path.stem, str(path)).get_code(path.stem) for path in sorted(paths))
-    return hashlib.sha256(repr([list(_meaning(code)) for code in codes]).encode()).hexdigest()[:16]
+    digest = hashlib.sha256()
+    for path in sorted(map(str, paths)):
+        digest.update(b"".join(_meaning(SourceFileLoader("", path).get_code(""))))
+    return digest.hexdigest()[:16]
 
 
-def _meaning(value: object) -> Iterator[object]:
-    if isinstance(value, CodeType):
-        yield value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames, value.co_freevars
-        for constant in value.co_consts:
+def _meaning(code: CodeType | None) -> Iterator[bytes]:
+    assert code
+    plain = [
+        sorted(map(repr, one)) if type(one) is frozenset else type(one) is CodeType or one for one in code.co_consts
+    ]
+    sizes = len(code.co_code), len(code.co_exceptiontable)
+    yield repr((sizes, plain, code.co_names, code.co_varnames, code.co_freevars)).encode()
+    yield code.co_code + code.co_exceptiontable
+    for constant in code.co_consts:
+        if type(constant) is CodeType:
             yield from _meaning(constant)
-    else:
-        yield sorted(map(repr, value)) if isinstance(value, frozenset) else value

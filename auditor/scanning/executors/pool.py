@@ -43,7 +43,8 @@ class ThreadPool:
     """polars, NumPy and the kernels release the interpreter lock, so threads share large traces well."""
 
     def __init__(self, threads: int, timeout: float) -> None:
-        self.slots = self.in_flight = threads
+        # More are under way than can run, so that small traces fill the gaps between the steps on a large one.
+        self.slots, self.in_flight = threads, 2 * threads
         self._timeout = timeout
         self._executor = ThreadPoolExecutor(threads)
         self._room = threading.Semaphore(math.ceil(threads / _THREADS_PER_LARGE_TRACE))

@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import filterfalse
 from typing import NamedTuple
 
 from auditor.core.figures import Figure, Tasks
@@ -22,6 +24,8 @@ _LONGEST_NAME = 120
 
 # A slot, or the name of a buffer that has none.
 _Tensor = int | str
+# A loop, and whether it writes.
+_User = tuple[int, bool]
 
 
 class _Touch(NamedTuple):
@@ -50,6 +54,24 @@ class _Body:
     reads: set[_Tensor] = field(default_factory=set)
     writes: set[_Tensor] = field(default_factory=set)
 
+    @cached_property
+    def tensors(self) -> set[_Tensor]:
+        return self.reads | self.writes
+
+
+class _Declared(NamedTuple):
+    """The tensors of some loops: the order in which they first use them, who uses each, and the reverse."""
+
+    ranks: dict[_Tensor, int]
+    users: dict[_Tensor, frozenset[_User]]
+    alike: dict[frozenset[_User], list[_Tensor]]
+
+
+class _Group(NamedTuple):
+    rank: int
+    users: frozenset[_User]
+    tensors: list[_Tensor]
+
 
 class Outliner:
     """Findings that look alike share one outline, so the cost does not grow with their number."""
@@ -65,6 +87,7 @@ class Outliner:
         self._bodies = list(bodies.values())
         self._loops = {key: loop for loop, body in enumerate(self._bodies) for key in body.roots}
         self._drawn: dict[_Mark, Outline] = {}
+        self._declarations: dict[tuple[int, ...], _Declared] = {}
 
     def around(self, figure: Tasks) -> Outline | None:
         if (mark := self._mark(figure)) and mark not in self._drawn:
@@ -93,27 +116,31 @@ class Outliner:
         faulty = {touch.tensor for touch in touches if touch.tensor is not None}
         shown = self._nearest(faulty_loops, faulty, most_loops)
 
-        uses: dict[_Tensor, set[tuple[int, bool]]] = defaultdict(set)
-        for loop in shown:
-            for tensors, writes in ((self._bodies[loop].reads, False), (self._bodies[loop].writes, True)):
-                for tensor in sorted(tensors):
-                    uses[tensor].add((loop, writes))
-        for touch in touches:
-            if touch.tensor is not None:
-                uses[touch.tensor].add((touch.loop, touch.writes))
-        alike: dict[object, list[_Tensor]] = defaultdict(list)
-        for tensor, users in uses.items():
-            alike[tensor if tensor in faulty else frozenset(users)].append(tensor)
+        # Tensors that the same loops use in the same way are shown as one, but those at fault stand alone.
+        declared = self._declared(tuple(shown))
+        at_fault = dict.fromkeys(touch.tensor for touch in touches if touch.tensor is not None)
+        candidates = [
+            _Group(
+                declared.ranks.get(tensor, len(declared.ranks) + at),
+                declared.users.get(tensor, frozenset())
+                | {(one.loop, one.writes) for one in touches if one.tensor == tensor},
+                [tensor],
+            )
+            for at, tensor in enumerate(at_fault)
+        ]
+        for users, tensors in declared.alike.items():
+            if others := list(filterfalse(faulty.__contains__, tensors)):
+                candidates.append(_Group(declared.ranks[others[0]], users, others))
 
-        def distance(group: list[_Tensor]) -> tuple[bool, bool, int]:
-            loops = {loop for loop, _ in uses[group[0]]}
-            return group[0] not in faulty, len(loops) == 1, -len(loops & faulty_loops)
+        def distance(group: _Group) -> tuple[bool, bool, int, int]:
+            loops = {loop for loop, _ in group.users}
+            return group.tensors[0] not in faulty, len(loops) == 1, -len(loops & faulty_loops), group.rank
 
-        groups = sorted(alike.values(), key=distance)[: most_tensors and max(most_tensors, len(faulty))]
-        groups.sort(key=lambda group: _middle(uses[group[0]]))
+        groups = sorted(candidates, key=distance)[: most_tensors and max(most_tensors, len(faulty))]
+        groups.sort(key=lambda group: _middle(group.users))
 
         def places(loop: int, writes: bool) -> list[int]:
-            return [place for place, group in enumerate(groups) if (loop, writes) in uses[group[0]]]
+            return [place for place, group in enumerate(groups) if (loop, writes) in group.users]
 
         return Outline(
             loops=[
@@ -131,23 +158,38 @@ class Outliner:
             ],
             tensors=[
                 Tensors(names=list(map(self._name, own[:_MOST_NAMES])), count=len(own), at_fault=own[0] in faulty)
-                for own in groups
+                for _, _, own in groups
             ],
             missing=self._missing(marks),
             more_loops=len(self._bodies) - len(shown),
-            more_tensors=len(uses) - sum(map(len, groups)),
+            more_tensors=sum(len(one.tensors) for one in candidates) - sum(len(one.tensors) for one in groups),
         )
+
+    def _declared(self, loops: tuple[int, ...]) -> _Declared:
+        if loops not in self._declarations:
+            uses: dict[_Tensor, set[_User]] = defaultdict(set)
+            for loop in loops:
+                for tensors, writes in ((self._bodies[loop].reads, False), (self._bodies[loop].writes, True)):
+                    for tensor in sorted(tensors):
+                        uses[tensor].add((loop, writes))
+            declared = self._declarations[loops] = _Declared({}, {}, {})
+            for rank, (tensor, users) in enumerate(uses.items()):
+                declared.ranks[tensor], declared.users[tensor] = rank, frozenset(users)
+                declared.alike.setdefault(declared.users[tensor], []).append(tensor)
+        return self._declarations[loops]
 
     def _nearest(self, loops: Collection[int], tensors: Collection[_Tensor], most: int | None) -> list[int]:
         """The loops at fault, then the other users of their tensors, then their neighbours; in the kernel's order."""
-        touched = {tensor for loop in loops for tensor in self._bodies[loop].reads | self._bodies[loop].writes}
+        if not most or len(self._bodies) <= most:
+            return list(range(len(self._bodies)))
+        touched = set[_Tensor]().union(*(self._bodies[loop].tensors for loop in loops))
 
         def distance(loop: int) -> tuple[bool, bool, bool, int]:
-            own = self._bodies[loop].reads | self._bodies[loop].writes
+            own = self._bodies[loop].tensors
             apart = min((abs(loop - other) for other in loops), default=0)
             return loop not in loops, own.isdisjoint(tensors), own.isdisjoint(touched), apart
 
-        return sorted(sorted(range(len(self._bodies)), key=distance)[: most and max(most, len(loops))])
+        return sorted(sorted(range(len(self._bodies)), key=distance)[: max(most, len(loops))])
 
     def _missing(self, marks: Sequence[_Mark]) -> list[MissingOrder]:
         orders: list[MissingOrder] = []
@@ -197,6 +239,6 @@ def _tensor_of(task: Task) -> _Tensor | None:
     return (task["tensor"] or "a tensor") if task["slot"] is None else task["slot"]
 
 
-def _middle(users: Collection[tuple[int, bool]]) -> float:
+def _middle(users: Collection[_User]) -> float:
     """Where a tensor lies among its loops: below those that write it, and above those that read it."""
     return sum(loop + (0.4 if writes else -0.4) for loop, writes in users) / len(users)

@@ -1,7 +1,7 @@
 """From racing pairs of accesses to one fault per site, each with its argument."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from operator import add, le, sub
 
 import numpy as np
 
@@ -104,7 +104,7 @@ def _name_alike(first: Row, second: Row, first_site: Site, second_site: Site) ->
         return first_site, second_site
 
     def filled(site: Site, other: Site) -> Site:
-        return site if site.slot is not None else replace(site, slot=other.slot, tensor=site.tensor or other.tensor)
+        return site if site.slot is not None else site._replace(slot=other.slot, tensor=site.tensor or other.tensor)
 
     return filled(first_site, second_site), filled(second_site, first_site)
 
@@ -112,10 +112,11 @@ def _name_alike(first: Row, second: Row, first_site: Site, second_site: Site) ->
 def _overlap(first: Task, second: Task, least_nibbles: int, most_nibbles: int) -> Overlap:
     overlap: Overlap = {"bytes_min": -(-least_nibbles // 2), "bytes_max": -(-most_nibbles // 2)}
     if (first["base"], first["raw_shape"]) == (second["base"], second["raw_shape"]):
-        low = np.maximum(first["offset"], second["offset"])
-        high = np.minimum(np.add(first["offset"], first["shape"]), np.add(second["offset"], second["shape"]))
-        if (low < high).all() and not (low < 0).any() and (high[1:] <= first["raw_shape"][1:]).all():
-            overlap["offset"], overlap["shape"] = low.tolist(), (high - low).tolist()
+        low = list(map(max, first["offset"], second["offset"]))
+        high = list(map(min, *(map(add, side["offset"], side["shape"]) for side in (first, second))))
+        shape = list(map(sub, high, low))
+        if min(shape) > 0 and min(low) >= 0 and all(map(le, high[1:], first["raw_shape"][1:])):
+            overlap["offset"], overlap["shape"] = low, shape
     return overlap
 
 

@@ -2,15 +2,16 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from auditor.algorithms.arrays import Ints
 from auditor.algorithms.columns import Columns
+from auditor.algorithms.groups import grouped
 from auditor.core.figures import Tasks
 from auditor.core.tasks import Task, accessed_text
 from auditor.kinds.runtime.formats.program import RawTensor, Source
@@ -21,27 +22,17 @@ from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.model.names import loop_labels
 
 Row = dict[str, Any]
+Answer = TypeVar("Answer")
 
 _CORES = {0: "vector", 1: "cube", 2: "mixed", 3: "AI CPU", 4: "hub", 5: "atomic", 6: "mix hub"}
-_SITE_KEY = (
-    "dump_index",
-    "root",
-    "root_hash",
-    "opmagic",
-    "leaf_hash",
-    "write",
-    "ordinal",
-    "location",
-    "magic",
-    "argument",
-)
+_CODE_KEY = "dump_index", "root", "root_hash", "opmagic", "leaf_hash", "write", "ordinal"
+_TENSOR_KEY = "dump_index", "root", "root_hash", "location", "magic", "argument"
 _GENERATED = re.compile(r"(?:IN|OUT)CAST_[A-Z_]*\d|.*_hiddenfunc\d")
 _SHOWN_STEPS = 6
 _labels: WeakKeyDictionary[Dump, dict[int, str]] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(NamedTuple):
     """Where in the kernel an access comes from. `code` and `subject` are its terms for a fingerprint.
 
     `slots` are those that its tensor is known to be bound to.
@@ -52,6 +43,19 @@ class Site:
     slot: int | None
     tensor: str | None
     source: str | None
+    slots: frozenset[int]
+
+
+class _Code(NamedTuple):
+    label: str
+    source: str | None
+
+
+class _Tensor(NamedTuple):
+    name: str | None
+    label: str | None
+    number: str
+    slot: int | None
     slots: frozenset[int]
 
 
@@ -122,29 +126,49 @@ def path_figure(dump: Dump, tasks: Columns) -> tuple[Tasks, str]:
 def sites_of(operands: Operands, dumps: Sequence[Dump]) -> tuple[Ints, list[Site]]:
     """The distinct sites of rows that went through `with_tasks`, and each row's index among them."""
     argument = operands["base"] // ARGUMENT_STEP * operands["is_made_up"]
-    rows = operands.rows.with_columns(argument=argument).select(*_SITE_KEY, "slots", "is_scratch")
-    alike, sites = rows.groups(*_SITE_KEY), dict[Site, int]()
-    found = (_site(dumps[row["dump_index"]], row) for row in rows.take(alike.firsts).records())
-    return np.array([sites.setdefault(site, len(sites)) for site in found], np.int64)[alike.number], list(sites)
+    rows = operands.rows.with_columns(argument=argument)
+    # A site is a line of code and a tensor, and there are far fewer of either than of their pairs.
+    code_of, codes = _looked_up(rows, _CODE_KEY, (), partial(_code, dumps))
+    tensor_of, tensors = _looked_up(rows, _TENSOR_KEY, ("slots", "is_scratch"), partial(_tensor, dumps))
+    pairs, sites = grouped(code_of, tensor_of), dict[Site, int]()
+    found = zip(code_of[pairs.firsts].tolist(), tensor_of[pairs.firsts].tolist(), strict=True)
+    numbers = [sites.setdefault(_site(codes[code], tensors[tensor]), len(sites)) for code, tensor in found]
+    return np.array(numbers, np.int64)[pairs.number], list(sites)
 
 
-def _site(dump: Dump, row: Row) -> Site:
+def _looked_up(
+    rows: Columns, key: Sequence[str], further: Sequence[str], look_up: Callable[[Row], Answer]
+) -> tuple[Ints, list[Answer]]:
+    """The distinct answers for the distinct keys, and before them each row's index among those."""
+    alike, answers = rows.groups(*key), dict[Answer, int]()
+    models = rows.select(*key, *further).take(alike.firsts).records()
+    numbers = [answers.setdefault(look_up(row), len(answers)) for row in models]
+    return np.array(numbers, np.int64)[alike.number], list(answers)
+
+
+def _code(dumps: Sequence[Dump], row: Row) -> _Code:
+    dump = dumps[row["dump_index"]]
     source = task_source(dump, row, row["write"], row["ordinal"])
+    return _Code(f"{code_label(dump, row, source)} {'W' if row['write'] else 'R'}", str(source) if source else None)
+
+
+def _tensor(dumps: Sequence[Dump], row: Row) -> _Tensor:
+    dump = dumps[row["dump_index"]]
     raw = dump.program.raw_tensor(row["root_hash"], row["magic"]) if dump.program else None
     bound = [] if row["is_scratch"] else _bound_slots(dump, raw)
     slots = bound or row["slots"]
     slot = slots[0] if len(slots) == 1 else None
-    tensor = slot_name(dump, slot) or (raw.name if raw else None)
+    name = slot_name(dump, slot) or (raw.name if raw else None)
     # Scratch has no slot, and the names that the compiler gives it are generated.
-    name, number = (
-        tensor or (f"argument {row['argument']}" if row["argument"] else None),
-        f"slot {'/'.join(map(str, slots))}",
+    label = "scratch" if row["is_scratch"] else name or (f"argument {row['argument']}" if row["argument"] else None)
+    return _Tensor(
+        name, label, f"slot {'/'.join(map(str, slots))}", slot, frozenset(bound or slots[: slot is not None])
     )
-    subject = "scratch" if row["is_scratch"] else tensor_label(name, bool(source), number)
-    code = f"{code_label(dump, row, source)} {'W' if row['write'] else 'R'}"
-    return Site(
-        code, subject, slot, tensor, str(source) if source else None, frozenset(bound or slots[: slot is not None])
-    )
+
+
+def _site(code: _Code, tensor: _Tensor) -> Site:
+    subject = tensor_label(tensor.label, bool(code.source), tensor.number)
+    return Site(code.label, subject, tensor.slot, tensor.name, code.source, tensor.slots)
 
 
 def _bound_slots(dump: Dump, tensor: RawTensor | None) -> list[int]:

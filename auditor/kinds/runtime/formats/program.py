@@ -6,9 +6,9 @@ is decoded when it is first asked for.
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from typing import NamedTuple
 
 from auditor.io import jsonfile
 from auditor.io.files import File
@@ -32,8 +32,7 @@ _NIBBLES = (1, 2, 4, 8, 16, 2, 4, 8, 4, 1, 2, 2, 4, 8, 16, 2, 16, 2, 2, 2, 2, 2,
 _FRAMEWORK = ("framework/src/", "/pypto/pil/", "/pypto/frontend/")
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """`rank` is the line's place among those of its loop body, which survives comments and edits elsewhere."""
 
     file: str
@@ -44,8 +43,7 @@ class Source:
         return f"{self.file}:{self.line}"
 
 
-@dataclass(frozen=True)
-class RawTensor:
+class RawTensor(NamedTuple):
     name: str | None
     nibbles: int | None
     frontend_slots: frozenset[int]
@@ -163,6 +161,7 @@ class Program:
         }
         self._leaf_functions = {str(one.hash): one for one in functions if one.graphtype == _LEAF}
         self._leaves: dict[int, Leaf | None] = {}
+        self._sources: dict[tuple[int, ...], Source | None] = {}
 
     @cached_property
     def symbols(self) -> dict[int, str]:
@@ -203,6 +202,12 @@ class Program:
 
     def source(self, root_hash: int, opmagic: int, leaf_hash: int, writes: bool, ordinal: int) -> Source | None:
         """The kernel line of one operand of a task, or failing that the nearest of the task's lines."""
+        key = root_hash, opmagic, leaf_hash, writes, ordinal
+        if key not in self._sources:
+            self._sources[key] = self._find_source(*key)
+        return self._sources[key]
+
+    def _find_source(self, root_hash: int, opmagic: int, leaf_hash: int, writes: bool, ordinal: int) -> Source | None:
         root, leaf, call = self._roots.get(str(root_hash)), self.leaf(leaf_hash), self.call(root_hash, opmagic)
         code = root.graph if root else None
         own = code.subgraphs.get(call.subgraphid) if code and call else None

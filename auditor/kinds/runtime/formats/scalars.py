@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -37,16 +38,21 @@ class Copy(NamedTuple):
     valid: list[Item]
 
 
-class Call(NamedTuple):
-    """`tile_place` has the lists of one item, which tell the tiles of a layout conversion apart."""
+class Call:
+    """It has a list of arguments for each operand. Few are ever asked for, so they stay as the program has them."""
 
-    arguments: list[Scalar]
-    tile_place: tuple[Scalar, ...]
+    def __init__(self, lists: list[list[Any]]) -> None:
+        self._lists, self._arguments = lists, list(chain.from_iterable(lists))
+
+    @property
+    def tile_place(self) -> tuple[Scalar | None, ...]:
+        """The lists of one item, which tell the tiles of a layout conversion apart."""
+        return tuple(_argument(own[0]) for own in self._lists if len(own) == 1)
 
     def resolve(self, item: Item) -> Scalar | None:
         if not isinstance(item, Position):
             return item
-        return self.arguments[item.number - 1] if 0 < item.number <= len(self.arguments) else None
+        return _argument(self._arguments[item.number - 1]) if 0 < item.number <= len(self._arguments) else None
 
 
 def copy_of(op: Operation) -> Copy | None:
@@ -61,9 +67,15 @@ def copy_of(op: Operation) -> Copy | None:
 def call_of(op: Operation | None) -> Call:
     with suppress(*_OTHER_FORM):
         entries = iter(msgspec.json.decode(op.attr)[1:] if op else ())
-        lists = [[_scalar(iter(next(entries))) for _ in range(next(entries))] for _ in range(next(entries))]
-        return Call([scalar for own in lists for scalar in own], tuple(own[0] for own in lists if len(own) == 1))
-    return Call([], ())
+        return Call([[next(entries) for _ in range(next(entries))] for _ in range(next(entries))])
+    return Call([])
+
+
+def _argument(entries: Any) -> Scalar | None:
+    try:
+        return _scalar(iter(entries))
+    except _OTHER_FORM:
+        return None
 
 
 def is_computed_on_device(item: Item) -> bool:

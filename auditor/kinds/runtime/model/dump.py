@@ -148,7 +148,7 @@ class Dump:
     @property
     def program(self) -> Program | None:
         """Read on first use, since it can dwarf the rest. None also if it is damaged."""
-        if file := self.unread_program:
+        if not self._programs and (file := self.unread_program):
             self.take_program(file)
         return self._programs[0] if self._programs and isinstance(self._programs[0], Program) else None
 
