@@ -2,7 +2,7 @@
 
 Loading numba costs about as much as auditing a hundred small dumps, and its first compile several
 seconds, so a small job never touches it. A routine and its helpers must share one module, because
-numba's cache does not notice changes in other files.
+numba's cache does not notice changes in other files. A routine makes no array, or numba needs 50 ms more to load it.
 """
 
 import contextlib

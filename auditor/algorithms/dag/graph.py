@@ -87,7 +87,8 @@ class Graph:
         starts, targets = self._condensed
         apart = np.empty((len(goals), -(-len(origins) // 64)), np.uint64)
         steps = directions * apart.shape[1] * (self.size + len(targets) + len(goals))
-        routines.sweep(starts, targets, self.position, origins, goals, directions, apart, steps=steps)
+        scratch = np.empty((self.size, apart.shape[1]), np.uint64), np.empty(self.size, np.bool_)
+        routines.sweep(starts, targets, self.position, origins, goals, directions, apart, *scratch, steps=steps)
         return apart.view(np.uint8)
 
     @cached_property
@@ -112,5 +113,6 @@ def _adjacency(size: int, sources: Ints, targets: Ints) -> tuple[Ints, Ints, Int
     starts = offsets(np.bincount(sources, minlength=size))
     if (sources[1:] >= sources[:-1]).all():
         return starts, sources, targets
-    by_source = np.argsort(sources, kind="stable")
-    return starts, sources[by_source], targets[by_source]
+    ends = np.empty_like(sources), np.empty_like(targets)
+    routines.sort_edges(sources, targets, starts.copy(), *ends, steps=len(sources))
+    return starts, *ends

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from auditor.algorithms.arrays import Ints
+from auditor.algorithms.arrays import Bools, Ints
 from auditor.algorithms.jit import Routine
 
 Words = NDArray[np.uint64]
@@ -55,11 +55,13 @@ def sort_components(starts: Ints, targets: Ints, work: Ints, order: Ints, positi
 
 @Routine
 def sweep(
-    starts: Ints, targets: Ints, position: Ints, origins: Ints, goals: Ints, directions: int, apart: Words
-) -> None:
+    starts: Ints, targets: Ints, position: Ints, origins: Ints, goals: Ints, directions: int, apart: Words,
+    bits: Words, has_bits: Bools,
+) -> None:  # fmt: skip
     """Set bit j in row i of `apart` if origin j does not reach goal i, nor with two `directions` the reverse.
 
     The edges are those between positions. Each origin's bit spreads over just the positions that matter.
+    `bits` and `has_bits` are scratch with a row for each position.
     """
     first = last = low = high = position[origins[0]]
     for origin in origins:
@@ -69,17 +71,21 @@ def sweep(
     words = apart.shape[1]
     for direction in range(directions):
         begin, end = (low, max(high, last)) if direction == 0 else (min(low, first), high)
-        bits = np.zeros((end + 1 - begin, words), np.uint64)
-        octets, has_bits = bits.view(np.uint8), np.zeros(len(bits), np.bool_)
+        count = end + 1 - begin
+        for row in range(count):
+            has_bits[row] = False
+            for word in range(words):
+                bits[row, word] = 0
         for bit in range(len(origins)):
-            octets[position[origins[bit]] - begin, bit >> 3] |= 1 << (bit & 7)
-            has_bits[position[origins[bit]] - begin] = True
-        for step in range(len(bits)):
-            row = len(bits) - 1 - step if direction else step
+            row = position[origins[bit]] - begin
+            bits[row, bit >> 6] |= np.uint64(1) << np.uint64(bit & 63)
+            has_bits[row] = True
+        for step in range(count):
+            row = count - 1 - step if direction else step
             for edge in range(starts[begin + row], starts[begin + row + 1]):
                 other = targets[edge] - begin
                 source, sink = (other, row) if direction else (row, other)
-                if other < len(bits) and has_bits[source]:
+                if other < count and has_bits[source]:
                     has_bits[sink] = True
                     for word in range(words):
                         bits[sink, word] |= bits[source, word]
@@ -88,5 +94,13 @@ def sweep(
             for word in range(words):
                 if direction == 0:
                     apart[index, word] = ~np.uint64(0)
-                if 0 <= row < len(bits):
+                if 0 <= row < count:
                     apart[index, word] &= ~bits[row, word]
+
+
+@Routine.on_items
+def sort_edges(sources: Ints, targets: Ints, places: Ints, sorted_sources: Ints, sorted_targets: Ints) -> None:
+    """A counting sort. `places` starts as where each node's edges are to begin."""
+    for edge in range(len(sources)):
+        place = places[sources[edge]]
+        sorted_sources[place], sorted_targets[place], places[sources[edge]] = sources[edge], targets[edge], place + 1

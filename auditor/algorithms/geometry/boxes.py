@@ -85,7 +85,8 @@ class BoxIndex:
         found = [np.empty((0, 2), np.int64)]
         for first in range(0, len(chosen), stride):
             stop = min(first + stride, len(chosen))
-            count = routines.list_near(*self._tree, index._boxes[first:stop], room, near, steps=4 * (stop - first))
+            some = index._boxes[first:stop]
+            count = routines.list_near(*self._tree, some, some[:1].copy(), room, near, steps=4 * len(some))
             if not count:
                 continue
             rows, pairs = near[:count], np.empty((count * most, 2), np.int64)

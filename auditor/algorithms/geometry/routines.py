@@ -66,10 +66,9 @@ def _next_overlap(indexed: Ints, tree: Ints, levels: Ints, boxes: Ints, row: int
 
 
 @Routine
-def list_near(indexed: Ints, tree: Ints, levels: Ints, boxes: Ints, room: Ints, found: Ints) -> int:
-    """The indexed boxes that have room for a partner and overlap the bounds of `boxes`."""
+def list_near(indexed: Ints, tree: Ints, levels: Ints, boxes: Ints, bounds: Ints, room: Ints, found: Ints) -> int:
+    """The indexed boxes that have room for a partner and overlap the `bounds` of `boxes`. Pass any box as those."""
     axes = boxes.shape[1] // 2
-    bounds = boxes[:1].copy()
     for row in range(len(boxes)):
         for axis in range(axes):
             bounds[0, axis] = min(bounds[0, axis], boxes[row, axis])

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from auditor.kinds.superkernel.rule import ScopeRule
 
 _PROCESS_FOLDER = re.compile(r"(?<![^/])\d+/(?=model_[^/]*$)")  # sk_meta/<pid>/model_<id>
-_ALWAYS_READ = (QUEUE_FILE, GRAPH_FILE, DEVICE_LOG)
+_WANTED = {QUEUE_FILE, GRAPH_FILE, DEVICE_LOG, MEMBER_LOG}
 
 
 class SuperKernelKind(Kind):
@@ -24,10 +24,12 @@ class SuperKernelKind(Kind):
     key_files: tuple[str, ...] = (QUEUE_FILE,)  # any of these makes a folder a trace
 
     def wants(self, file_name: str) -> bool:
-        return file_name.lower() in (*_ALWAYS_READ, MEMBER_LOG)
+        return file_name.lower() in _WANTED
 
     def recognise(self, tree: Tree) -> Iterator[Trace]:
         for folder, listed in tree.items():
+            if _WANTED.isdisjoint(map(str.lower, listed)):
+                continue
             files = {name.lower(): file for name, file in listed.items() if self.wants(name)}
             # The queue file is absent when nothing was fused, but then no queue is logged either.
             if files.keys() & self.key_files or (DEVICE_LOG in files and files[DEVICE_LOG].size):

@@ -34,17 +34,16 @@ class Excerpt:
 def find_header(table: Table, data: bytes) -> tuple[Header, int, int] | None:
     """The header, and the byte and line at which rows start. None if the file ends before that."""
     start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
-    first_name = next(iter(table.columns)).lower().encode()
     for line in range(1, _TITLE_LINES + 1):
         end = data.find(b"\n", start)
         if end < 0:
-            rest = data[start:].strip()
+            rest, first_name = data[start:].strip(), next(iter(table.columns)).lower().encode()
             if b"\r" in rest:
                 raise UnreadableError(f"{table.file} line {line}: lines end in CR alone; save with LF or CRLF")
             if not data[:start].strip(b"\r\n" + codecs.BOM_UTF8) and first_name.startswith(rest[:4].lower()):
                 return None
             break
-        if header := _parse_header(table, data[start : min(end, start + 4096)], line):
+        if header := _parse_header(table, data[start:end][:4096], line):
             return header, end + 1, line + 1
         start = end + 1
     hint = "; the file is UTF-16, so save it as UTF-8" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else ""
