@@ -52,8 +52,8 @@ def scan(
 
 def check(sources: Location | Iterable[Location], *, config: Location | None = None, **settings: Any) -> "Results":
     """Audit in this process and store nothing."""
+    from auditor.scanning.check import check_sources
     from auditor.scanning.progress import Progress
-    from auditor.scanning.run import check_sources
     from auditor.settings import load_settings
 
     return check_sources(_as_list(sources), load_settings(config, **settings), Progress())

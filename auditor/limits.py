@@ -1,12 +1,11 @@
 """Input past these limits is refused. Each is set well above real use; `docs/inputs.md` lists them."""
 
-from dataclasses import dataclass
+import msgspec
 
 from auditor.errors import UnreadableError
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(msgspec.Struct, frozen=True):
     most: int
     what: str
 

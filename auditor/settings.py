@@ -1,10 +1,8 @@
 """Settings, from a TOML file and from flags. `configs/default.toml` describes each."""
 
-import difflib
 import os
 import re
 import time
-import tomllib
 from collections.abc import Collection
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -97,6 +95,8 @@ def _rules_named(names: Collection[str]) -> set[str]:
 
 
 def _read(path: Path) -> dict[str, Any]:
+    import tomllib
+
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
@@ -155,4 +155,6 @@ def _plain(key: str, value: Any) -> Any:
 
 
 def _suggest(word: str, known: list[str]) -> str:
+    import difflib
+
     return "".join(f" (did you mean {close!r}?)" for close in difflib.get_close_matches(word, known, n=1))

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import msgspec
 
 from auditor.errors import UnreadableError
 
@@ -20,8 +21,7 @@ VERDICTS: tuple[Verdict, ...] = ("clean", "violations", "incomplete", "unreadabl
 FINGERPRINT_VERSION = 1
 
 
-@dataclass(slots=True, kw_only=True)
-class Fault:
+class Fault(msgspec.Struct, kw_only=True):
     """What a rule yields: a fault site in one sequence, with one witness.
 
     `site` says which fault this is, in terms that outlast a run: no addresses, hashes or loop indices.
@@ -31,7 +31,7 @@ class Fault:
     site: tuple[str | int | None, ...]
     evidence: "Evidence"
     is_doubtful: bool = False
-    tasks: list[int] = field(default_factory=list)
+    tasks: list[int] = []
     occurrences: int = 1
     launch: int | None = None
     seq: int | None = None
@@ -42,8 +42,7 @@ class Fault:
     source: str | None = None
 
 
-@dataclass(slots=True, kw_only=True)
-class Finding(Fault):
+class Finding(Fault, kw_only=True):
     """A fault with what the runner adds to it."""
 
     rule: str
@@ -62,8 +61,7 @@ class Skip(NamedTuple):
     why: str
 
 
-@dataclass(slots=True, kw_only=True)
-class Outcome:
+class Outcome(msgspec.Struct, kw_only=True):
     """Each enabled rule is in `rules_run` or in `skipped`.
 
     `gaps` says what could not be checked, and `failure` why the trace could not be read.
@@ -71,10 +69,10 @@ class Outcome:
     """
 
     kernel: str | None = None
-    findings: list[Finding] = field(default_factory=list)
-    rules_run: list[str] = field(default_factory=list)
-    skipped: dict[str, Skip] = field(default_factory=dict)
-    gaps: list[str] = field(default_factory=list)
+    findings: list[Finding] = []
+    rules_run: list[str] = []
+    skipped: dict[str, Skip] = {}
+    gaps: list[str] = []
     failure: UnreadableError | None = None
     tasks: int = 0
     sequences: int = 0

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import msgspec
+
 from auditor.core.findings import Severity
 from auditor.errors import UnreadableError
 
@@ -33,8 +35,7 @@ class Rule:
         return (self.text or "").partition("\n")[0]
 
 
-@dataclass(frozen=True, slots=True)
-class Gap:
+class Gap(msgspec.Struct, frozen=True):
     """Something that could not be checked. With a `failure`, the trace counts as unreadable."""
 
     reason: str

@@ -1,12 +1,11 @@
 """Holding the rules of any kind to their contract, on one trace."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
+
+from msgspec.structs import asdict
 
 from auditor.core.findings import Fault, Finding, Outcome, Severity, Skip
 from auditor.core.rule import STOPS_AUDIT, Gap, Rule
-
-_FAULT_FIELDS = [field.name for field in fields(Fault)]
 
 
 class Runner:
@@ -68,8 +67,9 @@ def severity_of(rule: Rule, is_doubtful: bool) -> Severity:
 
 
 def _finding(rule: Rule, fault: Fault) -> Finding:
-    own = {name: getattr(fault, name) for name in _FAULT_FIELDS}
-    return Finding(**own, rule=rule.name, severity=severity_of(rule, fault.is_doubtful), message=fault.evidence.message)
+    return Finding(
+        **asdict(fault), rule=rule.name, severity=severity_of(rule, fault.is_doubtful), message=fault.evidence.message
+    )
 
 
 def _merged(findings: Iterable[Finding]) -> list[Finding]:

@@ -6,9 +6,11 @@ import posixpath
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, TypeVar
+
+import msgspec
 
 from auditor.errors import AuditorError, StorageError
 from auditor.io.addresses import is_local, redact, url_of
@@ -127,16 +129,15 @@ class Source:
         return retry_through_outage(self.patience, attempt)
 
 
-@dataclass(eq=False)
-class Listing:
+class Listing(msgspec.Struct, eq=False):
     """Some of a source. Each folder in `tree` comes with all that belongs to it.
 
     `alone` has the files that need no neighbours, and `failures` the folders that could not be listed, with the cause.
     """
 
-    tree: dict[str, dict[str, File]] = field(default_factory=dict)
-    alone: dict[str, File] = field(default_factory=dict)
-    failures: dict[str, str] = field(default_factory=dict)
+    tree: dict[str, dict[str, File]] = {}
+    alone: dict[str, File] = {}
+    failures: dict[str, str] = {}
 
     def take(self, other: "Listing") -> None:
         for folder, files in other.tree.items():
@@ -145,8 +146,7 @@ class Listing:
         self.failures |= other.failures
 
 
-@dataclass(eq=False)
-class Haul:
+class Haul(msgspec.Struct, eq=False):
     """What one step found in one source. `too_old` counts the dated folders that it did not enter.
 
     Only the frontier can settle `loose`, whose folders other steps may see more of, and `links` to folders, of
@@ -154,9 +154,9 @@ class Haul:
     """
 
     source: Source
-    listing: Listing = field(default_factory=Listing)
-    loose: Listing = field(default_factory=Listing)
-    links: list[str] = field(default_factory=list)
+    listing: Listing = msgspec.field(default_factory=Listing)
+    loose: Listing = msgspec.field(default_factory=Listing)
+    links: list[str] = []
     too_old: int = 0
     entries: int = 0
 

@@ -3,7 +3,6 @@
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
-from xml.etree import ElementTree
 
 KEYS = 1000
 _bodies: ContextVar[list[bytes] | None] = ContextVar("bodies", default=None)
@@ -55,6 +54,8 @@ def _set_body_aside(response_dict: dict[str, Any], **_: Any) -> None:
 
 
 def _parse(body: bytes) -> tuple[Page, str | None]:
+    from xml.etree import ElementTree
+
     root = ElementTree.fromstring(body)
     space, is_listing, _ = root.tag.partition("ListBucketResult")
     if not is_listing:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pickle import PickleBuffer
 from typing import Any, SupportsIndex
 
+import msgspec
+
 from auditor.errors import UnavailableError
 from auditor.io.addresses import redact
 from auditor.io.files import File, HeldFile
@@ -72,8 +74,7 @@ class _Spill:
         weakref.finalize(self, self.file.close)
 
 
-@dataclass(frozen=True, slots=True)
-class _OnDisk:
+class _OnDisk(msgspec.Struct, frozen=True):
     spill: _Spill
     start: int
     length: int

@@ -3,10 +3,12 @@
 import os
 import stat
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
+
+import msgspec
 
 from auditor.errors import UnavailableError, UnreadableError
 from auditor.io.addresses import is_local, redact
@@ -29,15 +31,14 @@ class Names(Region):
     are_files: bool = False
 
 
-@dataclass(slots=True)
-class _Entries:
+class _Entries(msgspec.Struct):
     """One folder. `links` lead to folders, and the files in `later` have not been looked at."""
 
-    files: dict[str, File] = field(default_factory=dict)
-    folders: list[str] = field(default_factory=list)
-    links: list[str] = field(default_factory=list)
-    later: list[str] = field(default_factory=list)
-    failures: dict[str, str] = field(default_factory=dict)
+    files: dict[str, File] = {}
+    folders: list[str] = []
+    links: list[str] = []
+    later: list[str] = []
+    failures: dict[str, str] = {}
 
 
 def walk(region: Names, haul: Haul, interest: Interest) -> list[Region]:

@@ -2,9 +2,10 @@
 
 import contextlib
 import re
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
+
+import msgspec
 
 from auditor.core.evidence import Evidence
 from auditor.report.source_files import SourceFile, SourceRoot
@@ -23,8 +24,7 @@ class Line(NamedTuple):
     mark: str | None
 
 
-@dataclass
-class Excerpt:
+class Excerpt(msgspec.Struct):
     """`marks` are by line number. `lines` is empty where the file is not at hand."""
 
     path: str

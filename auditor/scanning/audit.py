@@ -4,16 +4,16 @@ import time
 from bisect import bisect
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import accumulate, islice
 from typing import TypeVar
 
+import msgspec
 import polars as pl
 
 from auditor.core.discovery import Archive, Finder, Identity, Item, Obstacle, files_of, identity
 from auditor.core.findings import Outcome
 from auditor.core.kind import DivisibleKind, Trace
-from auditor.core.unpacking import unpack
 from auditor.errors import AuditorError, UnavailableError, UnreadableError
 from auditor.io.addresses import is_local, redact
 from auditor.io.compression import any_compressed, as_stored, inflate, stored_as
@@ -31,8 +31,7 @@ _BATCH_FINDINGS = 2500
 _REMOTE_BATCH_TRACES = 200  # so that even a small shard fetches one batch while it audits another
 
 
-@dataclass(slots=True)
-class Audited:
+class Audited(msgspec.Struct):
     """A trace or an obstacle, without its files. `item` is the index in the shard of what it came from.
 
     It `lacked_a_file` if a passing fault kept one from it, even one that the audit could do without.
@@ -44,7 +43,7 @@ class Audited:
     kind: str | None
     size: int
     modified: float | None
-    outcome: Outcome = field(default_factory=Outcome)
+    outcome: Outcome = msgspec.field(default_factory=Outcome)
     seconds: float = 0
     lacked_a_file: bool = False
 
@@ -113,6 +112,8 @@ def _unpack(
         if not isinstance(item, Archive):
             yield index, item
         else:
+            from auditor.core.unpacking import unpack
+
             if announce:
                 announce(Audited.of(index, item))
             yield from ((index, member) for member in unpack(item, finder) if identity(member) not in skip)

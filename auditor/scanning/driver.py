@@ -10,9 +10,10 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import replace
 from functools import partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from auditor.core.discovery import Archive
 from auditor.core.kind import Trace
@@ -24,8 +25,8 @@ from auditor.io.storage import retry_through_outage
 from auditor.io.watchdog import LostWorkError
 from auditor.scanning import steps
 from auditor.scanning.executors.pool import Pool
-from auditor.scanning.feed import Readers, SharedArchive
 from auditor.scanning.progress import Progress, Tally
+from auditor.scanning.readers import Readers
 from auditor.scanning.shards import Ticket
 from auditor.scanning.steps import Job, Receipt
 from auditor.scanning.survey import Memory, Order, Survey, survey
@@ -98,6 +99,8 @@ class Driver:
                 with contextlib.nullcontext() if is_remote else pool.room():
                     return [_spread(pool, job, ticket, first)]
             if isinstance(first, Archive):
+                from auditor.scanning.feed import SharedArchive
+
                 with self._readers.place(pool, first) as has_place:
                     if has_place:
                         return SharedArchive(pool, job, ticket, self._count).run()

@@ -7,13 +7,13 @@ own, where only another reading of this archive looks for them, and count only o
 import contextlib
 import posixpath
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from auditor.core.discovery import Archive
+from msgspec.structs import replace
+
 from auditor.errors import AuditorError
 from auditor.io.watchdog import LostHostError, LostWorkError
 from auditor.scanning.executors.pool import Pool
@@ -27,29 +27,6 @@ from auditor.store.schema import work_path
 # One reader keeps about ten workers busy.
 _LANES = 8, 32
 _FRUITLESS_ROUNDS = 3
-_LONG_BYTES = 32 << 20
-
-
-class Readers:
-    """Bounds the archives that are shared at a time, since each takes memory on the worker that reads it."""
-
-    def __init__(self) -> None:
-        self._count, self._freed = 0, threading.Condition()
-
-    @contextlib.contextmanager
-    def place(self, pool: Pool, archive: Archive) -> Iterator[bool]:
-        """With no place free, all workers have work. Only a long archive then waits, so that it can be resumed."""
-        with self._freed:
-            has_place = self._freed.wait_for(
-                lambda: 2 * self._count < pool.slots, None if archive.file.size > _LONG_BYTES else 0
-            )
-            self._count += has_place
-        try:
-            yield has_place
-        finally:
-            with self._freed:
-                self._count -= has_place
-                self._freed.notify_all()
 
 
 class SharedArchive:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
+import msgspec
 import polars as pl
 
 from auditor.core.discovery import Archive
@@ -100,7 +101,9 @@ def audit_parcel(job: Job, whole: Shard, feed: Callable[[], Drawn], is_suspect: 
         return drawn
     parcel, read = drawn
     count = len(parcel.items)
-    shard = replace(whole, items=parcel.items, stamps=whole.stamps * count, sources=whole.sources * count)
+    shard = msgspec.structs.replace(
+        whole, items=parcel.items, stamps=whole.stamps * count, sources=whole.sources * count
+    )
     if is_suspect:
         results = audit_isolated(shard, settings.rules, settings.trace_timeout)
     else:

@@ -10,7 +10,6 @@ import polars as pl
 
 from auditor.scanning.driver import Driver
 from auditor.scanning.executors.pool import Pool, ThreadPool
-from auditor.scanning.executors.processes import ProcessPool
 from auditor.scanning.progress import Progress, Tally
 from auditor.settings import Settings
 
@@ -100,6 +99,8 @@ def _process_count(driver: Driver, settings: Settings) -> int:
 
 def _pool_here(driver: Driver, settings: Settings) -> Pool:
     if (processes := _process_count(driver, settings)) > 1:
+        from auditor.scanning.executors.processes import ProcessPool
+
         return ProcessPool(processes, settings.trace_timeout)
     return ThreadPool(1 if _is_tiny_traces(driver.tally) else _thread_count(settings), settings.trace_timeout)
 

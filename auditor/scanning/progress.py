@@ -1,10 +1,9 @@
 """What a scan tells while it runs."""
 
-from dataclasses import dataclass
+import msgspec
 
 
-@dataclass
-class Tally:
+class Tally(msgspec.Struct):
     """`listed` is a guess at the share of the sources that is listed, and 1 once all is.
 
     `items` are the traces and archives found that have to be audited. `cost` is the seconds that they may take on

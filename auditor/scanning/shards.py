@@ -4,8 +4,10 @@ import pickle
 import uuid
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from auditor.core.discovery import Archive, Item
 from auditor.core.kind import DivisibleKind, Trace
@@ -26,16 +28,15 @@ _SHARDS_PER_WORKER = 4
 _HELD_BYTES_PER_TRACE = 4000
 
 
-@dataclass(eq=False)
-class Shard:
+class Shard(msgspec.Struct, eq=False):
     """Each item has its stamp and the number of its source."""
 
-    items: list[Item] = field(default_factory=list)
-    stamps: list[str | None] = field(default_factory=list)
-    sources: list[int] = field(default_factory=list)
+    items: list[Item] = []
+    stamps: list[str | None] = []
+    sources: list[int] = []
     selection: Selection = EVERYTHING
     # Names its results, so that a shard which is run twice leaves them once.
-    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+    key: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
 
 
 @dataclass(eq=False)

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+import msgspec
 
 from auditor.core.findings import Outcome
 from auditor.core.kind import DivisibleKind, Trace
@@ -12,7 +13,6 @@ from auditor.io.files import take_unavailable
 from auditor.io.watchdog import beat
 from auditor.kinds.registry import KINDS
 from auditor.scanning.audit import Audited, attempt, audit_shard, examine_pieces
-from auditor.scanning.executors.isolation import audit_isolated
 from auditor.scanning.shards import Shard, Ticket
 from auditor.scanning.tables import Tabulator
 from auditor.settings import Settings
@@ -20,8 +20,7 @@ from auditor.store.folder import Folder
 from auditor.store.parts import Chunk, Part, Rows
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(msgspec.Struct, frozen=True):
     """Results go to the folder `work` of the store, or without one into the receipt."""
 
     settings: Settings
@@ -29,20 +28,18 @@ class Job:
     work: str = ""
 
 
-@dataclass(frozen=True)
-class Receipt:
+class Receipt(msgspec.Struct, frozen=True):
     """`sources` are those that gave a row. The rows are in `chunks`, or without a store in `rows`."""
 
     traces: int
     failed: int
     sources: set[int]
-    chunks: list[Chunk] = field(default_factory=list)
-    rows: list[Rows] = field(default_factory=list)
+    chunks: list[Chunk] = []
+    rows: list[Rows] = []
     is_reused: bool = False
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(msgspec.Struct, frozen=True):
     """What one step on a large trace gave, and how long it took."""
 
     values: Sequence[Any] | UnreadableError
@@ -61,6 +58,8 @@ def audit_whole(job: Job, ticket: Ticket) -> Receipt:
 
 
 def audit_suspect(job: Job, ticket: Ticket) -> Receipt:
+    from auditor.scanning.executors.isolation import audit_isolated
+
     shard = ticket.open()
     return deliver(job, shard, audit_isolated(shard, job.settings.rules, job.settings.trace_timeout))
 

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
+import msgspec
 import polars as pl
 
 from auditor.core.discovery import Archive, Item, files_of
@@ -13,25 +14,24 @@ from auditor.io.listing import Haul, Listing, Region
 from auditor.io.watchdog import beat
 from auditor.kinds.registry import finder_for
 from auditor.scanning.shards import Ticket, cut_shards
-from auditor.scanning.stamps import Stamper
 from auditor.scanning.steps import Job, Receipt
 from auditor.scanning.tables import storable
-from auditor.store.reader import if_undamaged
-from auditor.store.reuse import Earlier, take_over
+
+if TYPE_CHECKING:
+    from auditor.scanning.stamps import Stamper
+    from auditor.store.reuse import Earlier
 
 _Planned = tuple[Item, str | None, int]  # with its stamp and the number of its source
 
 
-@dataclass(frozen=True)
-class Memory:
+class Memory(msgspec.Struct, frozen=True):
     """What a scan with a store knows of earlier ones. The first of those that has an item's stamp gives its rows."""
 
-    stamper: Stamper
-    earlier: Sequence[Earlier]
+    stamper: "Stamper"
+    earlier: "Sequence[Earlier]"
 
 
-@dataclass(frozen=True)
-class Order:
+class Order(msgspec.Struct, frozen=True):
     """List about so many `entries`. Shards are cut for `workers`, and for a job with `known_cost` besides these."""
 
     regions: list[Region]
@@ -41,15 +41,14 @@ class Order:
     key: str
 
 
-@dataclass
-class Survey:
+class Survey(msgspec.Struct):
     """`found` has the sources that are known to hold a trace, if only an old one. `hauls` are emptied of items."""
 
     hauls: list[Haul]
     left: list[Region]
-    found: set[int] = field(default_factory=set)
-    tickets: list[Ticket] = field(default_factory=list)
-    reused: list[Receipt] = field(default_factory=list)
+    found: set[int] = set()
+    tickets: list[Ticket] = []
+    reused: list[Receipt] = []
     seconds: float = 0
 
 
@@ -81,6 +80,9 @@ def _is_recent(item: Item, earliest: float) -> bool:
 
 
 def _without_reused(job: Job, memory: Memory, planned: list[_Planned], key: str, to: list[Receipt]) -> list[_Planned]:
+    from auditor.store.reader import if_undamaged
+    from auditor.store.reuse import take_over
+
     assert job.store
     urls = [storable(item.url) for item, _, _ in planned]
     columns = {

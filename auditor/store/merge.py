@@ -9,6 +9,7 @@ import polars as pl
 
 from auditor.store.folder import Folder
 from auditor.store.parts import KEY, MARK_ROWS, Chunk
+from auditor.store.schema import in_order
 
 # The rows of a range, which bound the memory of a merge. A finding is ten times as long as another row.
 MERGE_ROWS = 100_000
@@ -54,7 +55,3 @@ def merge_range(folder: Folder, span: Range) -> bytes:
     buffer = io.BytesIO()
     in_order(pl.concat(frames)).write_parquet(buffer, row_group_size=MERGE_ROWS // _FINDING_WEIGHT // 2 + 1)
     return buffer.getvalue()
-
-
-def in_order(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.sort("trace", "kind", *({"stamp"} & {*rows.columns}), maintain_order=True)

@@ -117,3 +117,7 @@ def work_path(run: str) -> str:
 
 def manifest_path(run: str) -> str:
     return f"runs/{run}.json"
+
+
+def in_order(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.sort("trace", "kind", *({"stamp"} & {*rows.columns}), maintain_order=True)

@@ -6,12 +6,10 @@ from typing import Any
 import polars as pl
 
 from auditor.store.folder import Folder
-from auditor.store.reader import remembered_runs
 from auditor.triage.cases import CASE_VERSION
 from auditor.triage.on_demand import with_ledger
 from auditor.triage.policy import Policy
 from auditor.triage.results import Results, totals
-from auditor.triage.store import stored_results
 from auditor.triage.suppressions import reason_of
 from auditor.triage.verdicts import GATES, recounted
 
@@ -23,8 +21,10 @@ def judge(rows: Mapping[str, pl.LazyFrame], record: dict[str, Any], store: Folde
     if not (store or settings["suppress"] or settings["fail_on"] in GATES):
         counts = totals(rows["traces"], rows["violations"], 0)
         return with_ledger(Results(audit.scan, record | {"totals": counts, "suppressions": []}))
+    from auditor.store.reader import remembered_runs
     from auditor.triage.diff import Diff
     from auditor.triage.ledger.build import advance
+    from auditor.triage.store import stored_results
 
     earlier = remembered_runs(store) if store else {}
     ledger = advance(audit, [*earlier], (lambda run: stored_results(earlier[run], run)) if store else None)

@@ -3,9 +3,9 @@
 Sizes and addresses inside this module count nibbles, since an element can be half a byte.
 """
 
-from dataclasses import dataclass, fields, replace
-
+import msgspec
 import numpy as np
+from msgspec.structs import astuple, replace
 from numpy.typing import NDArray
 
 from auditor import limits
@@ -22,8 +22,7 @@ _STEPS_PER_RANGE = 20
 _NO_PITCH = 1 << 61
 
 
-@dataclass(frozen=True)
-class Views:
+class Views(msgspec.Struct, frozen=True):
     """Boxes in buffers at the byte address `base`.
 
     A view's row of `vectors` names three rows of `table`: the box's offset, its shape, and the buffer's
@@ -57,8 +56,7 @@ class Views:
         return grouped(self.base, elements, self.widths).number
 
 
-@dataclass(frozen=True)
-class Placement:
+class Placement(msgspec.Struct, frozen=True):
     """Boxes in a space that is common to a region, each with the view that owns it, in spatial order.
 
     A view whose element size is open is placed once per size: `width` tells those variants apart.
@@ -71,7 +69,7 @@ class Placement:
     width: Ints
 
     def take(self, rows: Ints) -> "Placement":
-        return Placement(*(getattr(self, field.name).take(rows, axis=0) for field in fields(self)))
+        return Placement(*(column.take(rows, axis=0) for column in astuple(self)))
 
 
 def regions(space: Ints, low: Addresses, high: Addresses) -> Ints:

@@ -1,8 +1,10 @@
 """Running the rules on runtime dumps: many small ones at once, or a large one piece by piece."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
+
+import msgspec
+from msgspec.structs import replace
 
 from auditor.core.findings import Fault, Outcome
 from auditor.core.kind import Trace
@@ -20,8 +22,7 @@ from auditor.kinds.runtime.model.names import kernel_name
 from auditor.kinds.runtime.rule import RuntimeRule
 
 
-@dataclass
-class Examined:
+class Examined(msgspec.Struct):
     """What is left of a batch once its sequences are checked. Each list has an entry for each dump."""
 
     dumps: list[Dump]

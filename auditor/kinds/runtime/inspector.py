@@ -1,9 +1,9 @@
 """Tasks and slices of a runtime dump, which is read a piece at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from auditor.core.inspector import Inspector
 from auditor.core.order import GraphOrder, Order, Record

@@ -3,9 +3,10 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
+
+import msgspec
 
 from auditor.core.kind import Tree
 from auditor.io.files import File
@@ -34,8 +35,7 @@ def after(pass_name: str) -> Phase:
     return Phase("After", pass_name)
 
 
-@dataclass(frozen=True, slots=True)
-class PassFile:
+class PassFile(msgspec.Struct, frozen=True):
     """Of two files of one function, the one with the lower `moment` was written first."""
 
     name: str

@@ -2,9 +2,10 @@
 
 import codecs
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
+
+import msgspec
 
 from auditor.errors import UnreadableError
 from auditor.kinds.runtime.formats.tables import Table
@@ -21,8 +22,7 @@ class Header(NamedTuple):
     fields: tuple[str, ...]
 
 
-@dataclass(slots=True)
-class Excerpt:
+class Excerpt(msgspec.Struct):
     """Whole lines of one file. `line` numbers the first, and `dump_index` says whose file it is."""
 
     dump_index: int

@@ -7,7 +7,8 @@ import csv
 import io
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from auditor import limits
 from auditor.kinds.runtime.formats.headers import Excerpt, Header

@@ -1,10 +1,11 @@
 """The rows of one table as typed columns, from the lines of any number of files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from auditor.algorithms.arrays import Bools, Ints, marks, offsets
 from auditor.algorithms.columns import Array, Columns
@@ -15,8 +16,7 @@ from auditor.kinds.runtime.formats.tables import Table
 _POOLED = "list", "slot list", "text"
 
 
-@dataclass(frozen=True)
-class Rows:
+class Rows(msgspec.Struct, frozen=True):
     """`columns` has `dump_index` and `line`, which order the rows, and the table's own under our names.
 
     All hold integers. A list or a text is its code in `pool`, a word its index, and an unsigned number its bits.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -21,8 +20,7 @@ _ARGUMENTS = {f"RUNTIME_COA_GET_PARAM_{name}": at for name, at in (("OFFSET", 0)
 _OTHER_FORM = (StopIteration, TypeError, ValueError, RecursionError, msgspec.DecodeError)
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Position:
+class Position(msgspec.Struct, frozen=True, order=True):
     """Stands for an argument of the `CALL`, counting from 1."""
 
     number: int

@@ -1,7 +1,8 @@
 """The files of a runtime dump, and the columns that are read from each."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+import msgspec
 
 DUMP_FOLDER = "dep_verify_dump"
 OVERVIEW = "mem_overview.txt"
@@ -20,8 +21,7 @@ ARGUMENT_STEP = 1 << 32
 SHARED_MEMORY = 1 << 58
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(msgspec.Struct, frozen=True):
     """`name` is ours. A number must lie within `low` and `high`, and a word be one of `words`."""
 
     name: str
@@ -32,8 +32,7 @@ class Column:
     words: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
+class Table(msgspec.Struct, frozen=True, eq=False):
     """`columns` are keyed by their header. `tail` heads the last column if it has any number of fields."""
 
     file: str

@@ -4,11 +4,12 @@ import contextlib
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from auditor import limits
 from auditor.errors import UnavailableError, UnreadableError
@@ -24,8 +25,7 @@ _HEAD_BYTES = 1 << 16
 _MOST_THREADS = 8
 
 
-@dataclass(slots=True)
-class Chunk:
+class Chunk(msgspec.Struct):
     """Whole lines of a file. `held` has them parsed and numbered from 0, unless memory is short."""
 
     header: Header

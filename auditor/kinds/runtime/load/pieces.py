@@ -1,9 +1,10 @@
 """Cutting a large dump into pieces of whole sequences, so that memory stays flat and workers can share it."""
 
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass, field, replace
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from auditor import limits
 from auditor.core.kind import Trace
@@ -21,14 +22,13 @@ PIECE_BYTES = 16 << 20
 HELD_BYTES = 128 << 20
 
 
-@dataclass
-class Piece:
+class Piece(msgspec.Struct):
     """Some sequences of a dump: those of its `survey`, which lie in `chunks`. Without a survey, the whole dump."""
 
     dump: Dump
     survey: Survey | None = None
-    chunks: dict[Table, list[Chunk]] = field(default_factory=dict)
-    shifts: dict[int, int] = field(default_factory=dict)
+    chunks: dict[Table, list[Chunk]] = {}
+    shifts: dict[int, int] = {}
 
     def read(self, table: Table) -> Rows:
         """The rows of a run-time table from the piece's first to its last."""

@@ -107,7 +107,8 @@ def _scrambled(values: Ints, seed: int) -> NDArray[np.uint64]:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits ^= bits >> shift
         bits *= factor
-    return bits ^ bits >> 31
+    bits ^= bits >> 31
+    return bits
 
 
 def _have_holes(placed: Placement, is_cover: Bools, is_judged: Bools, time: Ints, until: Ints) -> Bools:

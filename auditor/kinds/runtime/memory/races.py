@@ -1,11 +1,12 @@
 """The search for unordered tasks that touch a common byte, which several rules share."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 
+import msgspec
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from auditor.algorithms.arrays import Bools, Ints, changes, marks
 from auditor.algorithms.columns import Columns, objects
@@ -29,8 +30,7 @@ _NO_PAIRS = Columns({"a": _NO_ROWS, "b": _NO_ROWS, "is_certain": _NO_ROWS > 0, "
 Pairs = tuple[Ints, Ints]
 
 
-@dataclass(frozen=True)
-class Races:
+class Races(msgspec.Struct, frozen=True):
     """`pairs` has rows `a` and `b` of `operands`, the earlier task first. Each `is_certain` or has a `doubt`."""
 
     operands: Operands
@@ -38,8 +38,7 @@ class Races:
     gaps: Gaps
 
 
-@dataclass(frozen=True)
-class Order:
+class Order(msgspec.Struct, frozen=True):
     """Nodes with one leader are never unordered."""
 
     graph: Graph

@@ -8,6 +8,8 @@ from enum import Enum
 from functools import cached_property
 from typing import Any
 
+import msgspec
+
 from auditor.core.kind import Trace
 from auditor.core.rule import Gap
 from auditor.errors import UnavailableError, UnreadableError
@@ -33,24 +35,21 @@ class Condition(Enum):
     TORN = "stops inside its last line"
 
 
-@dataclass(frozen=True, slots=True)
-class Damage:
+class Damage(msgspec.Struct, frozen=True):
     """A flaw of the capture. Rules that read `file` cannot run to the end."""
 
     file: str
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Root:
+class Root(msgspec.Struct, frozen=True):
     name: str
     reads: frozenset[int]
     writes: frozenset[int]
     hash: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Slot:
+class Slot(msgspec.Struct, frozen=True):
     is_internal: bool
     frontend_slot: int
     tensor: str | None

@@ -1,7 +1,6 @@
 """Where a new sequence might begin in a run-time table, found as its rows go by."""
 
-from dataclasses import dataclass, fields
-
+import msgspec
 import numpy as np
 
 from auditor.algorithms.arrays import Ints, marks
@@ -12,8 +11,7 @@ from auditor.kinds.runtime.formats.tables import MEMORY, OP_BITS, SLOT_ACCESSES,
 SEQUENCED = TOPO, WORKSPACE, MEMORY, SLOT_ACCESSES
 
 
-@dataclass(slots=True)
-class Stretch:
+class Stretch(msgspec.Struct):
     """Consecutive rows with one `seqNo`, whose rank never falls. `start` counts the file's rows before them.
 
     `head` of them rank as the first does, and `repeats` have its key and its `mark`.
@@ -33,7 +31,7 @@ class Stretch:
     mark: int
 
 
-_FIELDS = len(fields(Stretch))
+_FIELDS = len(Stretch.__struct_fields__)
 _DUMP, _SEQ, _START, _ROWS, _HEAD, _REPEATS, _STITCHES, _KEY, _TOP_KEY, _RANK, _LAST_RANK, _MARK = range(_FIELDS)
 
 

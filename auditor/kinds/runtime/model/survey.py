@@ -8,14 +8,14 @@ So each file is boiled down to stretches of rows, and the stretches are matched 
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+import msgspec
 
 from auditor.kinds.runtime.formats.tables import MEMORY, OP_BITS, SLOT_ACCESSES, STITCHES, TOPO, WORKSPACE, Table
 from auditor.kinds.runtime.model.stretches import Stretch
 
 
-@dataclass(slots=True)
-class Sequence:
+class Sequence(msgspec.Struct):
     """`rows` has the range that each file gives it.
 
     `epoch` counts the repeated sequences of the launch so far, at each of which all addresses change.
@@ -30,8 +30,7 @@ class Sequence:
     has_slot_rows_after: bool = False
 
 
-@dataclass(slots=True)
-class Survey:
+class Survey(msgspec.Struct):
     """`surplus` lists the files with rows for which `dyn_topo.txt` has no sequence."""
 
     sequences: list[Sequence]
@@ -39,7 +38,7 @@ class Survey:
     stitches_listed: int
     stitches_logged: int
     stitched_sequences: int
-    surplus: list[Table] = field(default_factory=list)
+    surplus: list[Table] = []
 
 
 def survey(stretches: Mapping[Table, list[Stretch]], stitches_logged: int) -> Survey:
