@@ -1,56 +1,25 @@
-"""The `auditor` command."""
+"""The `auditor` command. It heeds signals and tunes the process before it imports any library."""
 
 import contextlib
 import os
 import signal
 import sys
 import threading
-from typing import Annotated
 
-import typer
-
-import auditor
 from auditor import api
-from auditor.jobs.check import check
-from auditor.jobs.diff import diff
-from auditor.jobs.explain import explain
-from auditor.jobs.history import history
-from auditor.jobs.plan import plan
-from auditor.jobs.prune import prune
-from auditor.jobs.query import query
-from auditor.jobs.report import report
-from auditor.jobs.rules import rules
-from auditor.jobs.run import run
-from auditor.jobs.scan import scan
-from auditor.jobs.summary import summary
 
 _INTERRUPTED = 130
-
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-# All that follows the first word of the command is its own, even without `--`.
-app.command(context_settings={"allow_interspersed_args": False})(run)
-for command in (scan, check, summary, diff, history, explain, query, report, prune, plan, rules):
-    app.command()(command)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"auditor {auditor.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """Audit corpora of PyPTO task-graph dumps for races, lost edges and hangs."""
 
 
 def _dispatch(words: list[str]) -> None:
     """`check` with no option has nothing to parse. Parsing loads pydantic, which would be a tenth of its time."""
+    import typer
+
+    from auditor.jobs.check import check
+
     if len(words) < 2 or words[0] != "check" or any(word.startswith("-") for word in words):
+        from auditor.jobs.app import app
+
         app(prog_name="auditor")
     try:
         check(words[1:])

@@ -15,7 +15,7 @@ from distributed.cli import dask_scheduler, dask_worker
 
 import auditor
 from auditor.settings import Settings, load_settings
-from jobs.main import app
+from jobs.app import app
 from tests.support import EXAMPLES, REPOSITORY
 
 CONFIGS = REPOSITORY / "configs"

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import auditor
 from auditor.core.evidence import Evidence
 from auditor.core.rule import Gap, by_name
-from auditor.jobs.main import app
+from auditor.jobs.app import app
 from auditor.kinds import registry
 from auditor.kinds.runtime.rule import RuntimeRule, fault_about
 from tests.support import EXAMPLES, SNAPSHOTS

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import auditor
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Group, Party
-from auditor.jobs.main import app
+from auditor.jobs.app import app
 from auditor.report.excerpts import excerpts
 from auditor.report.source_files import SourceRoot
 from tests.support import EXAMPLES, SNAPSHOTS

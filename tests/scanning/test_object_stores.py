@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import auditor
 from auditor.errors import OutageError, StorageError
 from auditor.io import files, s3
-from auditor.jobs.main import app
+from auditor.jobs.app import app
 from auditor.store.folder import Folder
 from tests.scanning.web import Flaky, file_answer, forwarded, s3_error, serving
 from tests.support import comparable

@@ -17,8 +17,8 @@ from auditor.errors import AuditorError
 from auditor.io.watchdog import LostWorkError
 from auditor.kinds import registry
 from auditor.scanning import driver, pools, shards
-from auditor.scanning.executors.cluster import ClusterPool
 from auditor.scanning.executors import processes
+from auditor.scanning.executors.cluster import ClusterPool
 from auditor.scanning.executors.processes import ProcessPool
 from tests.runtime.helpers import copy_of
 from tests.scanning.servers import HOOKS, stop, wait_for
@@ -76,7 +76,9 @@ def test_a_child_that_dies_or_hangs_is_replaced(children, poison):
 def test_processes_follow_workers_and_change_no_row(tiny, tmp_path, monkeypatch, seconds, workers, started):
     expected, before, counts = comparable(auditor.check(tiny), "trace"), psutil.Process().children(), []
     monkeypatch.setattr(pools, "CHILD_SECONDS", seconds)
-    monkeypatch.setattr(processes, "ProcessPool", lambda count, limit: counts.append(count) or ProcessPool(count, limit))
+    monkeypatch.setattr(
+        processes, "ProcessPool", lambda count, limit: counts.append(count) or ProcessPool(count, limit)
+    )
     assert comparable(auditor.check(tiny, workers=workers), "trace") == expected
     assert comparable(auditor.scan(tiny, tmp_path / "store", workers=workers), "trace") == expected
     assert counts == started

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typer.testing import CliRunner
 
 import auditor
-from jobs.main import app
+from jobs.app import app
 from tests.runtime.builder import OUT, SCRATCH, TEMP, Builder, read, write
 from tests.runtime.helpers import replace_in
 
