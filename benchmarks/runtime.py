@@ -7,10 +7,13 @@ from pathlib import Path
 
 from benchmarks import inputs
 from benchmarks.timing import (
+    AUDITOR,
+    FLOOR,
     Timing,
     command,
     copies,
     floor,
+    in_turns,
     median,
     report,
     run_once,
@@ -71,7 +74,8 @@ class Parts:
     def check(self) -> None:
         for case in ("producer_consumer", "war_buffer"):
             one = copy_of(self._real / case, self._scratch / case)
-            report(f"check {case}", ours := command("check", one, repeats=9), floor=floor(one, 9))
+            ours, reading = in_turns([*AUDITOR, "check", one], [*FLOOR, one])
+            report(f"check {case}", ours, floor=reading)
             self._against_upstream(one, ours)
 
     def program(self) -> None:

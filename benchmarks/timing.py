@@ -3,14 +3,16 @@
 import argparse
 import compileall
 import contextlib
+import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +20,7 @@ import psutil
 
 REPOSITORY = Path(__file__).parent.parent
 AUDITOR = [sys.executable, "-m", "auditor.jobs.main"]
+FLOOR = [sys.executable, str(REPOSITORY / "benchmarks" / "floor.py")]
 
 
 @dataclass(frozen=True, order=True)
@@ -77,6 +80,21 @@ def median(measure: Callable[[], Timing], repeats: int = 3) -> Timing:
     return sorted(measure() for _ in range(repeats))[repeats // 2]
 
 
+def in_turns(*commands: Sequence[object], repeats: int = 21) -> list[Timing]:
+    """The median of each of some short commands. They take turns and are not watched, so they meet the same machine."""
+
+    def seconds(words: Sequence[object]) -> float:
+        started = time.perf_counter()
+        done = subprocess.run(list(map(str, words)), cwd=REPOSITORY, stdout=subprocess.DEVNULL)
+        if done.returncode not in (0, 1):
+            raise RuntimeError(f"{words} exited with {done.returncode}")
+        return time.perf_counter() - started
+
+    rounds = [list(map(seconds, commands)) for _ in range(repeats)]
+    peaks = (run_once(*words).megabytes for words in commands)
+    return [Timing(statistics.median(own), peak, 0) for own, peak in zip(zip(*rounds, strict=True), peaks, strict=True)]
+
+
 def command(*words: object, repeats: int = 3) -> Timing:
     return median(lambda: run_once(*AUDITOR, *words), repeats)
 
@@ -86,13 +104,17 @@ def scan(source: object, *options: object, repeats: int = 3, env: dict[str, str]
 
     def once() -> Timing:
         with tempfile.TemporaryDirectory() as store:
-            return run_once(*AUDITOR, "scan", source, "--out", store, *options, env=env)
+            timing = run_once(*AUDITOR, "scan", source, "--out", store, *options, env=env)
+            (manifest,) = Path(store, "runs").glob("*.json")
+            if json.loads(manifest.read_bytes())["totals"]["verdicts"]["unreadable"]:
+                raise RuntimeError(f"some of {source} was unreadable, so its time means nothing")
+            return timing
 
     return median(once, repeats)
 
 
 def floor(folder: Path, repeats: int = 3) -> Timing:
-    return median(lambda: run_once(sys.executable, REPOSITORY / "benchmarks" / "floor.py", folder), repeats)
+    return median(lambda: run_once(*FLOOR, folder), repeats)
 
 
 def report(case: str, ours: Timing, **references: Timing) -> None:

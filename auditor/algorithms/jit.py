@@ -29,6 +29,13 @@ def helper(function: Function) -> Function:
     return function
 
 
+def expect(steps: int) -> None:
+    """Announce work, so that none of it is interpreted if it will need numba in the end."""
+    global _steps_taken
+    if _steps_taken + steps > INTERPRETED_STEPS:
+        _steps_taken += steps
+
+
 class Routine(Generic[Result]):
     """Decorates a function of arrays and integers. Call it with an estimate of its inner-loop `steps`."""
 

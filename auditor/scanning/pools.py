@@ -17,10 +17,12 @@ from auditor.settings import Settings
 CLUSTER_SECONDS = 6.0
 # The first shards are cut before the size of an existing cluster is known.
 _LIKELY_WORKERS = 32
-# The interpreter lock lets threads gain about this much on large dumps.
-_THREAD_GAIN = 3
-# So much estimated interpreter work pays for a child process.
+# This process, with its threads or children, gets through large dumps about so many times as fast as one core.
+_LOCAL_GAIN = 3
+# So much estimated work pays for a child process.
 CHILD_SECONDS = 0.5
+# Threads share larger dumps well enough, up to the work that pays for so many children.
+_CHILDREN_OVER_THREADS = 4
 _MOST_PROCESSES = 8
 # A job that began here on a guess moves to a cluster once it is known to cost this much.
 _OUTGROWN_SECONDS = 18.0
@@ -67,7 +69,7 @@ def _list_a_start(driver: Driver, settings: Settings) -> None:
 
 def _is_large(tally: Tally) -> bool:
     """Whether one process would take long. A guess from a small start does not count."""
-    seconds = tally.listing_seconds + tally.overhead + (tally.cost - tally.overhead) / _THREAD_GAIN
+    seconds = tally.listing_seconds + tally.overhead + (tally.cost - tally.overhead) / _LOCAL_GAIN
     return seconds >= CLUSTER_SECONDS * max(tally.listed, 0.2)
 
 
@@ -91,9 +93,12 @@ def _is_tiny_traces(tally: Tally) -> bool:
 def _process_count(driver: Driver, settings: Settings) -> int:
     """With this one. Other file systems than the local one may exist in this process alone."""
     tally = driver.tally
-    if not (driver.is_all_local and _is_tiny_traces(tally)):
+    if not driver.is_all_local:
         return 1
-    worthwhile = int(tally.overhead / max(tally.listed, 0.02) / CHILD_SECONDS)
+    if _is_tiny_traces(tally):
+        worthwhile = int(tally.overhead / max(tally.listed, 0.02) / CHILD_SECONDS)
+    elif (worthwhile := int(tally.cost / max(tally.listed, 0.2) / CHILD_SECONDS)) < _CHILDREN_OVER_THREADS:
+        return 1
     return max(1, min(worthwhile, settings.workers or min(_cores(), _MOST_PROCESSES)))
 
 

@@ -20,7 +20,7 @@ LARGE_TRACE_BYTES = 40 << 20
 
 # Costs are estimated seconds on one core.
 SECONDS_PER_TRACE = 0.0003
-_SECONDS_PER_BYTE = 1 / 80e6
+_BYTES_PER_SECOND, _LARGE_BYTES_PER_SECOND = 100e6, 250e6
 _SECONDS_PER_REQUEST = 0.001
 _USUAL_COMPRESSION = 25
 _SHARD_SECONDS = 0.3, 60.0
@@ -91,17 +91,22 @@ def _bytes(item: Item) -> int:
     return item.size if isinstance(item, Trace) else 0
 
 
+def _seconds_for(item: Item, size: int) -> float:
+    """A large trace repeats a few loop bodies, so less of its time goes to the interpreter."""
+    return size / (_LARGE_BYTES_PER_SECOND if size > LARGE_TRACE_BYTES and is_large(item) else _BYTES_PER_SECOND)
+
+
 def cut_shards(
     planned: Iterable[tuple[Item, str | None, int]], selection: Selection, known_cost: float, workers: int
 ) -> list[Ticket]:
     """Of items with their stamps and sources. Neighbours stay together, and shards grow with the job's known cost."""
     entries = [(*entry, _overhead(entry[0]), _bytes(entry[0])) for entry in planned]
-    total = known_cost + sum(overhead + size * _SECONDS_PER_BYTE for *_, overhead, size in entries)
+    total = known_cost + sum(overhead + _seconds_for(item, size) for item, *_, overhead, size in entries)
     target = min(max(total / (workers * _SHARDS_PER_WORKER), _SHARD_SECONDS[0]), _SHARD_SECONDS[1])
     tickets: list[Ticket] = []
     current: Ticket | None = None
     for item, stamp, source, overhead, size in entries:
-        cost = overhead + size * _SECONDS_PER_BYTE
+        cost = overhead + _seconds_for(item, size)
         # Sharing takes several steps and the scan's own time, which a job with work for all can spare itself.
         is_shared = size > LARGE_TRACE_BYTES and cost >= target - _SHARD_SECONDS[0] and _can_be_shared(item)
         is_alone = is_shared or cost >= target

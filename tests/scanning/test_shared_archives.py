@@ -43,7 +43,7 @@ def passes(monkeypatch):
     """Makes a small archive a large one, and lists each time that one is read from its start."""
     started, read = [], files.StoredFile._read
     monkeypatch.setattr(shards, "_USUAL_COMPRESSION", 1 << 20)
-    monkeypatch.setattr(shards, "_SECONDS_PER_BYTE", 0)
+    monkeypatch.setattr(shards, "_BYTES_PER_SECOND", float("inf"))
     monkeypatch.setattr(unpacking, "WINDOW_BYTES", 500_000)
     monkeypatch.setattr(shelf, "HELD_BYTES", 1_000_000)
     monkeypatch.setattr(

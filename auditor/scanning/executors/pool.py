@@ -40,7 +40,7 @@ class Pool(Protocol):
 
 
 class ThreadPool:
-    """polars, NumPy and the kernels release the interpreter lock, so threads share large traces well."""
+    """NumPy and the routines release the interpreter lock, so a few threads can share large traces."""
 
     def __init__(self, threads: int, timeout: float) -> None:
         # More are under way than can run, so that small traces fill the gaps between the steps on a large one.

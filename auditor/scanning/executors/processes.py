@@ -1,4 +1,4 @@
-"""The pool for many tiny local traces: this process, and children that join in as soon as they have started."""
+"""The pool for local jobs that are too large for threads: this process, and children that join in as soon as they have started."""
 
 import contextlib
 import queue
@@ -19,7 +19,7 @@ _Call = Callable[[], Any]
 
 
 class ProcessPool:
-    """Tiny traces are mostly interpreter work, which only processes can share."""
+    """Threads wait for the interpreter lock, and on tiny traces do little else."""
 
     def __init__(self, processes: int, timeout: float) -> None:
         self.slots = self.in_flight = processes

@@ -22,7 +22,7 @@ _FORMS = {
     "text": routines.TEXT,
 }
 _OWN_COLUMNS = routines.TAIL_END + 1
-_BYTES_PER_STEP = 4
+_BYTES_PER_STEP = 2
 
 
 def read_rows(table: Table, excerpts: Sequence[Excerpt]) -> tuple[Rows, Ints]:
