@@ -14,7 +14,7 @@ from auditor.core.wording import log
 from auditor.errors import AuditorError
 from auditor.report import views
 from auditor.report.terminal.failures import failure_text
-from auditor.scanning.tuning import tune_process
+from auditor.scanning.tuning import tune_process, untuned_environment
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from auditor.triage.store import Store
 
 # The commands use these too. They are not part of the documented interface.
-__all__ = ["AuditorError", "failure_text", "log", "tune_process", "views"]
+__all__ = ["AuditorError", "failure_text", "log", "tune_process", "untuned_environment", "views"]
 
 Location = str | os.PathLike[str]
 

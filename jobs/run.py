@@ -1,4 +1,3 @@
-import os
 import sys
 from typing import Annotated
 
@@ -6,9 +5,6 @@ import typer
 
 from auditor import api
 from auditor.jobs.options import AsJson, Config, FailOn, Ignore, Labels, Select, SourceRoot, Top, show
-
-# Taken before this process tunes its own libraries, which must not slow the command's.
-_ENVIRONMENT = dict(os.environ)
 
 
 def run(
@@ -36,7 +32,7 @@ def run(
     ran = api.run(
         command,
         out,
-        env=_ENVIRONMENT,
+        env=api.untuned_environment(),
         stdout=sys.stderr.fileno() if as_json else None,
         config=config,
         progress=True,

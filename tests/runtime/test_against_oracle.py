@@ -90,6 +90,27 @@ def test_races_overruns_and_unwritten_reads(routine_mode, tmp_path, seed):
     assert (results.violations.group_by("rule", "severity").len()["len"] >= 5).sum() == 7
 
 
+def random_tile(dice):
+    """Of a grid whose last tiles are cut short. Now and then one lies off the grid, or is too long for it."""
+    offset = [dice.randrange(2) * 4 + (dice.random() < 0.02) for _ in range(2)]
+    shape = [min(4 + (dice.random() < 0.02), 6 - start) for start in offset]
+    return dice.choice([read, write])(BUFFERS[0], tuple(offset), tuple(shape))
+
+
+def test_races_among_tiles_on_a_grid(routine_mode, tmp_path):
+    dice, expected = random.Random(5), {}
+    for name in map(str, range(300)):
+        dump = random_graph(dice, lambda: [random_tile(dice) for _ in range(dice.randint(1, 2))])
+        expected[name] = oracle.Dump(dump.save(tmp_path / name)).races()
+    found = auditor.check(tmp_path, select="write-write-race,read-write-race").violations
+    for name, races in expected.items():
+        own = found.filter(name=name)["rule", "severity", "seq", "tasks"].rows()
+        reported = {(*row[:2], *((row[2], task) for task in row[3])) for row in own}
+        assert reported <= races, name
+        assert {(one[0], one[2][0]) for one in reported} == {(one[0], one[2][0]) for one in races}, name
+    assert 50 < sum(map(bool, expected.values())) < 250
+
+
 def unwritten_readers(dump, touches):
     reach = oracle.descendants(dump.successors)
     internal = [touch for touch in touches if touch.buffer[0] >= WORKSPACE]
@@ -104,8 +125,14 @@ def unwritten_readers(dump, touches):
             yield reader.task
 
 
-def test_partly_written_arguments(tmp_path):
-    """Tilings, some with a tile moved, so that the volume still adds up."""
+@pytest.mark.parametrize("is_long", [False, True])
+def test_partly_written_arguments(tmp_path, monkeypatch, is_long):
+    """Tilings, some with a tile moved, so that the volume still adds up. A long launch joins each piece's tiles."""
+    if is_long:
+        monkeypatch.setattr("auditor.scanning.audit.is_large", lambda _: True)
+        monkeypatch.setattr("auditor.scanning.audit.BATCH_BYTES", 0)
+        monkeypatch.setattr("auditor.kinds.runtime.load.pieces.PIECE_BYTES", 1)
+        monkeypatch.setattr("auditor.kinds.runtime.rules.partly_written_argument._MOST_BOXES", 1)
     dice, expected = random.Random(3), set()
     for name in map(str, range(150)):
         dump, left = Builder(), oracle.nibbles(BUFFERS[0].base, (0, 0), (6, 6), (6, 6), 8)
@@ -115,6 +142,8 @@ def test_partly_written_arguments(tmp_path):
             offset[dice.randrange(2)] += dice.choice([0] * 12 + [-1, 1])
             for _ in range(dice.choice([1] * 20 + [2])):
                 dump.task(read(IN), write(BUFFERS[0], tuple(offset), shape))
+            if columns[1] == 6 and rows[1] < 6:
+                dump.next_sequence()
             left -= oracle.nibbles(BUFFERS[0].base, offset, shape, (6, 6), 8)
         dump.save(tmp_path / name)
         expected.update([name] if left else [])

@@ -116,9 +116,13 @@ def random_excerpt(dice, table, dump_index):
     separator = dice.choice(",,,,\t")
     header, _, line = find_header(table, (separator.join([*titles, *filter(None, [table.tail])]) + "\n").encode())
     lines = []
-    for _ in range(dice.randrange(4)):
+    above = {}
+    for _ in range(dice.randrange(5)):
         columns = [*map(table.columns.get, titles), *[TAIL] * dice.randrange(4 if table.tail else 1)]
-        lines.append(separator.join(random_field(dice, column) for column in columns))
+        # As in a real dump, many fields repeat the one above, which the parser makes use of.
+        fields = [dice.choice([above.get(at), None]) or random_field(dice, one) for at, one in enumerate(columns)]
+        above = dict(enumerate(fields))
+        lines.append(separator.join(fields))
     body = bytearray(dice.choice(["\n", "\n", "\r\n", "\n\n"]).join(lines).encode())
     for _ in range(dice.choice([0, 0, 1, 1, 2])):
         at = dice.randint(0, len(body))
@@ -139,6 +143,17 @@ def test_it_reads_and_refuses_what_a_plain_reader_does(table, routine_mode):
         else:
             assert as_values(read_rows(table, excerpts)[0]) == [row for rows, _ in expected for row in rows], excerpts
     assert 100 < refused < 400
+
+
+@pytest.mark.parametrize("digits", range(1, 20))
+def test_a_field_that_nearly_repeats_the_one_above(routine_mode, digits):
+    header, _, _ = find_header(MEMORY, (",".join(MEMORY.columns) + "\n").encode())
+    same = "1" * digits
+    others = [same + "1", same[1:] or "2", *(f"{same[:at]}2{same[at + 1 :]}" for at in range(digits))]
+    bases = [base for other in others for base in (same, same, other)]
+    body = "".join(f"0,0,0,0,0,R,{base},0,[0],[0],[0],LOCAL,1,1\n" for base in bases).encode()
+    rows, _ = read_rows(MEMORY, [Excerpt(0, header, body, 2)])
+    assert rows["base"].view(np.uint64).tolist() == list(map(int, bases))
 
 
 def test_equal_lists_have_one_code_also_across_chunks(routine_mode):

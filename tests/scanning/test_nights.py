@@ -147,7 +147,7 @@ def test_ranges_merge_any_chunks_in_order_and_stay_small(tmp_path, monkeypatch, 
     assert max(map(len, merged)) <= 100 + 5 * len(chunks)
 
 
-@pytest.mark.parametrize(("count", "tickets", "shared"), [(2, 2, 2), (10_000, 105, 0)])
+@pytest.mark.parametrize(("count", "tickets", "shared"), [(2, 2, 2), (10_000, 34, 0)])
 def test_shards_grow_with_the_corpus_and_large_dumps_are_shared_only_in_a_small_one(count, tickets, shared):
     trace = Trace("runtime", "", {"dyn_topo.txt": HeldFile(50_000_000, 0, b"")})
     cut = shards.cut_shards([(trace, None, 0)] * count, EVERYTHING, known_cost=0, workers=2)

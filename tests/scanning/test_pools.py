@@ -85,6 +85,18 @@ def test_processes_follow_workers_and_change_no_row(tiny, tmp_path, monkeypatch,
     assert set(psutil.Process().children()) <= set(before)
 
 
+@pytest.mark.parametrize(("seconds", "started"), [(1, [3]), (0.1, [])])
+def test_large_dumps_are_shared_among_processes_once_that_pays(tiny, monkeypatch, seconds, started):
+    expected, counts = comparable(auditor.check(tiny), "trace"), []
+    monkeypatch.setattr(shards, "LARGE_TRACE_BYTES", 0)
+    monkeypatch.setattr(shards, "_seconds_for", lambda item, size: seconds)
+    monkeypatch.setattr(
+        processes, "ProcessPool", lambda count, limit: counts.append(count) or ProcessPool(count, limit)
+    )
+    assert comparable(auditor.check(tiny, workers=3), "trace") == expected
+    assert counts == started
+
+
 def test_a_job_that_outgrows_its_start_moves_to_a_cluster(tiny, tmp_path, monkeypatch, capsys):
     expected = comparable(auditor.check(tiny), "trace")
     monkeypatch.setattr(pools, "CHILD_SECONDS", 1e-9)

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from auditor.algorithms import jit
+from auditor.algorithms.jit import expect
 from auditor.core.findings import Fault, Outcome
 from auditor.core.kind import Trace
 from auditor.core.rule import Gap
@@ -35,7 +35,7 @@ class Examined(msgspec.Struct):
 
 
 def audit_whole(traces: Sequence[Trace], rules: Sequence[RuntimeRule]) -> list[Outcome]:
-    jit.expect(sum(trace.size for trace in traces))  # a byte takes about one step, over all routines
+    expect(sum(trace.size for trace in traces))  # a byte takes about one step, over all routines
     return _conclude([_examine([Piece(Dump(trace)) for trace in traces], rules)], rules)
 
 

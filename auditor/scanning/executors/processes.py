@@ -1,4 +1,4 @@
-"""The pool for local jobs that are too large for threads: this process, and children that join in as soon as they have started."""
+"""The pool for larger local jobs: this process, and children that join in as soon as they have started."""
 
 import contextlib
 import queue

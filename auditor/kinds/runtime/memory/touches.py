@@ -104,11 +104,11 @@ def real_operands(batch: Batch) -> Operands:
     is_access = (use != Use.NONE) & (listed["base"] != listed["end"]) & (vectors.lengths[extent] > 0)
     is_as_logged = is_at_face_value(use) & (vectors.measures.least > 0)[extent]
     listed = Operands(listed.rows.drop("is_shared", "concrete"), vectors).with_columns(nibbles=0, group=-1, tile=-1)
-    if (is_access & ~is_as_logged).any():
+    if has_others := (is_access & ~is_as_logged).any():
         listed = listed.with_columns(row=np.arange(len(listed)))
     operands = listed.where(is_access & is_as_logged & ~listed["has_zero"])
     operands = Operands(operands.rows.drop("operand", "has_zero", "instance"), vectors)
-    if "row" in listed.rows.names:
+    if has_others:
         operands = Operands.concat([operands, *_not_as_logged(batch, listed, is_access & ~is_as_logged)])
         operands = Operands(
             operands.rows.drop("row").take(np.argsort(operands["row"], kind="stable")), operands.vectors
