@@ -115,6 +115,18 @@ def test_a_hub_stores_no_result(tmp_path):
     assert auditor.check(dump.save(tmp_path)).violations["rule"].to_list() == ["lost-result"]
 
 
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_view_that_came_through_a_hub_may_be_the_result(tmp_path, monkeypatch, is_large):
+    monkeypatch.setattr("auditor.scanning.audit.is_large", lambda _: is_large)
+    monkeypatch.setattr("auditor.kinds.runtime.load.pieces.PIECE_BYTES", 1)
+    dump = Builder()
+    dump.task(read(TEMP), after=[dump.task(read(TEMP), core=HUB)], joins=True)
+    dump.next_sequence()
+    dump.task(write(TEMP))
+    results = auditor.check(dump.save(tmp_path), select="lost-result")
+    assert results.traces["verdict", "sequences"].rows() == [("clean", 2)]
+
+
 def test_an_unknown_first_axis_is_as_long_as_its_buffer(tmp_path):
     dump = Builder()
     dump.task(write(OUT, (60, 0), (8, 64)))

@@ -31,11 +31,16 @@ from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
 
 
 class _Seen(NamedTuple):
-    """The launches that are in the clear; and of the others, the roots that ran and the last write."""
+    """The launches that are in the clear; and of the others, the roots that ran and the last write.
+
+    A buffer that is `written` as a temporary in one piece can show in another that it `may_be_argument`.
+    """
 
     cleared: set[int]
     ran: set[tuple[int, int]]
     last_writes: Operands | None
+    written: set[tuple[int, int]]
+    may_be_argument: set[tuple[int, int]]
 
 
 def collect(batch: Batch) -> _Seen:
@@ -44,12 +49,16 @@ def collect(batch: Batch) -> _Seen:
     cleared = set(launch[marks(len(launch), listed["sequence"][may_be_result])].tolist()) | repeating_launches(batch)
     is_open = np.array([number not in cleared for number in launch.tolist()], np.bool_)
     if not is_open.any():
-        return _Seen(cleared, set(), None)
+        return _Seen(cleared, set(), None, set(), set())
     tasks = batch.tasks.where(is_open[batch.tasks["sequence"]]).distinct("sequence", "root")
     ran = set(tasks.with_columns(run=launch[tasks["sequence"]]).tuples("run", "root"))
     real = real_operands(batch)
     last = _last(real.with_columns(run=launches_of(batch, real)).where(is_open[real["sequence"]] & real["write"]))
-    return _Seen(cleared, ran, with_tasks(batch, last).compact() if len(last) else None)
+    passed = listed.where(is_open[listed["sequence"]] & ~listed["is_scratch"])
+    passed = passed.with_columns(run=launches_of(batch, passed))
+    buffers = (passed.rows.where(own).distinct("run", "base") for own in (passed["write"], ~passed["is_internal"]))
+    witnesses = with_tasks(batch, last).compact() if len(last) else None
+    return _Seen(cleared, ran, witnesses, *(set(own.tuples("run", "base")) for own in buffers))
 
 
 def _last(writes: Operands) -> Operands:
@@ -60,7 +69,9 @@ def _last(writes: Operands) -> Operands:
 def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
     if not (witnesses := [seen.last_writes for seen in collected if seen.last_writes]):
         return
-    last = without_launches(_last(Operands.concat(witnesses)), (seen.cleared for seen in collected))
+    may_be_argument = set[tuple[int, int]]().union(*(seen.may_be_argument for seen in collected))
+    cleared = (seen.cleared | {run for run, _ in seen.written & may_be_argument} for seen in collected)
+    last = without_launches(_last(Operands.concat(witnesses)), cleared)
     ran = set[tuple[int, int]]().union(*(seen.ran for seen in collected))
     site_of, sites = sites_of(last, dumps)
     for row, site in zip(last.rows.records(), site_of, strict=True):
