@@ -4,7 +4,8 @@ import math
 import os
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import polars as pl
 
@@ -24,6 +25,8 @@ CHILD_SECONDS = 0.5
 # Threads share larger dumps well enough, up to the work that pays for so many children.
 _CHILDREN_OVER_THREADS = 4
 _MOST_PROCESSES = 8
+_PROCESS_BYTES = 600 << 20
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 # A job that began here on a guess moves to a cluster once it is known to cost this much.
 _OUTGROWN_SECONDS = 18.0
 
@@ -99,7 +102,9 @@ def _process_count(driver: Driver, settings: Settings) -> int:
         worthwhile = int(tally.overhead / max(tally.listed, 0.02) / CHILD_SECONDS)
     elif (worthwhile := int(tally.cost / max(tally.listed, 0.2) / CHILD_SECONDS)) < _CHILDREN_OVER_THREADS:
         return 1
-    return max(1, min(worthwhile, settings.workers or min(_cores(), _MOST_PROCESSES)))
+    if worthwhile < 2:
+        return 1
+    return max(1, min(worthwhile, settings.workers or min(_cores(), _MOST_PROCESSES, _memory() // _PROCESS_BYTES)))
 
 
 def _pool_here(driver: Driver, settings: Settings) -> Pool:
@@ -122,3 +127,12 @@ def _cluster(settings: Settings, address: str | None, tally: Tally) -> Pool:
 
 def _cores() -> int:
     return pl.thread_pool_size()  # which heeds affinity and container quotas
+
+
+def _memory() -> int:
+    """dask knows it too, but takes longer to import than a child to start."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # there is none, or it says "max"
+            limits.append(int(Path(path).read_text()))
+    return min(limits)

@@ -97,6 +97,17 @@ def test_large_dumps_are_shared_among_processes_once_that_pays(tiny, monkeypatch
     assert counts == started
 
 
+@pytest.mark.parametrize(("limit", "started"), [("max", [4]), (1300 << 20, [2]), (500 << 20, [])])
+def test_a_container_gets_the_processes_that_fit_its_memory(tiny, tmp_path, monkeypatch, limit, started):
+    (file := tmp_path / "memory.max").write_text(f"{limit}\n")
+    counts = []
+    for name, value in {"CHILD_SECONDS": 1e-9, "_cores": lambda: 4, "_CONTAINER_LIMITS": [file]}.items():
+        monkeypatch.setattr(pools, name, value)
+    monkeypatch.setattr(processes, "ProcessPool", lambda count, limit: counts.append(count) or ProcessPool(1, limit))
+    auditor.check(tiny)
+    assert counts == started
+
+
 def test_a_job_that_outgrows_its_start_moves_to_a_cluster(tiny, tmp_path, monkeypatch, capsys):
     expected = comparable(auditor.check(tiny), "trace")
     monkeypatch.setattr(pools, "CHILD_SECONDS", 1e-9)
