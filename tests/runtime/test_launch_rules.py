@@ -1,6 +1,7 @@
 """The rules that judge a whole launch, which must not depend on how a dump is cut into pieces."""
 
 import json
+import random
 from dataclasses import replace
 
 import pytest
@@ -11,14 +12,26 @@ from tests.runtime.helpers import replace_in
 
 TOP, BOTTOM = ((0, 0), (32, 64)), ((32, 0), (32, 64))
 SHARED = replace(TEMP, base=1 << 58, slot=5)
+# An argument of a kernel whose control flow reads tensors, and an internal tensor that is a view of it.
+HOSTED = replace(OUT, base=TEMP.base + (1 << 24))
+VIEW = replace(HOSTED, slot=6, role="INTERNAL", name="view")
 
 
 @pytest.fixture(params=["whole", "in pieces"])
-def rules_of(request, tmp_path, monkeypatch):
-    """The findings on a launch with one task in each sequence. A number among the tasks is the next `seqNo`."""
+def any_cut(request, monkeypatch):
     if request.param == "in pieces":
-        monkeypatch.setattr("auditor.scanning.audit.is_large", lambda _: True)
-        monkeypatch.setattr("auditor.kinds.runtime.load.pieces.PIECE_BYTES", 1)
+        cut_into_sequences(monkeypatch)
+
+
+def cut_into_sequences(monkeypatch):
+    monkeypatch.setattr("auditor.scanning.audit.is_large", lambda _: True)
+    monkeypatch.setattr("auditor.scanning.audit.BATCH_BYTES", 0)
+    monkeypatch.setattr("auditor.kinds.runtime.load.pieces.PIECE_BYTES", 1)
+
+
+@pytest.fixture
+def rules_of(any_cut, tmp_path):
+    """The findings on a launch with one task in each sequence. A number among the tasks is the next `seqNo`."""
 
     def audit(rule, *steps):
         dump = Builder()
@@ -115,18 +128,6 @@ def test_a_hub_stores_no_result(tmp_path):
     assert auditor.check(dump.save(tmp_path)).violations["rule"].to_list() == ["lost-result"]
 
 
-@pytest.mark.parametrize("is_large", [False, True])
-def test_a_view_that_came_through_a_hub_may_be_the_result(tmp_path, monkeypatch, is_large):
-    monkeypatch.setattr("auditor.scanning.audit.is_large", lambda _: is_large)
-    monkeypatch.setattr("auditor.kinds.runtime.load.pieces.PIECE_BYTES", 1)
-    dump = Builder()
-    dump.task(read(TEMP), after=[dump.task(read(TEMP), core=HUB)], joins=True)
-    dump.next_sequence()
-    dump.task(write(TEMP))
-    results = auditor.check(dump.save(tmp_path), select="lost-result")
-    assert results.traces["verdict", "sequences"].rows() == [("clean", 2)]
-
-
 def test_an_unknown_first_axis_is_as_long_as_its_buffer(tmp_path):
     dump = Builder()
     dump.task(write(OUT, (60, 0), (8, 64)))
@@ -142,3 +143,55 @@ def test_an_unknown_first_axis_is_as_long_as_its_buffer(tmp_path):
 )
 def test_any_box_leaves_an_empty_argument(rules_of, access, shape, expected):
     assert rules_of("out-of-bounds", [access(replace(OUT, base=0, shape=(0, 64)), shape=shape)]) == expected
+
+
+def launch_of(*steps):
+    """One sequence for each step. A step that starts with `HUB` has a hub, and then a task that reads its tensor."""
+    dump = Builder()
+    for step in steps:
+        if step[0] == HUB:
+            dump.task(read(step[1].buffer), after=[dump.task(*step[1:], core=HUB)], joins=True)
+        else:
+            dump.task(*step)
+        dump.next_sequence()
+    return dump
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([[HUB, read(TEMP)], [write(TEMP)]], []),
+        ([[write(TEMP)], [HUB, read(TEMP)]], ["lost-result"]),
+        ([[write(TEMP, *TOP)], [HUB, read(TEMP)], [write(HOSTED)]], ["unwritten-read"]),
+        ([[read(HOSTED)], [read(VIEW), write(VIEW)]], []),
+        ([[read(HOSTED)], [write(VIEW)]], []),
+        ([[write(HOSTED, *TOP)], [write(VIEW, *BOTTOM)]], []),
+    ],
+)
+def test_slots_are_judged_over_the_whole_launch(any_cut, tmp_path, steps, expected):
+    results = auditor.check(launch_of(*steps).save(tmp_path))
+    assert results.violations["rule"].to_list() == expected
+    assert results.traces["reason"].to_list() == [None]
+
+
+def test_a_cut_changes_no_finding_where_only_slots_tell_the_arguments(tmp_path, monkeypatch):
+    dice = random.Random(0)
+    for name in map(str, range(80)):
+        dump = Builder()
+        for _ in range(dice.randint(2, 4)):
+            last = []
+            for _ in range(dice.randint(1, 2)):
+                buffer, box = dice.choice([TEMP, TEMP, TEMP, VIEW, HOSTED]), dice.choice([TOP, BOTTOM])
+                access = dice.choice([read, write])(buffer, *box)
+                last = [dump.task(access, after=last, core=dice.choice([0, 0, HUB]))]
+            dump.next_sequence()
+        dump.save(tmp_path / name)
+
+    def findings():
+        found = auditor.check(tmp_path, select="lost-result,unwritten-read,dead-write").violations
+        return sorted(found["rule", "name", "severity", "seq"].rows())
+
+    whole = findings()
+    cut_into_sequences(monkeypatch)
+    assert findings() == whole
+    assert len({row[0] for row in whole}) == 3

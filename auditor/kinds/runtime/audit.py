@@ -72,6 +72,7 @@ def _conclude(partials: Sequence[Examined], rules: Sequence[RuntimeRule]) -> lis
     for partial in partials[1:]:
         for dump, other in zip(dumps, partial.dumps, strict=True):
             dump.damage |= other.damage
+            dump.signs += other.signs
             dump.passing_failure = dump.passing_failure or other.passing_failure
     runners = [_runner(dump, list(enabled.values())) for dump in dumps]
     for partial in partials:

@@ -12,7 +12,8 @@ from auditor.kinds.runtime.formats.tables import SHARED_MEMORY
 from auditor.kinds.runtime.memory.bounds import with_true_boxes
 from auditor.kinds.runtime.memory.operands import ALIGNMENT, VECTORS, Operands
 from auditor.kinds.runtime.memory.reshapes import solved
-from auditor.kinds.runtime.memory.tensors import has_workspace_at_zero, possible_slots, with_scope
+from auditor.kinds.runtime.memory.scope import has_workspace_at_zero, with_scope
+from auditor.kinds.runtime.memory.tensors import possible_slots
 from auditor.kinds.runtime.memory.uses import Box, Operand, Use, is_at_face_value, operands_of
 from auditor.kinds.runtime.model.batch import Batch, per_batch
 from auditor.kinds.runtime.model.dump import Dump, Gaps
@@ -79,7 +80,7 @@ def _listed(batch: Batch) -> tuple[Operands, Gaps]:
 def listed_operands(batch: Batch) -> Operands:
     """The rows of all tasks but hubs, which never run, as they were logged.
 
-    Each has its `use`, `is_atomic`, `is_shared`, `has_zero` (in its shape), `is_argument` and `is_internal`.
+    Each has its `use`, `is_atomic`, `is_shared`, `has_zero` (in its shape), and what `with_scope` adds.
     """
     return _listed(batch)[0]
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from auditor.algorithms.columns import Columns
 from auditor.core.kind import Trace
 from auditor.core.rule import Gap
 from auditor.errors import UnavailableError, UnreadableError
@@ -70,6 +71,8 @@ class Dump:
     damage: dict[Damage, None] = field(default_factory=dict)
     # In one piece: what `short_files.py` judges once all pieces are read.
     tallies: dict[Table, dict[str, Any]] = field(default_factory=dict)
+    # What the slots in each piece say of its buffers. See `scope.py`.
+    signs: list[Columns] = field(default_factory=list)
     # Why the program could not be had just now.
     passing_failure: UnavailableError | None = None
     # Holds the program once it is read, for all the pieces of this dump in this process.

@@ -22,13 +22,12 @@ from auditor.core.tasks import Task
 from auditor.kinds.runtime.evidence.witness import Row, Site, tensor_of
 from auditor.kinds.runtime.memory.launches import launches_of, repeating_launches, without_launches
 from auditor.kinds.runtime.memory.operands import Operands
+from auditor.kinds.runtime.memory.scope import BUFFER, in_launch_scope
 from auditor.kinds.runtime.memory.touches import listed_operands, real_operands, with_tasks
 from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site, without_program
-
-_BUFFER = "run", "base"
 
 
 class _Seen(NamedTuple):
@@ -55,8 +54,8 @@ def collect(batch: Batch) -> _Seen | None:
 
 
 def _last(reads: Columns) -> Columns:
-    buffers = reads.groups(*_BUFFER)
-    return reads.select(*_BUFFER).take(buffers.firsts).with_columns(read=buffers.greatest(reads["read"])).gathered()
+    buffers = reads.groups(*BUFFER)
+    return reads.select(*BUFFER).take(buffers.firsts).with_columns(read=buffers.greatest(reads["read"])).gathered()
 
 
 def _roots_with_unread_slots(dump: Dump) -> list[int]:
@@ -65,7 +64,7 @@ def _roots_with_unread_slots(dump: Dump) -> list[int]:
 
 
 def _unread(writes: Operands, last_reads: Columns) -> Operands:
-    read = np.append(last_reads["read"], -1)[writes.rows.find_in(last_reads, *_BUFFER)]
+    read = np.append(last_reads["read"], -1)[writes.rows.find_in(last_reads, *BUFFER)]
     return writes.where(read < writes["written"])
 
 
@@ -73,6 +72,7 @@ def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
     if not (candidates := [seen.writes for seen in collected if seen.writes]):
         return ()
     writes = without_launches(Operands.concat(candidates), (seen.repeating for seen in collected))
+    writes = writes.where(in_launch_scope(writes, dumps)["is_internal"])
     writes = _unread(writes, _last(Columns.concat([seen.last_reads for seen in collected])))
 
     def argue(row: Row, site: Site, access: Task) -> Evidence | None:

@@ -23,6 +23,7 @@ from auditor.core.wording import count
 from auditor.kinds.runtime.evidence.witness import access_evidence, sites_of
 from auditor.kinds.runtime.memory.launches import launch_numbers, launches_of, repeating_launches, without_launches
 from auditor.kinds.runtime.memory.operands import Operands
+from auditor.kinds.runtime.memory.scope import BUFFER, in_launch_scope
 from auditor.kinds.runtime.memory.touches import listed_operands, real_operands, scope_gaps, with_tasks
 from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.batch import Batch
@@ -33,32 +34,30 @@ from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
 class _Seen(NamedTuple):
     """The launches that are in the clear; and of the others, the roots that ran and the last write.
 
-    A buffer that is `written` as a temporary in one piece can show in another that it `may_be_argument`.
+    Only all pieces together can tell whether the `open_buffers` that are written are internal.
     """
 
     cleared: set[int]
     ran: set[tuple[int, int]]
-    last_writes: Operands | None
-    written: set[tuple[int, int]]
-    may_be_argument: set[tuple[int, int]]
+    last_writes: Operands | None = None
+    open_buffers: Operands | None = None
 
 
 def collect(batch: Batch) -> _Seen:
     listed, launch = listed_operands(batch), launch_numbers(batch)
-    may_be_result = (listed["write"] & ~listed["is_internal"]) | listed["is_shared"]
-    cleared = set(launch[marks(len(launch), listed["sequence"][may_be_result])].tolist()) | repeating_launches(batch)
+    is_result = (listed["write"] & listed["is_argument"]) | listed["is_shared"]
+    cleared = set(launch[marks(len(launch), listed["sequence"][is_result])].tolist()) | repeating_launches(batch)
     is_open = np.array([number not in cleared for number in launch.tolist()], np.bool_)
     if not is_open.any():
-        return _Seen(cleared, set(), None, set(), set())
+        return _Seen(cleared, set())
     tasks = batch.tasks.where(is_open[batch.tasks["sequence"]]).distinct("sequence", "root")
     ran = set(tasks.with_columns(run=launch[tasks["sequence"]]).tuples("run", "root"))
     real = real_operands(batch)
     last = _last(real.with_columns(run=launches_of(batch, real)).where(is_open[real["sequence"]] & real["write"]))
-    passed = listed.where(is_open[listed["sequence"]] & ~listed["is_scratch"])
-    passed = passed.with_columns(run=launches_of(batch, passed))
-    buffers = (passed.rows.where(own).distinct("run", "base") for own in (passed["write"], ~passed["is_internal"]))
-    witnesses = with_tasks(batch, last).compact() if len(last) else None
-    return _Seen(cleared, ran, witnesses, *(set(own.tuples("run", "base")) for own in buffers))
+    writes = listed.where(is_open[listed["sequence"]] & listed["write"] & listed["is_by_slots"])
+    writes = writes.with_columns(run=launches_of(batch, writes))
+    buffers = writes.take(writes.rows.groups(*BUFFER).firsts).compact()
+    return _Seen(cleared, ran, with_tasks(batch, last).compact() if len(last) else None, buffers)
 
 
 def _last(writes: Operands) -> Operands:
@@ -69,8 +68,10 @@ def _last(writes: Operands) -> Operands:
 def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
     if not (witnesses := [seen.last_writes for seen in collected if seen.last_writes]):
         return
-    may_be_argument = set[tuple[int, int]]().union(*(seen.may_be_argument for seen in collected))
-    cleared = (seen.cleared | {run for run, _ in seen.written & may_be_argument} for seen in collected)
+    cleared = [seen.cleared for seen in collected]
+    if buffers := [seen.open_buffers for seen in collected if seen.open_buffers]:
+        written = in_launch_scope(Operands.concat(buffers), dumps)
+        cleared.append(set(written["run"][~written["is_internal"]].tolist()))
     last = without_launches(_last(Operands.concat(witnesses)), cleared)
     ran = set[tuple[int, int]]().union(*(seen.ran for seen in collected))
     site_of, sites = sites_of(last, dumps)

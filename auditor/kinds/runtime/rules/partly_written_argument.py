@@ -24,13 +24,13 @@ from auditor.kinds.runtime.evidence.witness import Row, Site, tensor_of
 from auditor.kinds.runtime.memory.coverage import joined, leave_holes
 from auditor.kinds.runtime.memory.launches import launches_of, repeating_launches, without_launches
 from auditor.kinds.runtime.memory.operands import VECTORS, Operands
+from auditor.kinds.runtime.memory.scope import BUFFER
 from auditor.kinds.runtime.memory.touches import listed_operands, real_operands, with_tasks
 from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site, without_program
 
-_BUFFER = "run", "base"
 _BOX = "run", "base", "end", *VECTORS, "nibbles", "overruns"
 # A finding names a hole only among so many writes.
 _MOST_BOXES = 10_000
@@ -50,21 +50,22 @@ class _Seen(NamedTuple):
 
 def collect(batch: Batch) -> _Seen:
     listed, real, repeating = listed_operands(batch), real_operands(batch), repeating_launches(batch)
-    reads = listed.where(listed["is_argument"] & ~listed["write"])
+    # What seems no argument here can be a view of one that another piece writes in part.
+    others = listed.where(np.where(listed["is_argument"], ~listed["write"], listed["is_by_slots"]))
     writes = real.where(real["write"] & real["is_argument"])
-    reads, writes = (side.with_columns(run=launches_of(batch, side)) for side in (reads, writes))
+    others, writes = (side.with_columns(run=launches_of(batch, side)) for side in (others, writes))
     is_exact = (writes["use"] == Use.PLAIN) & ~writes["is_atomic"] & (writes["nibbles"] >= 0)
-    exempt = [side.rows.select(*_BUFFER).distinct() for side in (reads, writes.where(~is_exact))]
+    exempt = [side.rows.select(*BUFFER).distinct() for side in (others, writes.where(~is_exact))]
 
     writes = _without(writes, exempt)
-    buffers = writes.rows.groups(*_BUFFER)
+    buffers = writes.rows.groups(*BUFFER)
     boxes, firsts = writes.select(*_BOX).with_columns(count=1), writes.take(buffers.firsts)
     is_crowded = (buffers.sizes() > _MOST_BOXES)[buffers.number]
     if is_crowded.any():  # so that a long launch leaves a few boxes for each piece
         many = boxes.where(is_crowded)
-        boxes = Operands.concat([boxes.where(~is_crowded).compact(), joined(many, many.rows.groups(*_BUFFER))])
+        boxes = Operands.concat([boxes.where(~is_crowded).compact(), joined(many, many.rows.groups(*BUFFER))])
     boxes = _with_holes(boxes)
-    is_open = firsts.rows.find_in(boxes.rows, *_BUFFER) >= 0
+    is_open = firsts.rows.find_in(boxes.rows, *BUFFER) >= 0
     # What is whole in one piece is whole in the launch.
     settled = Columns.concat([*exempt, firsts.rows.where(~is_open)])
     if not is_open.any():
@@ -73,13 +74,13 @@ def collect(batch: Batch) -> _Seen:
 
 
 def _without(writes: Operands, exempt: Sequence[Columns]) -> Operands:
-    return writes.where(writes.rows.find_in(Columns.concat(exempt), *_BUFFER) < 0)
+    return writes.where(writes.rows.find_in(Columns.concat(exempt), *BUFFER) < 0)
 
 
 def _with_holes(boxes: Operands) -> Operands:
     if not len(boxes):
         return boxes
-    buffers = boxes.rows.groups(*_BUFFER)
+    buffers = boxes.rows.groups(*BUFFER)
     return boxes.where(leave_holes(boxes, buffers)[buffers.number])
 
 
@@ -92,7 +93,7 @@ def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
         boxes = _with_holes(_without(boxes, [seen.exempt for seen in collected]))
     holes = _holes(boxes)
     witnesses = Operands.concat([seen.witnesses for seen in collected if seen.witnesses])
-    witnesses = witnesses.take(witnesses.rows.groups(*_BUFFER).firsts)
+    witnesses = witnesses.take(witnesses.rows.groups(*BUFFER).firsts)
 
     def argue(row: Row, site: Site, access: Task) -> Evidence:
         hole = holes.get((row["run"], row["base"]))
@@ -103,12 +104,12 @@ def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
             figure=Tasks(tasks=[access]),
         )
 
-    return faults_by_site(witnesses.where(witnesses.rows.find_in(boxes.rows, *_BUFFER) >= 0), dumps, argue)
+    return faults_by_site(witnesses.where(witnesses.rows.find_in(boxes.rows, *BUFFER) >= 0), dumps, argue)
 
 
 def _holes(writes: Operands) -> dict[tuple[int, int], Box | None]:
     """A hole of each buffer whose writes all have one layout and stay inside it."""
-    buffers, vectors = writes.rows.groups(*_BUFFER), writes.vectors
+    buffers, vectors = writes.rows.groups(*BUFFER), writes.vectors
     is_simple = (buffers.count_distinct(writes["extent"]) == 1) & ~buffers.having(writes["overruns"])
     writes = writes.where((is_simple & (np.bincount(buffers.number, writes["count"]) <= _MOST_BOXES))[buffers.number])
 
@@ -116,7 +117,7 @@ def _holes(writes: Operands) -> dict[tuple[int, int], Box | None]:
         return tuple(low), tuple(map(sum, zip(low, shape, strict=True)))
 
     parts: dict[tuple[int, int, int], list[Box]] = {}
-    for run, base, offset, shape, extent in writes.rows.tuples(*_BUFFER, *VECTORS):
+    for run, base, offset, shape, extent in writes.rows.tuples(*BUFFER, *VECTORS):
         parts.setdefault((run, base, extent), []).append(box(vectors[offset], vectors[shape]))
     wholes = [box([0] * len(vectors[extent]), vectors[extent]) for _, _, extent in parts]
     return {key[:2]: hole for key, hole in zip(parts, first_holes(wholes, list(parts.values())), strict=True)}

@@ -19,7 +19,6 @@ import numpy as np
 from auditor.algorithms.arrays import Bools, Ints, marks
 from auditor.algorithms.columns import Columns
 from auditor.algorithms.geometry import place
-from auditor.algorithms.groups import grouped
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.tasks import Task
@@ -29,6 +28,7 @@ from auditor.kinds.runtime.memory.coverage import NEVER, uncovered
 from auditor.kinds.runtime.memory.launches import launches_of
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.races import Order
+from auditor.kinds.runtime.memory.scope import in_launch_scope
 from auditor.kinds.runtime.memory.touches import live_operands, program_gaps, scope_gaps, with_tasks
 from auditor.kinds.runtime.memory.uses import DOUBTS, Use, is_at_face_value
 from auditor.kinds.runtime.model.batch import Batch
@@ -66,7 +66,8 @@ def collect(batch: Batch) -> Operands | None:
         is_useful &= marks(len(batch.dumps), operands["dump_index"][is_open])[operands["dump_index"]]
     if not len(kept := operands.where(is_open | is_useful)):
         return None
-    boxes = grouped(launches_of(batch, kept), *kept.rows.arrays("is_open", *_BOX))
+    kept = kept.with_columns(run=launches_of(batch, kept))
+    boxes = kept.rows.groups("run", "is_open", *_BOX)
     is_first = kept["time"] == boxes.least(kept["time"])[boxes.number]
     return with_tasks(batch, kept.where(kept["is_open"] | is_first)).compact()
 
@@ -93,7 +94,8 @@ def _still_open(operands: Operands) -> Bools:
 def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Faults:
     if not any(operands["is_open"].any() for operands in collected):
         return
-    operands = Operands.concat(collected)
+    operands = in_launch_scope(Operands.concat(collected), dumps)
+    operands = operands.with_columns(is_open=operands["is_open"] & operands["is_internal"])
     passed = operands.where(~operands["is_scratch"] & (operands["epoch"] == 0)).in_launch_regions()
     scratch = operands.where(operands["is_scratch"] & operands["is_open"])
     unwritten = Operands(Columns.concat([scratch.rows, passed.where(_still_open(passed)).rows]), operands.vectors)
