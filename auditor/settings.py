@@ -100,7 +100,7 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
-        raise AuditorError(f"{path}: {redact(error)}") from error
+        raise AuditorError(f"{redact(str(path))}: {redact(error)}") from error
 
 
 def _validate(values: dict[str, Any], place: str) -> Settings:

@@ -178,6 +178,13 @@ def test_a_query_that_is_taken_for_a_path_reaches_no_message(chain, query):
         assert "hunter2" not in str(caught.value)
 
 
+@pytest.mark.parametrize("url", ["memory://host/a.toml?token=hunter2", "memory://ann:hunter2@host/a.toml"])
+def test_a_url_given_as_the_settings_file_shows_no_secret(url):
+    with pytest.raises(auditor.AuditorError, match=r"a\.toml") as caught:
+        auditor.check("examples", config=url)
+    assert "hunter2" not in str(caught.value)
+
+
 def test_a_session_in_a_path_reaches_no_store(tmp_path):
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
