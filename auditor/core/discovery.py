@@ -65,7 +65,7 @@ class Finder:
             traces = [trace for trace in traces if _is_named(source, trace, trace.path)]
             for trace in traces:
                 trace.sees_all_around = False
-        items: list[Item] = [*traces]
+        items: list[Item] = list(map(_unless_misplaced, traces))
         self.note_lost_parts(items, listing.failures)
         items += (
             Archive(source.url + path, "" if source.only_file else path, file)
@@ -122,11 +122,11 @@ class Finder:
                 inflate(item.files.values())
             yield from unpack(item, self, within) if isinstance(item, Archive) else [item]
 
-    def recognise(self, tree: Tree, url: str, prefix: str) -> Iterator[Trace | Archive]:
+    def recognise(self, tree: Tree, url: str, prefix: str) -> Iterator[Item]:
         """What an archive holds, and is not excluded."""
         paths = ((join(folder, name), name, file) for folder, files in tree.items() for name, file in files.items())
         archives = [Archive(url + path, prefix + path, file) for path, name, file in paths if self.stands_alone(name)]
-        found: list[Trace | Archive] = [*self._traces(tree, url, prefix), *archives]
+        found: list[Item] = [*map(_unless_misplaced, self._traces(tree, url, prefix)), *archives]
         return (item for item in found if not self.is_excluded(item))
 
     def _is_wanted(self, file_name: str) -> bool:
@@ -140,6 +140,13 @@ class Finder:
                 name = prefix + trace.path if trace.path else _without_separator(prefix)
                 trace.name = name or posixpath.basename(trace.url)
                 yield trace
+
+
+def _unless_misplaced(trace: Trace) -> Trace | Obstacle:
+    if not trace.misplaced:
+        return trace
+    modified = max(file.modified for file in trace.files.values())
+    return Obstacle(trace.url, trace.name, UnreadableError(trace.misplaced), modified)
 
 
 def _tops(tree: Tree) -> set[str]:

@@ -36,6 +36,8 @@ class Trace:
     sees_all_around: bool = True
     # Why it is not whole, where the listing tells: as when an archive breaks off inside its folder.
     cut: str | None = None
+    # Why these files cannot be audited where they lie. They get a row, but no case that must dump again.
+    misplaced: str | None = None
 
     @property
     def size(self) -> int:

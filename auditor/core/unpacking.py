@@ -142,7 +142,7 @@ class Unpacking:
                 if not users[member]:
                     self._contents.release(member)
 
-    def _recognise(self, tree: Tree) -> Iterator[Trace | Archive]:
+    def _recognise(self, tree: Tree) -> Iterator[Item]:
         archive = self._archive
         for item in self._finder.recognise(tree, f"{archive.url}!/", f"{archive.name}!/" if archive.name else ""):
             if isinstance(item, Archive):

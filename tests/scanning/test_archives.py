@@ -233,10 +233,20 @@ def test_tables_in_a_folder_of_another_name_get_a_row(tmp_path, dump, is_packed)
     (corpus / dump / "dyn_topo.txt").unlink()
     whole = copy_of("producer_consumer", corpus / "output_20270102_120000_2_host")
     shutil.copytree(whole / "dep_verify_dump", whole / "backup")
+    (corpus / "notes").mkdir()
+    (corpus / "notes" / "slot_mapping.csv").write_text("token,slot\n")
     source = shutil.make_archive(tmp_path / "a", "tar", corpus) if is_packed else corpus
-    assert verdicts(source) == {f"{dump}/deps": "incomplete", whole.name: "clean"}
+    assert verdicts(source) == {f"{dump}/deps": "unreadable", whole.name: "clean"}
     assert "named dep_verify_dump/" in auditor.check(source).traces["reason"].drop_nulls().item()
     assert f"{dump}/deps" not in verdicts(source, exclude="deps")
+
+
+def test_the_gate_is_green_again_once_tables_astray_are_put_back(tmp_path):
+    dump = copy_of("producer_consumer", tmp_path / "in" / "a")
+    (dump / "dep_verify_dump").rename(dump / "deps")
+    assert auditor.scan(tmp_path / "in", tmp_path / "store", fail_on="open").exit_code == 3
+    (dump / "deps").rename(dump / "dep_verify_dump")
+    assert auditor.scan(tmp_path / "in", tmp_path / "store", fail_on="open").exit_code == 0
 
 
 def test_a_file_named_like_an_output_folder_is_read_if_it_is_an_archive(tmp_path):

@@ -37,12 +37,12 @@ def dumps_in(tree: Tree, kind: str) -> Iterator[Trace]:
             traces.setdefault(parent, Trace(kind, parent, {})).files.update(_debug_files(files))
         elif TOPO.file in files:
             traces.setdefault(folder, Trace(kind, folder, {})).files[TOPO.file] = files[TOPO.file]
-        elif files and not _DEBUG_FILES.isdisjoint(files):
+        elif len(_DEBUG_FILES.intersection(files)) > 1:  # one file of such a name can be anything
             astray[folder] = _debug_files(files)
         if PROGRAM in files:
             programs[folder] = files[PROGRAM]
     for folder in _unaccounted(astray, traces) if astray else ():
-        traces[folder] = Trace(kind, folder, astray[folder], may_lack_files=True, cut=_ASTRAY)
+        traces[folder] = Trace(kind, folder, astray[folder], misplaced=_ASTRAY)
     bare = {folder for folder in programs.keys() - traces.keys() if _is_output(folder)}
     for folder in sorted(bare - _holding_dumps(tree)) if bare else ():
         traces[folder] = Trace(kind, folder, {})
