@@ -28,6 +28,7 @@ def assert_reachability(graph, reach):
     sources, targets = np.indices((graph.size, graph.size)).reshape(2, -1)
     expected = np.array([a == b or b in reach[a] for a, b in zip(sources.tolist(), targets.tolist(), strict=True)])
     assert (graph.reaches(sources, targets) == expected).all()
+    assert (graph.are_ordered(sources, targets) == expected | graph.reaches(targets, sources)).all()
 
     some = np.arange(graph.size)[:SWEEP_WIDTH]
     bits = np.unpackbits(graph.unordered(some, np.arange(graph.size)), axis=1, bitorder="little")[:, : len(some)]

@@ -63,16 +63,23 @@ class Graph:
 
     def reaches(self, sources: Ints, targets: Ints) -> Bools:
         """Whether each source reaches the target beside it. A node reaches itself."""
+        return self._joined(sources, targets, directions=1)
+
+    def are_ordered(self, few: Ints, others: Ints) -> Bools:
+        """Whether a path joins each pair, either way. The cost grows with the distinct nodes among `few`."""
+        return self._joined(few, others, directions=2)
+
+    def _joined(self, sources: Ints, targets: Ints, directions: int) -> Bools:
         start, goal = self.position[sources], self.position[targets]
         result: Bools = start == goal
-        pending = np.flatnonzero(start < goal)
+        pending = np.flatnonzero(start < goal if directions == 1 else ~result)
         pending = pending[np.argsort(start[pending], kind="stable")]
         is_new = changes(start[pending])
         origins, origin_of = sources[pending][is_new], np.cumsum(is_new) - 1
         for first in range(0, len(origins), SWEEP_WIDTH):
             low, high = np.searchsorted(origin_of, (first, first + SWEEP_WIDTH))
             queries, bit = pending[low:high], origin_of[low:high] - first
-            apart = self._sweep(origins[first : first + SWEEP_WIDTH], targets[queries], directions=1)
+            apart = self._sweep(origins[first : first + SWEEP_WIDTH], targets[queries], directions)
             result[queries] = apart[np.arange(len(queries)), bit >> 3] >> (bit & 7) & 1 == 0
         return result
 

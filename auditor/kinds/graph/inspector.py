@@ -67,7 +67,7 @@ class GraphInspector(Inspector):
             )
         ends = np.array(pairs, np.int64).reshape(-1, 2).T
         first, second = nodes[ends]
-        ends = ends[:, ~(self._order.graph.reaches(first, second) | self._order.graph.reaches(second, first))]
+        ends = ends[:, ~self._order.graph.are_ordered(first, second)]
         return Conflicts(ends[0], ends[1], ["it is harmless if both write the same values"] * ends.shape[1])
 
     @cached_property

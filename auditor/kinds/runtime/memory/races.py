@@ -187,7 +187,7 @@ def _are_all_tiles_unordered(operands: Operands, order: Order, a: Ints, b: Ints)
     sides = pl.DataFrame({"a": group[a], "b": group[b]})
     pairs = sides.unique().join(members, left_on="a", right_on="group").join(members, left_on="b", right_on="group")
     one, other = pairs["node"].to_numpy(), pairs["node_right"].to_numpy()
-    is_ordered = order.graph.reaches(one, other) | order.graph.reaches(other, one)
+    is_ordered = order.graph.are_ordered(one, other)
     ordered = pairs.filter(is_ordered | (order.leaders[one] == order.leaders[other])).select("a", "b", ordered=True)
     return (
         sides.join(ordered.unique(), on=("a", "b"), how="left", maintain_order="left")["ordered"].is_null().to_numpy()

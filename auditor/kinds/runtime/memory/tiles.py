@@ -25,14 +25,14 @@ def in_orderly_tiles(operands: Operands, graph: Graph) -> Bools:
         shared = shared[np.argsort(graph.position[on_grid["node"][shared]], kind="stable")]
         tile, pairs = tiles.number[shared], np.empty((3, 2 * len(shared)), np.int64)
         accesses, nearest = on_grid.take(shared).rows.arrays("node", "write"), np.full((2, len(tiles.firsts)), -1)
-        tile, earlier, later = pairs[:, : _neighbours(tile, *accesses, nearest, pairs, steps=2 * len(shared))]
-        is_orderly[is_orderly] = ~marks(len(tiles.firsts), tile[~graph.reaches(earlier, later)])[tiles.number]
+        tile, writer, other = pairs[:, : _neighbours(tile, *accesses, nearest, pairs, steps=2 * len(shared))]
+        is_orderly[is_orderly] = ~marks(len(tiles.firsts), tile[~graph.are_ordered(writer, other)])[tiles.number]
     return is_orderly
 
 
 @Routine.on_items
 def _neighbours(tile: Ints, node: Ints, writes: Bools, nearest: Ints, pairs: Ints) -> int:
-    """A column (tile, earlier node, later node) for each access after a write, and for each read before one."""
+    """A column (tile, writer, other node) for each access after a write, and for each read before one."""
     count = 0
     for row in range(len(tile)):
         before = nearest[0, tile[row]]
@@ -46,6 +46,6 @@ def _neighbours(tile: Ints, node: Ints, writes: Bools, nearest: Ints, pairs: Int
         if writes[row]:
             nearest[1, tile[row]] = node[row]
         elif after >= 0 and after != node[row]:
-            pairs[0, count], pairs[1, count], pairs[2, count] = tile[row], node[row], after
+            pairs[0, count], pairs[1, count], pairs[2, count] = tile[row], after, node[row]
             count += 1
     return count
