@@ -248,3 +248,23 @@ def test_ordered_reuse_of_scratch_in_other_layouts_is_not_compared_by_address(tm
         writers = [dump.task(write(*tile), after=last, joins=tile is not tiles[0]) for tile in tiles]
         last = [dump.task(read(tiles[0][0]), write(OUT), after=writers, joins=True)]
     assert found(dump.save(tmp_path)) == []
+
+
+@pytest.mark.parametrize("base", [WORKSPACE, (1 << 63) + WORKSPACE])
+def test_an_overrun_reaches_the_next_buffer_at_any_address(tmp_path, base):
+    first = replace(TEMP, base=base)
+    second = replace(TEMP, base=first.end, slot=3)
+    dump = unordered(tmp_path, [read(IN), write(first, (64, 0), (16, 64))], [write(second)])
+    assert auditor.check(dump, **RACES).violations["rule"].to_list() == ["write-write-race"]
+
+
+def test_tiles_whose_places_have_another_form_are_not_taken_for_one(tmp_path):
+    dump = Builder()
+    for tile in range(2):
+        dump.task(write(OUT, use="conversion", tile=tile), joins=tile > 0)
+    path = dump.save(tmp_path) / "program.json"
+    program = json.loads(path.read_bytes())
+    for call in program["functions"][0]["operations"]:
+        call["attr"][-1] = call["attr"][-1][1]
+    path.write_text(json.dumps(program))
+    assert auditor.check(tmp_path, **RACES).violations.is_empty()

@@ -44,11 +44,13 @@ class Views(msgspec.Struct, frozen=True):
         vectors[is_chosen, 1] = len(self.table)
         return replace(self, table=np.pad(self.table, ((0, 1), (0, 0))), vectors=vectors)
 
-    def reach(self) -> tuple[Ints, Ints]:
+    def reach(self) -> tuple[Addresses, Addresses]:
         """The range of byte addresses that each view can touch, whatever its element size."""
         boxes, group = np.empty((len(self.base), 4), np.int64), np.zeros(len(self.base), np.int64)
         address_routines.span(self.table, self.vectors, group, self.widths, group, boxes, steps=self.vectors.size)
-        return self.base + (boxes[:, 1] >> 1), self.base + (boxes[:, 3] + 1 >> 1)
+        base, steps = self.base.view(np.uint64), np.stack([boxes[:, 1], boxes[:, 3] + 1]) >> 1
+        first, last = np.where(np.maximum(-steps, 0).view(np.uint64) > base, 0, base + steps.view(np.uint64))
+        return first, last
 
     def families(self) -> Ints:
         """A number that is the same for reshapes of one buffer."""

@@ -45,7 +45,8 @@ class Call:
     @property
     def tile_place(self) -> tuple[Scalar | None, ...]:
         """The lists of one item, which tell the tiles of a layout conversion apart."""
-        return tuple(_argument(own[0]) for own in self._lists if len(own) == 1)
+        place = tuple(_argument(own[0]) for own in self._lists if len(own) == 1)
+        return () if None in place else place
 
     def resolve(self, item: Item) -> Scalar | None:
         if not isinstance(item, Position):

@@ -78,7 +78,7 @@ class Operands:
     def views(self) -> Views:
         size = (self["end"] - self["base"]).view(np.int64)
         buffers = grouped(size, self["extent"])
-        elements = self.vectors.measures.volume[self["extent"][buffers.firsts]].astype(np.int64)
+        elements = np.minimum(self.vectors.measures.volume[self["extent"][buffers.firsts]], 2.0**58).astype(np.int64)
         widths = _possible_widths(size[buffers.firsts], elements)[buffers.number]
         nibbles = self["nibbles"]  # 0 leaves it to the buffer's size, and -1 says that this does not tell either
         if nibbles.any():
@@ -96,7 +96,7 @@ class Operands:
         # What lies beside an argument is unknown, but an overrun in the workspace reaches the next buffer.
         if self["overruns"].any():
             strays = np.flatnonzero(self["overruns"] & ~self["is_argument"])
-            first, last = (np.maximum(side, 0).view(np.uint64) for side in self.take(strays).views.reach())
+            first, last = self.take(strays).views.reach()
             np.minimum.at(low, layouts.number[strays], first)
             np.maximum.at(high, layouts.number[strays], last)
         region = regions(space[layouts.firsts], low, high)
