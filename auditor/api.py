@@ -51,7 +51,7 @@ def scan(
 
 
 def check(sources: Location | Iterable[Location], *, config: Location | None = None, **settings: Any) -> "Results":
-    """Audit in this process and store nothing."""
+    """Audit on this machine and store nothing."""
     from auditor.scanning.check import check_sources
     from auditor.scanning.progress import Progress
     from auditor.settings import load_settings

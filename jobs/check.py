@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from auditor import api
-from auditor.jobs.options import AsJson, Config, Exclude, FailOn, Ignore, Select, SourceRoot, Top, show
+from auditor.jobs.options import AsJson, Config, Exclude, FailOn, Ignore, Select, SourceRoot, Top, Workers, show
 
 
 def check(
@@ -26,10 +26,11 @@ def check(
     ignore: Ignore = None,
     exclude: Exclude = None,
     fail_on: FailOn = None,
+    workers: Workers = None,
     top: Top = 50,
     as_json: AsJson = False,
 ) -> None:
-    """Audit in this process and print the findings. Stores nothing.
+    """Audit on this machine and print the findings. Stores nothing.
 
     The first line is PASS (exit 0), FAIL (exit 1) or INCOMPLETE (exit 3).
     """
@@ -43,6 +44,12 @@ def check(
     if not sources:
         raise api.AuditorError("give the dumps to check, or --latest for the newest run in output/")
     results = api.check(
-        sources, config=config, select=select or None, ignore=ignore or None, exclude=exclude or None, fail_on=fail_on
+        sources,
+        config=config,
+        select=select or None,
+        ignore=ignore or None,
+        exclude=exclude or None,
+        fail_on=fail_on,
+        workers=workers,
     )
     show(api.views.check(results, top, source_root, report=report, html=html), as_json)

@@ -55,6 +55,7 @@ SourceRoot = Annotated[
         help="Where the kernels' files are. Default: the working folder.",
     ),
 ]
+Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Local workers. Default: all cores.")]
 Top = Annotated[int, typer.Option(min=0, metavar="N", help="Show this many entries of each list. 0 shows all.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 

@@ -4,13 +4,26 @@ from typing import Annotated
 import typer
 
 from auditor import api
-from auditor.jobs.options import AsJson, Config, Exclude, FailOn, Ignore, Labels, Select, SourceRoot, Sources, Top, show
+from auditor.jobs.options import (
+    AsJson,
+    Config,
+    Exclude,
+    FailOn,
+    Ignore,
+    Labels,
+    Select,
+    SourceRoot,
+    Sources,
+    Top,
+    Workers,
+    show,
+)
 
 
 def scan(
     sources: Sources,
     out: Annotated[str, typer.Option(metavar="STORE", help="The folder or URL that collects the runs.")],
-    workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Local workers. Default: all cores.")] = None,
+    workers: Workers = None,
     scheduler: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS", help="Use this dask cluster. Default: DASK_SCHEDULER_ADDRESS, if set."),

@@ -24,7 +24,7 @@ from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, is_large
 
 Result = TypeVar("Result")
 
-# Small traces are parsed together, since a polars call costs more than a small file does.
+# Small traces are parsed together, since a NumPy call costs more than a small file does.
 BATCH_BYTES = 8 << 20
 BATCH_TRACES = 1000
 _BATCH_FINDINGS = 2500

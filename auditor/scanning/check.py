@@ -1,4 +1,4 @@
-"""A check from start to end: in this process, and without a store."""
+"""A check from start to end: on this machine, and without a store."""
 
 import time
 from collections.abc import Sequence

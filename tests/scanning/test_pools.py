@@ -23,6 +23,7 @@ from auditor.scanning.executors.processes import ProcessPool
 from tests.runtime.helpers import copy_of
 from tests.scanning.servers import HOOKS, stop, wait_for
 from tests.support import REPOSITORY, comparable
+from tests.triage.helpers import cli
 
 
 @pytest.fixture
@@ -167,3 +168,11 @@ def test_a_cluster_forgets_a_result_once_it_is_taken():
         while (held := pool._client.who_has()) and time.monotonic() < deadline:
             time.sleep(0.05)
         assert handle.key not in held
+
+
+def test_the_check_command_takes_workers(tiny, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(pools, "CHILD_SECONDS", 1e-9)
+    monkeypatch.setattr(processes, "ProcessPool", lambda *given: sizes.append(given[0]) or ProcessPool(*given))
+    assert [cli("check", tiny, "--workers", count).exit_code for count in (1, 3)] == [1, 1]
+    assert sizes == [3]
