@@ -145,21 +145,24 @@ def test_sources_that_take_turns_are_branches(nights):
     assert faults["case", "state", "reopened"].rows() == [("red/a", "open", 0)]
 
 
-@pytest.mark.parametrize(
-    ("places", "states"),
-    [
-        ("red red blue red blue", "open open open open open"),
-        ("red red blue blue", "open open open fixed"),
-        ("red red red/a", "open open fixed"),
-        ("red blue", "open fixed"),
-    ],
-)
-def test_a_new_source_closes_nothing_while_the_usual_one_may_come_back(nights, places, states):
-    told = []
-    for day, place in enumerate(places.split(), 1):
-        nights.dump(day, case=f"{place.removesuffix('/a')}/a", racy=place == "red")
-        told.append(auditor.scan(nights.corpus / place, nights.store, max_age="36h").faults["state"].item())
-    assert told == states.split()
+def test_sources_that_take_turns_share_the_cases_of_a_pattern(nights):
+    for day in range(1, 7):
+        place = ("east", "west")[day % 2]
+        nights.dump(day, case=f"{place}/a", racy=day <= 3)
+        results = auditor.scan(nights.corpus / place, nights.store, max_age="36h", case_pattern="^(.+)/output_")
+        assert results.faults["case", "state"].rows() == [("a", "open" if day <= 3 else "fixed")]
+
+
+@pytest.mark.parametrize("takes_along", [True, False])
+def test_a_corpus_that_has_moved_closes_a_fault_on_its_first_night(nights, takes_along):
+    for day in (1, 2):
+        nights.dump(day, case="red/a")
+    nights.dump(2, case="red/b", racy=False)
+    auditor.scan(nights.corpus / "red", nights.store, max_age="36h")
+    nights.dump(2 if takes_along else 3, case="blue/b", racy=False)
+    nights.dump(3, case="blue/a", racy=False)
+    faults = auditor.scan(nights.corpus / "blue", nights.store, max_age="36h").faults
+    assert faults["case", "state"].rows() == [("a", "fixed")]
 
 
 def test_a_hash_that_leaves_the_case_lets_no_sibling_close_a_fault(nights):

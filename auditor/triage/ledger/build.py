@@ -21,7 +21,7 @@ from auditor.triage.ledger.following import with_faults, with_loops
 from auditor.triage.ledger.forgetting import remembered, surplus
 from auditor.triage.ledger.log import Log, load, merge, without_labels_before
 from auditor.triage.ledger.naming import Naming
-from auditor.triage.ledger.origins import more_prefixes, with_origins_in_doubt
+from auditor.triage.ledger.origins import more_prefixes, with_origins_as_shapes
 from auditor.triage.ledger.past import Past, gather, last_manifest
 from auditor.triage.ledger.readings import Reading, address, hashed
 from auditor.triage.ledger.repeats import unrepeated_cases
@@ -90,7 +90,7 @@ def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy
         .with_columns(pl.col("settled_seen", "settled_checked").fill_null(0), pl.coalesce("suppressed", "retired"))
     )
     # A gate that waits for every night is no desk, where a fix may well be dumped to another folder.
-    events = with_origins_in_doubt(log, night, policy.max_age) if policy.max_age else log
+    events = with_origins_as_shapes(log) if policy.max_age else log
     lives = replay(faults, events.sightings, events.dumps, night)
     faults = faults.drop("settled_seen", "settled_checked", "closings").join(lives, on="key")
     faults = with_states(described(faults, log.sightings, night), night)

@@ -32,34 +32,15 @@ def more_prefixes(log: Log, known: Mapping[str, str], night: int, with_branches:
     return found or (dict(_branches(dumps, known, night)) if with_branches else {})
 
 
-def with_origins_in_doubt(log: Log, night: int, max_age: int) -> Log:
-    """Like a dump of other shapes, one of another origin closes no fault on the same night. A newcomer closes none."""
+def with_origins_as_shapes(log: Log) -> Log:
+    """So that, like a dump of other shapes, one of another origin closes no fault on the same night."""
     origins = {root: case_of(root) for root in log.dumps["root"].unique()}
     if len(set(origins.values())) < 2:
         return log
     origin = pl.col("root").cast(pl.String).replace_strict(origins)
     dumps = log.dumps.with_columns(shapes=pl.concat_str(origin, "shapes", ignore_nulls=True).cast(pl.Categorical))
     sightings = log.sightings.drop("shapes").join(dumps["row", "shapes"], on="row", maintain_order="left")
-    faulty = log.dumps.lazy().filter(pl.col("case").is_in(sightings["case"].implode()))
-    newcomers = _newcomers(faulty.select("row", "case", "copy", "time", origin=origin), night, max_age)
-    rules = pl.when(pl.col("row").is_in(newcomers.implode())).then(pl.lit("", pl.Categorical)).otherwise("rules")
-    return replace(log, dumps=dumps.with_columns(rules=rules), sightings=sightings)
-
-
-def _newcomers(dumps: pl.LazyFrame, night: int, max_age: int) -> pl.Series:
-    """The rows of the dumps that came while another origin, which had their case for nights, was not yet overdue.
-
-    An origin that has a copy of the other's dumps, or lies in or around it, is the same corpus.
-    """
-    time, one, other = pl.col("time"), pl.col("origin"), pl.col("other")
-    homes = dumps.group_by("case", other=one).agg(since=time.min(), until=time.max())
-    rivals = dumps.join(homes.filter(pl.col("until") - pl.col("since") >= night), on="case").filter(
-        time.is_between(pl.col("since"), pl.col("until") + max_age),
-        ~(one + "/").str.starts_with(other + "/"),
-        ~(other + "/").str.starts_with(one + "/"),
-    )
-    copies = dumps.select("copy", "origin").join(dumps.select("copy", other=one), on="copy")
-    return rivals.join(copies, on=("origin", "other"), how="anti").select("row").collect().to_series()
+    return replace(log, dumps=dumps, sightings=sightings)
 
 
 def _parts(
