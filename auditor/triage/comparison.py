@@ -33,14 +33,14 @@ class Comparison(Diff):
     def __init__(self, baseline: Results, current: Results, in_order: bool) -> None:
         super().__init__(current)
         self.baseline = baseline
-        policy = replace(Policy.of(current.manifest), max_age=None)
+        policy = replace(Policy.of(current.manifest), max_age=None, case_labels=())
         naming = Naming.after(current.manifest if in_order else {}, policy.case_pattern)
         before, after = (naming.reading_of(results, run) for results, run in ((baseline, _BEFORE), (current, _AFTER)))
         if not (baseline.run and current.run) and _has_one_case(before) and _has_one_case(after):
             before = replace(before, dumps=before.dumps.with_columns(case=pl.lit(_cases(after)[0])))
 
         def ledger(reading: Reading, results: Results, past: Past) -> dict[str, pl.LazyFrame]:
-            return build(reading, results.scan("violations"), past, policy, plain={}).tables
+            return build(reading, results.scan("violations"), past, policy).tables
 
         before = before if in_order else _moved_before(before, after, policy.night)
         stood = ledger(before, baseline, Past())["faults"].filter(pl.col("state") != "fixed")

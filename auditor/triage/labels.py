@@ -12,6 +12,10 @@ def as_json(labels: Mapping[str, str]) -> str:
     return json.dumps(dict(sorted(labels.items())), ensure_ascii=False, separators=(",", ":"))
 
 
+def from_json(text: str | None) -> dict[str, str]:
+    return dict(json.loads(text or "{}"))
+
+
 def label_in(text: str) -> tuple[str, str]:
     key, is_pair, value = str(text).partition("=")
     if not (is_pair and key.strip()):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from fnmatch import fnmatchcase
 from typing import Any
 
 import msgspec
@@ -50,3 +51,6 @@ class Policy:
             label_pattern=settings.get("label_pattern"),
             suppressions=msgspec.convert(settings.get("suppress", ()), tuple[Suppression, ...]),
         )
+
+    def tells_cases_apart(self, label: str) -> bool:
+        return any(fnmatchcase(label.lower(), one.lower()) for one in self.case_labels)

@@ -44,17 +44,26 @@ class Suppression(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     def has_expired(self, today: date) -> bool:
         return self.expires is not None and self.expires < today
 
-    def matches(self) -> pl.Expr:
-        tests = (fits(name, value) for name in SELECTORS if (value := getattr(self, name)))
-        return pl.all_horizontal(tests).fill_null(False)
+    def names_a_label(self, labels: Sequence[str]) -> bool:
+        return any(f"{key}=" in (self.case or "") for key in labels)
+
+    def matches(self, labels: Sequence[str] = ()) -> pl.Expr:
+        """With the `labels` that tell cases apart, of rows that have their case `spelled` out with all of those."""
+        tests = {name: fits(name, value) for name in SELECTORS if (value := getattr(self, name))}
+        if self.names_a_label(labels):
+            patterns = self.case, *(f"{self.case}/{key}=*" for key in labels)
+            tests["case"] |= pl.any_horizontal(fits("spelled", str(pattern)) for pattern in patterns)
+        return pl.all_horizontal(tests.values()).fill_null(False)
 
 
-def first_fitting(entries: Sequence[Suppression], subject: Subject, today: date, expired: bool = False) -> pl.Expr:
+def first_fitting(
+    entries: Sequence[Suppression], subject: Subject, today: date, expired: bool = False, labels: Sequence[str] = ()
+) -> pl.Expr:
     """For each row, the index of the first entry that fits it, among those that hold or the `expired` ones."""
     chosen = [
         (at, one) for at, one in enumerate(entries) if (one.subject, one.has_expired(today)) == (subject, expired)
     ]
-    return pl.coalesce(*(pl.when(one.matches()).then(at) for at, one in chosen), pl.lit(None)).cast(pl.Int32)
+    return pl.coalesce(*(pl.when(one.matches(labels)).then(at) for at, one in chosen), pl.lit(None)).cast(pl.Int32)
 
 
 def reason_of(entries: Sequence[Suppression], index: str) -> pl.Expr:

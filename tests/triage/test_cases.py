@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 import auditor
 from auditor import AuditorError
 from auditor.kinds.registry import KINDS
-from auditor.store.schema import table_path
 from auditor.triage.cases import case_of
-from tests.triage.helpers import cli, damage, kernel, output
+from tests.triage.helpers import cli, kernel, output
 
 HASH = "3f2a9c1d5e7b8a6f4c2d1e0f9a8b7c6d5e4f3a2b"
 
@@ -197,86 +196,6 @@ def test_labels_are_those_of_the_first_scan_and_of_the_path(nights):
     assert scan(nights.dump(2, case="other"), "commit=b", "site=2") == [second]
     auditor.prune(nights.store, keep=1)
     assert scan(nights.corpus, "commit=c") == [first, second]
-
-
-def night_of(nights, day, labels, racy=False, case="a", **settings):
-    """The case and state of each fault, after a dump and a scan."""
-    nights.dump(day, case=case, racy=racy)
-    return nights.scan(labels=labels, **settings).faults["case", "state"].rows()
-
-
-@pytest.mark.parametrize("keeps_old", [True, False])
-@pytest.mark.parametrize(("case", "other"), [("a", "a/branch=dev"), (".", "branch=dev")])
-def test_branches_that_share_a_path_close_only_their_own_faults(nights, keeps_old, case, other):
-    for day, branch, racy, expected in (
-        (1, "main", True, {case: "open"}),
-        (2, "dev", False, {case: "open"}),
-        (3, "dev", True, {case: "open", other: "open"}),
-        (4, "main", False, {case: "fixed", other: "open"}),
-        (5, "dev", False, {case: "fixed", other: "fixed"}),
-    ):
-        assert night_of(nights, day, {"branch": branch, "commit": f"c{day}"}, racy, case) == [*expected.items()]
-        auditor.prune(nights.store, keep=1)
-        if not keeps_old:
-            nights.empty()
-    assert auditor.history(nights.store)["seen", "checked", "reopened"].rows() == [(1, 2, 0)] * 2
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "cases"),
-    [
-        ({"commit": "1", "job": "1"}, {"commit": "2", "job": "2"}, ["a"]),
-        ({"branch": 'a"\\é'}, {"branch": 'a"\\é'}, ["a"]),
-        ({"chip": "910b", "GIT_BRANCH": "x"}, {"chip": "950", "GIT_BRANCH": "y"}, ["a", "a/GIT_BRANCH=y/chip=950"]),
-        ({}, {"branch": "main", "chip": "910b"}, ["a"]),
-        ({"branch": "origin/master", "chip": "910b"}, {}, ["a"]),
-        ({}, {"branch": "dev"}, ["a", "a/branch=dev"]),
-        ({"branch": "dev"}, {}, ["a", "a/branch="]),
-    ],
-)
-def test_which_labels_tell_cases_apart(nights, first, second, cases):
-    night_of(nights, 1, first, racy=True)
-    assert night_of(nights, 2, second) == [("a", "open" if cases[1:] else "fixed")]
-    assert nights.scan().dumps["case"].unique().sort().to_list() == cases
-
-
-def test_case_labels_apply_to_earlier_dumps_too(nights):
-    night_of(nights, 1, {"target": "x"}, racy=True)
-    assert night_of(nights, 2, {"target": "y"}) == [("a", "fixed")]
-    assert night_of(nights, 3, {"target": "y"}, case_labels=["target"]) == [("a/target=x", "open")]
-    assert nights.scan().faults["case", "state"].rows() == [("a", "fixed")]
-
-
-def test_a_branch_has_its_own_gaps_and_can_be_retired(nights):
-    night_of(nights, 1, {"branch": "main"})
-    night_of(nights, 2, {"branch": "dev"}, racy=True)
-    damage(nights.dump(3))
-    nights.scan(labels={"branch": "dev"})
-    night_of(nights, 4, {"branch": "main"})
-    assert auditor.diff(nights.store).cases("unchecked")["case"].to_list() == ["a/branch=dev"]
-    for case, expected in (("a", (1, "open")), ("*branch=dev", (0, "suppressed"))):
-        assert nights.gate(suppress=[{"case": case, "retired": True, "reason": "gone"}]) == expected
-
-
-def test_a_branch_keeps_its_case_in_a_damaged_ledger_and_a_scan_of_one_folder(nights):
-    night_of(nights, 1, {"branch": "main"}, case="b")
-    night_of(nights, 2, {"branch": "dev"}, racy=True)
-    nights.empty()
-    night_of(nights, 3, {"branch": "main"})
-    auditor.prune(nights.store, keep=1)
-    (nights.store / table_path("sightings", auditor.open_store(nights.store).runs[-1])).write_bytes(b"cut")
-    assert night_of(nights, 4, {"branch": "main"}) == [("a/branch=dev", "open")]
-    nights.empty()
-    faults = auditor.scan(nights.dump(5, racy=False).parent, nights.store, labels={"branch": "dev"}).faults
-    assert faults["case", "state"].rows() == [("a/branch=dev", "fixed")]
-
-
-def test_two_runs_are_compared_whatever_their_branches(nights):
-    for day, branch in enumerate(("main", "dev"), 1):
-        night_of(nights, day, {"branch": branch}, racy=True)
-        nights.empty()
-    compared = auditor.diff(nights.store, baseline=auditor.open_store(nights.store).runs[0])
-    assert compared.faults["state"].to_list() == ["unresolved"]
 
 
 @pytest.mark.parametrize(

@@ -52,11 +52,18 @@ def attendance(log: Log, retirements: pl.DataFrame, policy: Policy) -> pl.DataFr
 
 
 def _newest_below(log: Log) -> pl.LazyFrame:
-    """For the case of what could not be opened, the newest dump of the cases that it would have held."""
-    obstacles = log.named(log.dumps.filter(~_IS_DUMP).select("row"), "case").select("case").unique().collect()
+    """For the case of what could not be opened, the newest dump of the cases that it would have held.
+
+    One branch's dump does not make up for what another could not open.
+    """
+    paths, variant = log.plain or log, pl.col("variant") if log.plain else pl.lit(None, pl.Categorical)
+    rows = log.dumps.select("row", "time", is_dump=_IS_DUMP, key="case", variant=variant)
+    newest = rows.filter(~pl.col("is_dump")).sort("time", "row").unique("key", keep="last").sort("row")
+    obstacles = paths.named(newest.select("row", "key", wanted="variant"), "case").drop("row").collect()
     depths = obstacles["case"].str.count_matches("/").unique()
     parts = pl.col("case").str.split("/")
     holders = [pl.lit("."), *(parts.list.head(depth + 1).list.join("/").str.strip_suffix("!") for depth in depths)]
-    dumps = log.named(log.dumps.filter(_IS_DUMP).select("row", "time"), "case")
-    held = dumps.select("time", case=pl.concat_list(holders)).explode("case").join(obstacles.lazy(), on="case")
-    return held.group_by(pl.col("case").hash()).agg(newest_below=_TIME.max()).collect(engine="streaming").lazy()
+    dumps = paths.named(rows.filter("is_dump").select("row", "time", "variant"), "case")
+    held = dumps.select("time", "variant", case=pl.concat_list(holders)).explode("case")
+    held = held.join(obstacles.lazy(), on="case").filter((pl.col("variant") == pl.col("wanted")).fill_null(True))
+    return held.group_by(case="key").agg(newest_below=_TIME.max()).collect(engine="streaming").lazy()

@@ -1,7 +1,7 @@
 """A run's ledger, from its own rows and its past."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import msgspec
@@ -19,14 +19,15 @@ from auditor.triage.ledger.faults import (
 )
 from auditor.triage.ledger.following import with_faults, with_loops
 from auditor.triage.ledger.forgetting import remembered, surplus
-from auditor.triage.ledger.log import Log, load, merge, without_labels_before
+from auditor.triage.ledger.log import Log, load, merge, without_labels_before, without_outdated_gaps
 from auditor.triage.ledger.naming import Naming
 from auditor.triage.ledger.origins import more_prefixes, with_origins_as_shapes
 from auditor.triage.ledger.past import Past, gather, last_manifest
 from auditor.triage.ledger.readings import Reading, address, hashed
 from auditor.triage.ledger.repeats import unrepeated_cases
 from auditor.triage.ledger.replay import replay
-from auditor.triage.ledger.variants import plain_labels, with_variants
+from auditor.triage.ledger.splits import Split, splits_of
+from auditor.triage.ledger.variants import with_variants
 from auditor.triage.policy import Policy
 from auditor.triage.results import Results
 
@@ -63,21 +64,22 @@ def advance(results: Results, earlier: Sequence[str], open_run: Callable[[str], 
     naming = Naming.after(last_manifest(earlier, open_run) if open_run else {}, policy.case_pattern)
     while True:
         past = gather(earlier, open_run, naming, policy) if open_run else Past()
-        plain = plain_labels([one.manifest for one in (*past.results, results)], policy)
-        ledger = build(naming.reading_of(results), results.scan("violations"), past, policy, plain)
+        ledger = build(naming.reading_of(results), results.scan("violations"), past, policy)
         more = open_run and more_prefixes(ledger.log, naming.prefixes, policy.night, with_branches=not naming.pattern)
         if not more:
             break
         naming = replace(naming, prefixes={**naming.prefixes, **more})
     unrepeated = unrepeated_cases(ledger.log.plain or ledger.log, policy.night)
+    variants = ledger.record["variants"] | {"case_version": naming.version}
+    # With no version, a release that knows no endings makes the cases anew, and takes none for a part of the path.
+    made = replace(naming, version=None) if variants["endings"] else naming
     return replace(
-        ledger, record=ledger.record | {"naming": naming.record, "plain_labels": plain, "unrepeated": unrepeated}
+        ledger, record=ledger.record | {"naming": made.record, "variants": variants, "unrepeated": unrepeated}
     )
 
 
-def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy, plain: Mapping[str, str]) -> Ledger:
-    """Only the labels in `plain` tell cases apart."""
-    log, night = _log(reading, violations, past, policy, plain), policy.night
+def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy) -> Ledger:
+    (log, splits), night = _log(reading, violations, past, policy), policy.night
     faults = faults_of(log, policy)
     log = with_gaps_of_accepted_faults(log, faults)
     cases = attendance(log, past.retirements, policy)
@@ -102,6 +104,9 @@ def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy
         faults["turning_rows"].explode(),
         faults["sighting_rows"].explode(),
     ]
+    if log.plain:
+        landmarks.append(log.dumps["row"].filter(log.dumps["is_heir"]))
+    has_endings = log.plain and log.dumps["ending"].is_not_null().any()
     earlier = remembered(log, spare, pl.concat(landmarks))
     own = {
         "faults": tables.faults_table(log, faults, policy),
@@ -125,19 +130,22 @@ def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy
             "includes": list(past.includes),
             "forgotten_until": max(forgotten, default=None),
             "damaged": list(dict.fromkeys(past.damaged)),
+            "variants": {"splits": list(map(asdict, splits)), "endings": list(log.keys) if has_endings else []},
         },
     )
 
 
-def _log(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy, plain: Mapping[str, str]) -> Log:
-    log = merge([*past.loaded, load(reading, policy)], policy.night)
+def _log(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy) -> tuple[Log, list[Split]]:
+    log = merge([*past.loaded, load(reading, policy)])
     if past.forgotten_until is not None:
         log = without_labels_before(log, reading.run, past.forgotten_until)
-    log = with_variants(log, plain, policy)
+    splits = splits_of(log.dumps, past.splits, reading.run, policy)
+    log = without_outdated_gaps(with_variants(log, splits, policy), policy.night)
     audits = [one for one, loaded in zip(past.results, past.loaded, strict=True) if loaded.reading.is_audit]
     findings = [violations, *(results.scan("violations") for results in reversed(audits))]
     sightings = with_faults(with_loops(log.sightings, findings), policy.night)
-    return replace(log, sightings=sightings.with_columns(key=hashed("case", "fault")))
+    dumps = log.dumps.drop("address", "is_lasting")
+    return replace(log, dumps=dumps, sightings=sightings.with_columns(key=hashed("case", "fault"))), splits
 
 
 def _with_retired_gaps(dumps: pl.DataFrame, cases: pl.DataFrame) -> pl.DataFrame:

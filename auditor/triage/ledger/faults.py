@@ -20,11 +20,11 @@ def faults_of(log: Log, policy: Policy) -> pl.DataFrame:
     entries, today = policy.suppressions, policy.now.date()
     selected = last
     if any(entry.case for entry in entries):
-        names = log.named(last.select("row").unique().sort("row"), "case").collect(engine="streaming")
+        names = log.selectable(last.select("row").unique().sort("row")).collect(engine="streaming")
         selected = last.drop("case").join(names, on="row", maintain_order="left")
     fitting = selected.with_columns(
-        suppressed=first_fitting(entries, "faults", today),
-        expired=first_fitting(entries, "faults", today, expired=True),
+        suppressed=first_fitting(entries, "faults", today, labels=log.keys),
+        expired=first_fitting(entries, "faults", today, expired=True, labels=log.keys),
     )
     return (
         last.hstack(fitting.select("suppressed", "expired"))

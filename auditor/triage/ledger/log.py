@@ -36,8 +36,8 @@ class Log:
 
     Of `dumps`, `case` is a hash, `copy` is shared by the copies of a dump in different places, and `time` is in
     microseconds. `accepted` and `retired` are indexes of suppressions. `sightings` repeat their dump's keys.
-    `overlaps` has each pair of roots from which one dump was read. Where labels give some cases an `ending`,
-    `plain` is the log without those.
+    `overlaps` has each pair of roots from which one dump was read. Where the labels `keys` tell cases apart,
+    `plain` is the log without the `ending` that they give to some.
     """
 
     names: list[tuple[range, pl.LazyFrame]]
@@ -45,6 +45,7 @@ class Log:
     sightings: pl.DataFrame
     overlaps: list[tuple[str, str]]
     plain: "Log | None" = None
+    keys: Sequence[str] = ()
 
     def split(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The dumps that this run lacks, and its own."""
@@ -54,9 +55,8 @@ class Log:
     def named(self, rows: pl.DataFrame, *columns: str) -> pl.LazyFrame:
         """These rows, one for each dump and ordered by `row`, with some of their text in place of its hash."""
         if self.plain and "case" in columns:
-            endings = self.dumps["ending"].gather(self.dumps["row"].search_sorted(rows["row"]))
-            named = self.plain.named(rows.with_columns(endings), *columns)
-            return named.with_columns(case=ended(pl.col("ending"))).drop("ending")
+            named = self.plain.named(self._with(rows, "ending"), *columns)
+            return named.with_columns(case=_ended("ending")).drop("ending")
         parts: list[pl.LazyFrame] = []
         for span, dumps in self.names:
             start, stop = rows["row"].search_sorted(pl.Series([span.start, span.stop], dtype=pl.UInt32))
@@ -65,6 +65,16 @@ class Log:
                     in_portions(stop - start, partial(_named, rows[start:stop], dumps.select(columns), span.start))
                 )
         return pl.concat(parts)
+
+    def selectable(self, rows: pl.DataFrame) -> pl.LazyFrame:
+        """These rows with the text by which a suppression selects their case."""
+        if not self.plain:
+            return self.named(rows, "case")
+        named = self.plain.named(self._with(rows, "ending", "variant"), "case")
+        return named.with_columns(case=_ended("ending"), spelled=_ended("variant")).drop("ending", "variant")
+
+    def _with(self, rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+        return rows.with_columns(self.dumps.select(columns)[self.dumps["row"].search_sorted(rows["row"])])
 
 
 def _named(rows: pl.DataFrame, text: pl.LazyFrame, first_row: int, offset: int, length: int) -> pl.LazyFrame:
@@ -82,15 +92,18 @@ def has_finished(rule: str = "rule", rules: str = "rules") -> pl.Expr:
     return next(padded).str.contains(next(padded), literal=True)
 
 
-def ended(ending: pl.Expr) -> pl.Expr:
-    case = pl.when((pl.col("case") != ".") | ending.is_null()).then("case")
+def _ended(ending: str) -> pl.Expr:
+    case = pl.when((pl.col("case") != ".") | pl.col(ending).is_null()).then("case")
     return pl.concat_str(case, ending, separator="/", ignore_nulls=True)
 
 
-def entries_for(policy: Policy) -> dict[str, pl.Expr]:
+def entries_for(policy: Policy, labels: Sequence[str] = ()) -> dict[str, pl.Expr]:
     """Of dumps with the text of their `case`."""
     entries, today = policy.suppressions, policy.now.date()
-    return {"accepted": first_fitting(entries, "gaps", today), "retired": first_fitting(entries, "retired", today)}
+    return {
+        "accepted": first_fitting(entries, "gaps", today, labels=labels),
+        "retired": first_fitting(entries, "retired", today, labels=labels),
+    }
 
 
 def load(reading: Reading, policy: Policy) -> Loaded:
@@ -114,7 +127,7 @@ def load(reading: Reading, policy: Policy) -> Loaded:
     return Loaded(reading, dumps.collect(engine="streaming"), sightings.collect(engine="streaming"))
 
 
-def merge(loaded: Sequence[Loaded], night: int) -> Log:
+def merge(loaded: Sequence[Loaded]) -> Log:
     """The readings are in the order of their runs, and the last is the present one."""
     dump_id = hashed("address", "time")
     dumps = pl.concat(one.dumps.with_columns(reading=pl.lit(at, pl.UInt16)) for at, one in enumerate(loaded))
@@ -127,7 +140,6 @@ def merge(loaded: Sequence[Loaded], night: int) -> Log:
     if len(loaded) > 1:
         sightings = _merged_sightings(sightings, dumps, loaded)
         dumps, overlaps = _merged_dumps(dumps)
-        dumps = _without_outdated_gaps(dumps, night)
     keys = dumps.select(
         "id", "row", "address", "copy", "case", "kind", "kernel", "time", "shapes", "rules", "is_present"
     )
@@ -135,7 +147,7 @@ def merge(loaded: Sequence[Loaded], night: int) -> Log:
     sightings = sightings.drop("dump", "reading").join(keys, on="id", maintain_order="left").drop("id")
     ends = list(accumulate(len(one.dumps) for one in loaded))
     names = [(range(end - len(one.dumps), end), one.reading.dumps) for one, end in zip(loaded, ends, strict=True)]
-    return Log(names, dumps.drop("id", "address", "reading", "is_lasting"), sightings, overlaps)
+    return Log(names, dumps.drop("id", "reading"), sightings, overlaps)
 
 
 def without_labels_before(log: Log, run: str, forgotten_until: int) -> Log:
@@ -181,18 +193,22 @@ def _merged_dumps(dumps: pl.DataFrame) -> tuple[pl.DataFrame, list[tuple[str, st
     return merged, overlaps
 
 
-def _without_outdated_gaps(dumps: pl.DataFrame, night: int) -> pl.DataFrame:
-    """A dump that was still being uploaded has since been read again, with a later time or in another place."""
-    keys = dumps.lazy().select("row", "address", "copy", "time", "has_gap", "is_present")
+def without_outdated_gaps(log: Log, night: int) -> Log:
+    """A dump that was still being uploaded has since been read again, with a later time or in another place.
+
+    What another branch writes to the same path is another dump.
+    """
+    dumps, place = log.dumps, hashed("address", "ending") if log.plain else pl.col("address")
+    keys = dumps.lazy().select("row", "copy", "time", "has_gap", "is_present", address=place)
     gone, present = keys.filter("has_gap", ~pl.col("is_present")).collect(), keys.filter("is_present")
     if gone.is_empty():
-        return dumps
+        return log
     rewritten = present.join(gone.lazy(), on="address", suffix="_gone").filter(
         pl.col("time") - pl.col("time_gone") < night
     )
     moved = present.join(gone.lazy(), on="copy", suffix="_gone")
     outdated = pl.concat(rows.select("row_gone") for rows in (rewritten, moved)).collect(engine="streaming").to_series()
-    return dumps.with_columns(pl.col("has_gap") & ~pl.col("row").is_in(outdated.implode()))
+    return replace(log, dumps=dumps.with_columns(pl.col("has_gap") & ~pl.col("row").is_in(outdated.implode())))
 
 
 def _merged_sightings(sightings: pl.DataFrame, dumps: pl.DataFrame, loaded: Sequence[Loaded]) -> pl.DataFrame:

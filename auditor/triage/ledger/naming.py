@@ -8,7 +8,7 @@ import polars as pl
 
 from auditor.triage.cases import CASE_VERSION, case_of
 from auditor.triage.ledger.origins import prefixed
-from auditor.triage.ledger.readings import ROOT, Reading, from_results
+from auditor.triage.ledger.readings import LOST, ROOT, Reading, from_results
 from auditor.triage.results import Results
 
 
@@ -51,7 +51,10 @@ class Naming:
 
         cases = [pl.Series(dtype=pl.String)]
         for batch in dumps.select("name", "kind").collect_batches():
-            made = [case_of(name, self.pattern, lasting_name_of(kind)) for name, kind in batch.iter_rows()]
+            made = [
+                name if name.startswith(LOST) and not kind else case_of(name, self.pattern, lasting_name_of(kind))
+                for name, kind in batch.iter_rows()
+            ]
             cases.append(pl.Series(made, dtype=pl.String))
         column = pl.concat(cases).to_frame("case").lazy()
         return pl.concat([dumps.drop("case"), column], how="horizontal").select(*dumps.collect_schema())

@@ -1,8 +1,9 @@
 """The earlier runs from which a ledger is made: as a rule just the last one."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 import polars as pl
@@ -14,6 +15,7 @@ from auditor.triage.ledger import salvage
 from auditor.triage.ledger.log import Loaded, load
 from auditor.triage.ledger.naming import Naming
 from auditor.triage.ledger.readings import Reading, from_ledger
+from auditor.triage.ledger.splits import Split, recorded_splits
 from auditor.triage.ledger.variants import without_variants
 from auditor.triage.policy import Policy
 from auditor.triage.results import Results
@@ -22,6 +24,7 @@ from auditor.triage.streaming import COPIED_TEXT
 Result = TypeVar("Result")
 
 _FAULT_MEMORY = ("settled_seen", "settled_checked", "settled_until", "expired_at")
+_RUNS_SEARCHED = 50
 
 
 def _fault_memory(faults: pl.LazyFrame) -> pl.DataFrame:
@@ -39,8 +42,8 @@ def _retirements(cases: pl.LazyFrame) -> pl.DataFrame:
 
 @dataclass
 class Past:
-    """`loaded` and `results` are in the order of their runs. `faults` and `retirements` are what the last ledger
-    decided that its log cannot tell. `damaged` says why the ledger of a run could not be read.
+    """`loaded` and `results` are in the order of their runs. `faults`, `retirements` and `splits` are what the last
+    ledger decided that its log cannot tell. `damaged` says why the ledger of a run could not be read.
     """
 
     includes: Sequence[str] = ()
@@ -48,6 +51,7 @@ class Past:
     results: list[Results] = field(default_factory=list)
     faults: pl.DataFrame = field(default_factory=lambda: _fault_memory(FAULTS.to_frame().lazy()))
     retirements: pl.DataFrame = field(default_factory=lambda: _retirements(CASES.to_frame().lazy()))
+    splits: Sequence[Split] = ()
     forgotten_until: int | None = None
     damaged: list[str] = field(default_factory=list)
 
@@ -74,11 +78,7 @@ def gather(runs: Sequence[str], open_run: Callable[[str], Results], naming: Nami
         if not (record := results.manifest.get("ledger")):
             take(results, lambda: naming.reading_of(results))
             return
-        made, faults = Naming(**record["naming"]), partial(results.scan, "faults")
-
-        def renamed(reading: Reading) -> Reading:
-            return naming.renamed(without_variants(reading, record), made)
-
+        faults, renamed = partial(results.scan, "faults"), partial(_renamed, record=record, naming=naming)
         if take(results, lambda: renamed(from_ledger(results))):
             wanted = left_out_by(results.manifest, wanted)
         elif take(results, lambda: naming.reading_of(results)) and set(record["includes"][-1:]) <= set(runs):
@@ -98,7 +98,27 @@ def gather(runs: Sequence[str], open_run: Callable[[str], Results], naming: Nami
     while wanted:
         if results := attempt(open_run, wanted.pop()):
             take_run(results)
+    past.splits = recorded_splits(_variant_records(past.results, runs, open_run))
     return past
+
+
+def _renamed(reading: Reading, record: dict[str, Any], naming: Naming) -> Reading:
+    made, variants = Naming(**record["naming"]), record.get("variants", {})
+    if variants.get("endings") and (bare := without_variants(reading, variants["endings"])):
+        return naming.renamed(bare, replace(made, version=variants["case_version"]))
+    return naming.renamed(reading, made)
+
+
+def _variant_records(
+    taken: Sequence[Results], runs: Sequence[str], open_run: Callable[[str], Results]
+) -> list[dict[str, Any]]:
+    """An older release that scans in between does not pass the record on, so it is looked for in the runs before."""
+
+    def records(manifests: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        return filter(None, (manifest.get("ledger", {}).get("variants") for manifest in manifests))
+
+    before = (last_manifest([run], open_run) for run in reversed(runs[-_RUNS_SEARCHED:]))
+    return list(records(one.manifest for one in taken)) or list(islice(records(before), 1))
 
 
 def whole_findings(results: Results, select: Callable[[pl.LazyFrame], pl.LazyFrame]) -> list[pl.DataFrame]:

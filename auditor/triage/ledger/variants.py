@@ -1,80 +1,103 @@
 """Labels such as `branch`, which tell apart cases that share a path.
 
-One value of each such label is *plain*, so that a store with one branch has the cases of its paths. Any other value
-ends the case, as in `test_gdr/branch=dev`. A dump's labels are those of the scan that saw it first, so the ending is
-added after the readings are merged, and taken off when a ledger is read.
+One value of each such label holds the *plain* case, so that a store with one branch has the cases of its paths. Any
+other value ends the case, as in `test_gdr/branch=dev`. A dump's labels are those of the scan that saw it first, so the
+ending is added after the readings are merged, and taken off when a ledger is read.
 """
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
-from typing import Any
 
 import polars as pl
 
-from auditor.triage.ledger.log import Log, ended, entries_for
+from auditor.triage.labels import as_json, from_json
+from auditor.triage.ledger.log import Log, entries_for
 from auditor.triage.ledger.readings import Reading
+from auditor.triage.ledger.splits import Split, goes_without_saying
 from auditor.triage.policy import Policy
 
-_TRUNKS = "main", "master", "trunk"
+_IS_DUMP, _NO_TEXT = pl.col("kind").is_not_null(), pl.lit("", pl.Categorical)
+_CASE = "case", "ending"
 
 
-def plain_labels(manifests: Iterable[Mapping[str, Any]], policy: Policy) -> dict[str, str]:
-    """The first value of each of the `case_labels` in these runs. It is empty where going without is plain."""
-    plain: dict[str, str] = {}
-    for at, manifest in enumerate(manifests):
-        labels = manifest["settings"].get("labels", {}) | manifest.get("ledger", {}).get("plain_labels", {})
-        for key, value in labels.items():
-            if not plain.get(key) and any(fnmatchcase(key.lower(), one.lower()) for one in policy.case_labels):
-                plain[key] = value if not at or _goes_without_saying(key, value) else ""
-    return plain
-
-
-def with_variants(log: Log, plain: Mapping[str, str], policy: Policy) -> Log:
-    if not plain:
+def with_variants(log: Log, splits: Sequence[Split], policy: Policy) -> Log:
+    """Gives each dump its `ending`, and its `variant`, which also spells out the plain values."""
+    if not splits:
         return log
-    scans = log.dumps["scan_labels"].unique().to_frame().with_columns(ending=_ending(plain).cast(pl.Categorical))
-    if scans["ending"].is_null().all():
+    keys = [key for split in splits for key in split.plain if policy.tells_cases_apart(key)]
+    dumps = log.dumps.select("row", "case", "kind", "time", "first_run", "scan_labels", "is_lasting")
+    dumps = dumps.with_columns(ending=_NO_TEXT, variant=_NO_TEXT, is_heir=False, is_earlier=False)
+    for split in splits:
+        dumps = _parted(dumps, split, keys)
+    # What could not be opened before the split stood for the cases of every value.
+    variant = pl.when(_IS_DUMP | ~pl.col("is_earlier")).then("variant")
+    own = dumps.select("is_heir", variant, pl.when(pl.col("ending") != "").then("ending"))
+    log = replace(log, dumps=log.dumps.hstack(own), plain=log, keys=keys)
+
+    is_named = any(entry.names_a_label(keys) for entry in policy.suppressions)
+    changed = log.dumps.select("row", "kernel", "ending").filter(pl.col("ending").is_not_null() | is_named)
+    if changed.is_empty():
         return log
-    dumps = log.dumps.join(scans, on="scan_labels", how="left", maintain_order="left")
-    # What could not be opened keeps its path, by which the cases below it are found.
-    dumps = dumps.with_columns(ending=pl.when(pl.col("kind").is_not_null()).then("ending"))
-    named = log.named(dumps.select("row", "kernel", "ending").drop_nulls("ending"), "case")
-    named = named.with_columns(case=ended(pl.col("ending")))
-    changes = named.select("row", pl.col("case").hash(), **entries_for(policy)).collect(engine="streaming")
+    named = log.selectable(changed.drop("ending"))
+    changes = named.select("row", pl.col("case").hash(), **entries_for(policy, keys)).collect(engine="streaming")
     return replace(
         log,
-        dumps=dumps.update(changes, on="row", include_nulls=True),
+        dumps=log.dumps.update(changes, on="row", include_nulls=True),
         sightings=log.sightings.update(changes["row", "case"], on="row"),
-        plain=log,
     )
 
 
-def without_variants(reading: Reading, record: Mapping[str, Any]) -> Reading:
-    """Of the ledger that has this `record`."""
-    if not (plain := record.get("plain_labels")):
-        return reading
-    case, ending = pl.col("case"), _ending(plain)
-    bare = ("./" + case).str.strip_suffix("/" + ending).str.strip_prefix("./")
-    return replace(reading, dumps=reading.dumps.with_columns(case=pl.coalesce(bare, case)))
+def without_variants(reading: Reading, keys: Sequence[str]) -> Reading | None:
+    """Of a ledger whose cases may end in these labels. None if a path has such a part of its own."""
+    is_spelled = pl.col("trace").str.contains_any([f"{key}=" for key in keys])
+    scans = reading.dumps.group_by("scan_labels").agg(is_spelled.any()).collect(engine="streaming")
+    if scans["trace"].any():
+        return None
+    case = "./" + pl.col("case")
+    for key in reversed(keys):
+        parts = {text: f"/{key}={from_json(text).get(key, '')}" for text in scans["scan_labels"].drop_nulls()}
+        case = case.str.strip_suffix(pl.col("scan_labels").replace_strict(parts, default="", return_dtype=pl.String))
+    return replace(reading, dumps=reading.dumps.with_columns(case=case.str.strip_prefix("./")))
 
 
-def _goes_without_saying(key: str, value: str) -> bool:
-    """Whether dumps that lack the label may be taken to have this value. Of branches, only the trunk is likely."""
-    return "branch" not in key.lower() or value.rpartition("/")[2].lower() in _TRUNKS
+def _parted(dumps: pl.DataFrame, split: Split, keys: Sequence[str]) -> pl.DataFrame:
+    """A case from before the split goes on with the values of its newest dump then, which `is_heir`.
 
+    So the tests that only one branch or chip has keep their cases too.
+    """
+    values = {text: as_json(split.values_in(from_json(text))) for text in dumps["scan_labels"].unique().drop_nulls()}
+    own = pl.col("scan_labels").cast(pl.String).replace_strict(values, default="{}", return_dtype=pl.String)
+    is_lost_ledger = ~_IS_DUMP & pl.col("is_lasting")
+    is_earlier = (pl.col("first_run").cast(pl.String) < split.since).fill_null(True) | is_lost_ledger
+    dumps = dumps.with_columns(own=own.cast(pl.Categorical), is_earlier=is_earlier)
 
-def _ending(plain: Mapping[str, str]) -> pl.Expr:
-    """Of rows with `scan_labels`. Null where all are plain."""
-    parts = []
-    for key, usual in sorted(plain.items()):
-        pattern = rf'[{{,]"{pl.escape_regex(_as_in_json(key))}":"((?:[^"\\]|\\.)+)"'
-        value = pl.col("scan_labels").cast(pl.String).str.extract(pattern)
-        value = value if _goes_without_saying(key, usual) else value.fill_null("")
-        parts.append(pl.when(value != _as_in_json(usual)).then(f"{key}=" + value))
-    return pl.concat_str(parts, separator="/", ignore_nulls=True).replace("", None)
+    is_favoured = pl.col("own") == as_json(split.favoured)
+    earlier = dumps.filter("is_earlier", _IS_DUMP)
+    contested = earlier.join(earlier.filter(~is_favoured), on=_CASE, how="semi")
+    ranked = contested.sort(pl.col("time") + is_favoured.cast(pl.Int64) * split.lead, pl.col("own").cast(pl.String))
+    heirs = ranked.unique(_CASE, keep="last").select(*_CASE, heir="own", heir_row="row")
+    dumps = dumps.join(heirs, on=_CASE, how="left", maintain_order="left")
 
-
-def _as_in_json(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)[1:-1]
+    facts = "ending", "variant", "own", "heir", "is_earlier"
+    kinds = dumps.select(facts).unique()
+    texts = []
+    for ending, variant, own_values, heir_values, was_earlier in kinds.iter_rows():
+        endings, variants = [ending], [variant]
+        for key in (key for key in split.plain if key in keys):
+            usual = split.plain[key]
+            holder = from_json(heir_values).get(key) or usual
+            unsaid = usual if goes_without_saying(key, usual) else ""
+            value = holder if was_earlier else from_json(own_values).get(key) or unsaid
+            variants.append(f"{key}={value}")
+            endings += [] if value == holder else variants[-1:]
+        texts.append(["/".join(filter(None, parts)) for parts in (endings, variants)])
+    made = pl.DataFrame(texts, {"new_ending": pl.Categorical, "new_variant": pl.Categorical}, orient="row")
+    return (
+        dumps.join(kinds.hstack(made), on=facts, how="left", nulls_equal=True, maintain_order="left")
+        .with_columns(
+            ending="new_ending",
+            variant="new_variant",
+            is_heir=pl.col("is_heir") | pl.col("row").eq_missing(pl.col("heir_row")),
+        )
+        .drop("own", "heir", "heir_row", *made.columns)
+    )
