@@ -4,8 +4,9 @@
 a padded output or an updated slice, so it is only advice. It is also the only sign of a loop that drops its
 tail, or of a valid shape that is too small.
 
-**Can miss:** an argument that is never written, is also read, or has a write that is atomic or only a bound; and
-launches with a repeated sequence. It needs `program.json`, and says nothing about a damaged dump.
+**Can miss:** an argument that is never written, is also read, or has a write that is atomic or only a bound; in a
+large dump, one that is also used through a view; and launches with a repeated sequence. It needs `program.json`,
+and says nothing about a damaged dump.
 
 **Remedy:** if the whole argument is a result, check the loop's bounds and the last tile's `valid_shape`.
 """

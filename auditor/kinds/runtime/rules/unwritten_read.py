@@ -5,9 +5,9 @@ before it nor, for a tensor passed between loop bodies, in an earlier sequence o
 initialises nothing. It is a warning, because the task may mask or discard what it loads.
 
 **Can miss:** stale data, where the bytes were written for another tensor that had the same addresses; reads
-that are only bounds, and holes that a bound may have filled; buffers that the dump does not show to be
-internal; and tensors from before a repeated sequence, where all addresses change. It says nothing about
-a dump whose tasks or accesses are damaged.
+that are only bounds, and holes that a bound may have filled; buffers that the dump, or in a large one the
+sequences near the read, do not show to be internal; and tensors from before a repeated sequence, where all
+addresses change. It says nothing about a dump whose tasks or accesses are damaged.
 
 **Remedy:** write the whole box before it is read or added to, or read only the valid part.
 """
