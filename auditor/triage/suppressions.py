@@ -48,11 +48,13 @@ class Suppression(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
         return any(f"{key}=" in (self.case or "") for key in labels)
 
     def matches(self, labels: Sequence[str] = ()) -> pl.Expr:
-        """With the `labels` that tell cases apart, of rows that have their case `spelled` out with all of those."""
+        """Where `labels` tell cases apart, rows have their case's `path`, and that `spelled` out with all of them."""
         tests = {name: fits(name, value) for name in SELECTORS if (value := getattr(self, name))}
         if self.names_a_label(labels):
             patterns = self.case, *(f"{self.case}/{key}=*" for key in labels)
             tests["case"] |= pl.any_horizontal(fits("spelled", str(pattern)) for pattern in patterns)
+        elif labels and self.case:  # so that `*dev*` does not select a branch
+            tests["case"] = fits("path", self.case) & ((pl.col("case") == pl.col("path")) | self.case.endswith("*"))
         return pl.all_horizontal(tests.values()).fill_null(False)
 
 

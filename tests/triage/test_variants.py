@@ -48,6 +48,8 @@ def test_branches_that_share_a_path_close_only_their_own_faults(nights, keeps_ol
         ({"branch": "origin/master", "chip": "910b"}, {}, ["a"]),
         ({}, {"branch": "dev"}, ["a", "a/branch=dev"]),
         ({"branch": "dev"}, {}, ["a", "a/branch="]),
+        ({}, {"branch": "refs/heads/main"}, ["a"]),
+        ({}, {"branch": "backport/main"}, ["a", "a/branch=backport/main"]),
     ],
 )
 def test_which_labels_tell_cases_apart(nights, first, second, cases):
@@ -131,6 +133,27 @@ def test_a_label_selects_its_cases_whether_plain_or_not(nights, first, pattern, 
 def test_a_pattern_without_the_label_sees_the_plain_case_as_it_is(nights):
     night_of(nights, 1, MAIN, racy=True)
     assert nights.gate(suppress=[{"case": "a/*", "reason": "known"}]) == (1, "new")
+
+
+@pytest.mark.parametrize(
+    ("case", "pattern", "state"),
+    [("a", "a*", "suppressed"), ("a", "a", "new"), ("a", "*dev*", "new"), (".", "b*", "new")],
+)
+def test_a_pattern_without_the_label_does_not_look_into_it(nights, case, pattern, state):
+    night_of(nights, 1, MAIN, case=case)
+    night_of(nights, 2, DEV, racy=True, case=case)
+    assert nights.gate(suppress=[{"case": pattern, "reason": "known"}])[1] == state
+
+
+def test_an_entry_for_short_lived_branches_retires_a_later_one_only_once_it_is_missing(nights):
+    entries = retiring("*branch=pr-*")
+    recent_dump(nights, 3)
+    nights.scan(labels=MAIN, suppress=entries)
+    recent_dump(nights, 2, racy=True)
+    for _ in range(2):
+        assert nights.gate(labels={"branch": "pr-7"}, suppress=entries) == (1, "new")
+    recent_dump(nights, 0)
+    assert nights.gate(labels=MAIN, suppress=entries, max_age="36h") == (0, "suppressed")
 
 
 def unchecked(nights, labels):
@@ -252,6 +275,22 @@ def test_after_an_upgrade_a_value_keeps_the_cases_that_it_alone_had(nights, monk
                 assert results.dumps["case"].to_list() == [f"on-{value}"]
             nights.empty()
     assert results.exit_code == 0
+
+
+def test_after_an_upgrade_an_unlabelled_dump_stays_with_the_trunk(nights):
+    for day, case, labels in ((1, "a", MAIN), (1, "t", DEV)):
+        nights.dump(day, case=case, racy=False)
+        scan_as_before(nights, labels)
+    assert night_of(nights, 2, {}, racy=True, case="t") == [("t/branch=main", "open")]
+    assert night_of(nights, 3, DEV, case="t") == [("t/branch=main", "open")]
+    assert night_of(nights, 4, MAIN, case="t") == [("t/branch=main", "fixed")]
+
+
+def test_after_an_upgrade_unlabelled_dumps_count_as_the_chip_that_had_their_case(nights):
+    for day, case, labels in ((1, "t", {"chip": "910b"}), (4, "a", {})):
+        nights.dump(day, case=case, racy=case == "t")
+        scan_as_before(nights, labels)
+    assert night_of(nights, 5, {}, case="t") == [("t", "fixed")]
 
 
 def test_after_an_upgrade_a_corrupt_archive_of_the_past_stays_there(nights):

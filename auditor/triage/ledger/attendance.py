@@ -9,16 +9,20 @@ _TIME = pl.col("time")
 _IS_DUMP = pl.col("kind").is_not_null()  # and not a folder or an archive that could not be opened
 
 
-def attendance(log: Log, retirements: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+def attendance(log: Log, retirements: pl.DataFrame, run: str, policy: Policy) -> pl.DataFrame:
     """A row for each `case`, with its `newest` time. Its `state` is null if nothing is amiss.
 
     `row` is its newest dump, or the one that was not fully checked. `retirements` has the last ledger's `retired_at`.
     """
-    dumps = log.dumps.lazy().select("case", "row", "time", "kind", "has_gap", "accepted", "retired")
+    by_label = [at for at, entry in enumerate(policy.suppressions) if entry.names_a_label(log.keys)]
+    is_new_branch = pl.col("retired").is_in(by_label) & (pl.col("first_run") == run) if by_label else pl.lit(False)
+    dumps = log.dumps.lazy().select(
+        "case", "row", "time", "kind", "has_gap", "accepted", "retired", is_new_branch=is_new_branch
+    )
     newest = (
         dumps.filter(_IS_DUMP)
         .group_by("case")
-        .agg(pl.col("row").max_by("time"), pl.col("retired").min(), newest=_TIME.max())
+        .agg(pl.col("row").max_by("time"), pl.col("retired").min(), pl.col("is_new_branch").all(), newest=_TIME.max())
     )
     gaps = dumps.filter("has_gap", pl.col("accepted").is_null(), _IS_DUMP | pl.col("retired").is_null())
     gaps = gaps.group_by("case").agg(gap_row=pl.col("row").max_by("time"), gap_time=_TIME.max())
@@ -33,7 +37,9 @@ def attendance(log: Log, retirements: pl.DataFrame, policy: Policy) -> pl.DataFr
         (last < microseconds(policy.now) - policy.max_age).fill_null(False) if policy.max_age else pl.lit(False)
     )
     is_unchecked = pl.col("gap_time") > pl.max_horizontal(last, "newest_below", "gap_time") - policy.night
-    retired_at = pl.when(pl.col("retired").is_not_null()).then(pl.coalesce("retired_at", last))
+    # An entry for short-lived branches is older than their cases, and retires each only once it is missing.
+    since = pl.when("is_new_branch").then(last - policy.night).otherwise(last)
+    retired_at = pl.when(pl.col("retired").is_not_null()).then(pl.coalesce("retired_at", since))
     # An entry that retires a case must not hide its faults if it dumps again.
     state = (
         pl.when(retired_at.is_not_null() & (is_missing | (last < retired_at + policy.night))).then(pl.lit("retired"))

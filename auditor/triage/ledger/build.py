@@ -82,7 +82,7 @@ def build(reading: Reading, violations: pl.LazyFrame, past: Past, policy: Policy
     (log, splits), night = _log(reading, violations, past, policy), policy.night
     faults = faults_of(log, policy)
     log = with_gaps_of_accepted_faults(log, faults)
-    cases = attendance(log, past.retirements, policy)
+    cases = attendance(log, past.retirements, reading.run, policy)
 
     spare = surplus(log, cases, faults["case"], night)
     faults = (

@@ -71,7 +71,9 @@ class Log:
         if not self.plain:
             return self.named(rows, "case")
         named = self.plain.named(self._with(rows, "ending", "variant"), "case")
-        return named.with_columns(case=_ended("ending"), spelled=_ended("variant")).drop("ending", "variant")
+        return named.with_columns(path="case", case=_ended("ending"), spelled=_ended("variant")).drop(
+            "ending", "variant"
+        )
 
     def _with(self, rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
         return rows.with_columns(self.dumps.select(columns)[self.dumps["row"].search_sorted(rows["row"])])

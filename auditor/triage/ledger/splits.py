@@ -1,5 +1,6 @@
 """From which run on a label tells cases apart, and which of its values is plain. Each is decided once, and recorded."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import polars as pl
 from auditor.triage.labels import from_json, label_names
 from auditor.triage.policy import Policy, microseconds
 
-_TRUNKS = "main", "master", "trunk"
+_TRUNK = re.compile(r"(?:refs/)?(?:heads/|remotes/)?(?:origin/|upstream/)?(?:main|master|trunk)", re.IGNORECASE)
 _HOUR = 3600 * 10**6
 # Where no max_age says how long a value may be silent and still be in use.
 _PAUSE, _PAUSE_OF_TRUNK = 36 * _HOUR, 7 * 24 * _HOUR
@@ -102,4 +103,4 @@ def _is_branch(key: str) -> bool:
 
 
 def _is_trunk(key: str, value: str) -> bool:
-    return _is_branch(key) and value.rpartition("/")[2].lower() in _TRUNKS
+    return _is_branch(key) and bool(_TRUNK.fullmatch(value))

@@ -50,13 +50,9 @@ def with_variants(log: Log, splits: Sequence[Split], policy: Policy) -> Log:
 def without_variants(reading: Reading, keys: Sequence[str]) -> Reading | None:
     """Of a ledger whose cases may end in these labels. None if a path has such a part of its own."""
     is_spelled = pl.col("trace").str.contains_any([f"{key}=" for key in keys])
-    scans = reading.dumps.group_by("scan_labels").agg(is_spelled.any()).collect(engine="streaming")
-    if scans["trace"].any():
+    if reading.dumps.select(is_spelled.any()).collect(engine="streaming").item():
         return None
-    case = "./" + pl.col("case")
-    for key in reversed(keys):
-        parts = {text: f"/{key}={from_json(text).get(key, '')}" for text in scans["scan_labels"].drop_nulls()}
-        case = case.str.strip_suffix(pl.col("scan_labels").replace_strict(parts, default="", return_dtype=pl.String))
+    case = ("./" + pl.col("case")).str.replace(f"(?s)/(?:{'|'.join(map(pl.escape_regex, keys))})=.*", "")
     return replace(reading, dumps=reading.dumps.with_columns(case=case.str.strip_prefix("./")))
 
 
@@ -86,7 +82,7 @@ def _parted(dumps: pl.DataFrame, split: Split, keys: Sequence[str]) -> pl.DataFr
         for key in (key for key in split.plain if key in keys):
             usual = split.plain[key]
             holder = from_json(heir_values).get(key) or usual
-            unsaid = usual if goes_without_saying(key, usual) else ""
+            unsaid = next((one for one in (holder, usual) if goes_without_saying(key, one)), "")
             value = holder if was_earlier else from_json(own_values).get(key) or unsaid
             variants.append(f"{key}={value}")
             endings += [] if value == holder else variants[-1:]
