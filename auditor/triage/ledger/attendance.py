@@ -2,11 +2,10 @@
 
 import polars as pl
 
-from auditor.triage.ledger.log import Log
+from auditor.triage.ledger.log import IS_DUMP, Log
 from auditor.triage.policy import Policy, microseconds
 
 _TIME = pl.col("time")
-_IS_DUMP = pl.col("kind").is_not_null()  # and not a folder or an archive that could not be opened
 
 
 def attendance(log: Log, retirements: pl.DataFrame, run: str, policy: Policy) -> pl.DataFrame:
@@ -20,11 +19,11 @@ def attendance(log: Log, retirements: pl.DataFrame, run: str, policy: Policy) ->
         "case", "row", "time", "kind", "has_gap", "accepted", "retired", is_new_branch=is_new_branch
     )
     newest = (
-        dumps.filter(_IS_DUMP)
+        dumps.filter(IS_DUMP)
         .group_by("case")
         .agg(pl.col("row").max_by("time"), pl.col("retired").min(), pl.col("is_new_branch").all(), newest=_TIME.max())
     )
-    gaps = dumps.filter("has_gap", pl.col("accepted").is_null(), _IS_DUMP | pl.col("retired").is_null())
+    gaps = dumps.filter("has_gap", pl.col("accepted").is_null(), IS_DUMP | pl.col("retired").is_null())
     gaps = gaps.group_by("case").agg(gap_row=pl.col("row").max_by("time"), gap_time=_TIME.max())
     cases = newest.join(gaps, on="case", how="full", coalesce=True).join(retirements.lazy(), on="case", how="left")
     if log.dumps["kind"].has_nulls():
@@ -63,7 +62,7 @@ def _newest_below(log: Log) -> pl.LazyFrame:
     One branch's dump does not make up for what another could not open.
     """
     paths, variant = log.plain or log, pl.col("variant") if log.plain else pl.lit(None, pl.Categorical)
-    rows = log.dumps.select("row", "time", is_dump=_IS_DUMP, key="case", variant=variant)
+    rows = log.dumps.select("row", "time", is_dump=IS_DUMP, key="case", variant=variant)
     newest = rows.filter(~pl.col("is_dump")).sort("time", "row").unique("key", keep="last").sort("row")
     obstacles = paths.named(newest.select("row", "key", wanted="variant"), "case").drop("row").collect()
     depths = obstacles["case"].str.count_matches("/").unique()

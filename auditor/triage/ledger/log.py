@@ -16,6 +16,8 @@ from auditor.triage.policy import Policy
 from auditor.triage.streaming import COPIED_TEXT, in_portions
 from auditor.triage.suppressions import first_fitting
 
+IS_DUMP = pl.col("kind").is_not_null()  # and not a folder or an archive that could not be opened
+
 _SHORT = ("kind", "kernel", "shapes", "rules", "first_run", "scan_labels")
 _SIGHTING_NAMES = ("fingerprint", "fault", "rule", "severity", "source", "tensor", "loops")
 _SIGHTING_RUNS = ("first_run", "last_run", "withdrawn_in")
@@ -117,7 +119,7 @@ def load(reading: Reading, policy: Policy) -> Loaded:
         copy=hashed("case", "kind", time, pl.col("name").str.split("/").list.last()),
         case=pl.col("case").hash(),
         time=time,
-        is_lasting=pl.col("kind").is_not_null() | pl.col("trace").str.starts_with(LOST),
+        is_lasting=IS_DUMP | pl.col("trace").str.starts_with(LOST),
         has_gap=reason.is_not_null(),
         stopped_by=reason.str.extract(rf"^[^;]*?(\S+) {STOPS_AUDIT}").cast(pl.Categorical),
         **entries_for(policy),

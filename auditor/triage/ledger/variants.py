@@ -11,12 +11,12 @@ from dataclasses import replace
 import polars as pl
 
 from auditor.triage.labels import as_json, from_json
-from auditor.triage.ledger.log import Log, entries_for
+from auditor.triage.ledger.log import IS_DUMP, Log, entries_for
 from auditor.triage.ledger.readings import Reading
 from auditor.triage.ledger.splits import Split, goes_without_saying
 from auditor.triage.policy import Policy
 
-_IS_DUMP, _NO_TEXT = pl.col("kind").is_not_null(), pl.lit("", pl.Categorical)
+_NO_TEXT = pl.lit("", pl.Categorical)
 _CASE = "case", "ending"
 
 
@@ -30,7 +30,7 @@ def with_variants(log: Log, splits: Sequence[Split], policy: Policy) -> Log:
     for split in splits:
         dumps = _parted(dumps, split, keys)
     # What could not be opened before the split stood for the cases of every value.
-    variant = pl.when(_IS_DUMP | ~pl.col("is_earlier")).then("variant")
+    variant = pl.when(IS_DUMP | ~pl.col("is_earlier")).then("variant")
     own = dumps.select("is_heir", variant, pl.when(pl.col("ending") != "").then("ending"))
     log = replace(log, dumps=log.dumps.hstack(own), plain=log, keys=keys)
 
@@ -63,12 +63,12 @@ def _parted(dumps: pl.DataFrame, split: Split, keys: Sequence[str]) -> pl.DataFr
     """
     values = {text: as_json(split.values_in(from_json(text))) for text in dumps["scan_labels"].unique().drop_nulls()}
     own = pl.col("scan_labels").cast(pl.String).replace_strict(values, default="{}", return_dtype=pl.String)
-    is_lost_ledger = ~_IS_DUMP & pl.col("is_lasting")
+    is_lost_ledger = ~IS_DUMP & pl.col("is_lasting")
     is_earlier = (pl.col("first_run").cast(pl.String) < split.since).fill_null(True) | is_lost_ledger
     dumps = dumps.with_columns(own=own.cast(pl.Categorical), is_earlier=is_earlier)
 
     is_favoured = pl.col("own") == as_json(split.favoured)
-    earlier = dumps.filter("is_earlier", _IS_DUMP)
+    earlier = dumps.filter("is_earlier", IS_DUMP)
     contested = earlier.join(earlier.filter(~is_favoured), on=_CASE, how="semi")
     ranked = contested.sort(pl.col("time") + is_favoured.cast(pl.Int64) * split.lead, pl.col("own").cast(pl.String))
     heirs = ranked.unique(_CASE, keep="last").select(*_CASE, heir="own", heir_row="row")
