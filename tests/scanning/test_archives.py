@@ -241,6 +241,13 @@ def test_tables_in_a_folder_of_another_name_get_a_row(tmp_path, dump, is_packed)
     assert f"{dump}/deps" not in verdicts(source, exclude="deps")
 
 
+def test_a_lone_table_that_only_pypto_writes_gets_a_row(tmp_path):
+    dump = copy_of("producer_consumer", tmp_path / "a")
+    (tmp_path / "b").mkdir()
+    shutil.copy(dump / "dep_verify_dump" / "mem_rawtensor_access.csv", tmp_path / "b")
+    assert verdicts(tmp_path) == {"a": "clean", "b": "unreadable"}
+
+
 def test_the_gate_is_green_again_once_tables_astray_are_put_back(tmp_path):
     dump = copy_of("producer_consumer", tmp_path / "in" / "a")
     (dump / "dep_verify_dump").rename(dump / "deps")

@@ -8,9 +8,19 @@ from auditor.core.kind import Trace, Tree
 from auditor.io.compression import as_stored
 from auditor.io.files import File
 from auditor.io.listing import OUTPUT_FOLDER
-from auditor.kinds.runtime.formats.tables import COMPILE_TIME, DUMP_FOLDER, OVERVIEW, PROGRAM, RUN_TIME, TOPO
+from auditor.kinds.runtime.formats.tables import (
+    COMPILE_TIME,
+    DUMP_FOLDER,
+    OVERVIEW,
+    PROGRAM,
+    RUN_TIME,
+    SLOT_NAMES,
+    TOPO,
+)
 
 _DEBUG_FILES = {table.file for table in (*RUN_TIME, *COMPILE_TIME) if table is not TOPO} | {OVERVIEW}
+# Other programs write files of these names too, so one by itself is no sign of a dump.
+_NAMESAKES = {SLOT_NAMES.file}, {OVERVIEW}
 _PASS_FOLDER = re.compile(r"(?:^|/)(?:computation_graph|Pass_\d+_[^/]*)$")
 _ASTRAY = (
     f"these tables are read only in a folder named {DUMP_FOLDER}/: put them in one, beside their {TOPO.file}, "
@@ -37,7 +47,7 @@ def dumps_in(tree: Tree, kind: str) -> Iterator[Trace]:
             traces.setdefault(parent, Trace(kind, parent, {})).files.update(_debug_files(files))
         elif TOPO.file in files:
             traces.setdefault(folder, Trace(kind, folder, {})).files[TOPO.file] = files[TOPO.file]
-        elif len(_DEBUG_FILES.intersection(files)) > 1:  # one file of such a name can be anything
+        elif (own := _DEBUG_FILES.intersection(files)) and own not in _NAMESAKES:
             astray[folder] = _debug_files(files)
         if PROGRAM in files:
             programs[folder] = files[PROGRAM]
