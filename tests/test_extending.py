@@ -11,7 +11,7 @@ from auditor.core.evidence import Evidence
 from auditor.core.rule import Gap, by_name
 from auditor.jobs.app import app
 from auditor.kinds import registry
-from auditor.kinds.runtime.rule import RuntimeRule, fault_about
+from auditor.kinds.runtime.rule import RuntimeRule, detection_about
 from tests.support import EXAMPLES, SNAPSHOTS
 
 FORMATS = "html", "junit", "sarif"
@@ -38,7 +38,7 @@ def add_rule(monkeypatch):
     def add(check=None, **declared):
         def every_sequence(batch):
             for task, _ in batch.sites([0] * min(1, len(batch.tasks))):
-                yield fault_about(task, ("first",), Evidence(problem="It is the first task."))
+                yield detection_about(task, ("first",), Evidence(problem="It is the first task."))
 
         rule = RuntimeRule(name="trial", severity="warning", text="A trial.", check=check or every_sequence, **declared)
         kind = registry.KINDS["runtime"]

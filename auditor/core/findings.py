@@ -21,7 +21,7 @@ VERDICTS: tuple[Verdict, ...] = ("clean", "violations", "incomplete", "unreadabl
 FINGERPRINT_VERSION = 1
 
 
-class Fault(msgspec.Struct, kw_only=True):
+class Detection(msgspec.Struct, kw_only=True):
     """What a rule yields: a fault site in one sequence, with one witness.
 
     `site` says which fault this is, in terms that outlast a run: no addresses, hashes or loop indices.
@@ -42,8 +42,8 @@ class Fault(msgspec.Struct, kw_only=True):
     source: str | None = None
 
 
-class Finding(Fault, kw_only=True):
-    """A fault with what the runner adds to it."""
+class Finding(Detection, kw_only=True):
+    """A detection with what the runner adds to it."""
 
     rule: str
     severity: Severity

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import asdict
 
-from auditor.core.findings import Fault, Finding, Outcome, Severity, Skip
+from auditor.core.findings import Detection, Finding, Outcome, Severity, Skip
 from auditor.core.rule import STOPS_AUDIT, Gap, Rule
 
 
@@ -20,7 +20,7 @@ class Runner:
         self._gaps = [Gap(reason) for reason in damage]
         self._skipped: dict[str, Skip] = {}
         self._silenced: set[str] = set()
-        self._faults: list[tuple[Rule, Fault]] = []
+        self._faults: list[tuple[Rule, Detection]] = []
 
     def not_applicable(self, rule: Rule, why: str) -> None:
         """The rule has nothing to say about such a trace."""
@@ -37,7 +37,7 @@ class Runner:
         """The rule did not get to see all of the trace."""
         self._skipped.setdefault(rule.name, Skip("blocked", why))
 
-    def take(self, rule: Rule, yielded: Iterable[Fault | Gap]) -> None:
+    def take(self, rule: Rule, yielded: Iterable[Detection | Gap]) -> None:
         for item in yielded:
             if isinstance(item, Gap):
                 self._gaps.append(item)
@@ -66,7 +66,7 @@ def severity_of(rule: Rule, is_doubtful: bool) -> Severity:
     return "warning" if is_doubtful and rule.severity == "error" else rule.severity
 
 
-def _finding(rule: Rule, fault: Fault) -> Finding:
+def _finding(rule: Rule, fault: Detection) -> Finding:
     return Finding(
         **asdict(fault), rule=rule.name, severity=severity_of(rule, fault.is_doubtful), message=fault.evidence.message
     )

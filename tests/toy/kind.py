@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Group, Party
-from auditor.core.findings import Fault
+from auditor.core.findings import Detection
 from auditor.core.kind import Kind, Trace
 from auditor.core.rule import Rule
 from auditor.core.runner import Runner
@@ -25,7 +25,7 @@ def unknown_jobs(waits):
                 figure=Group(parties=[Party(label=f"Job {job}", source="make.py:3")]),
                 details={"tasks": "a key that another figure has too", "queues": 1, "nodes": None},
             )
-            yield Fault(site=(job,), evidence=evidence, source="make.py:3")
+            yield Detection(site=(job,), evidence=evidence, source="make.py:3")
 
 
 class ToyKind(Kind):

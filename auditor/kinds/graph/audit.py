@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 
-from auditor.core.findings import Fault, Outcome
+from auditor.core.findings import Detection, Outcome
 from auditor.core.kind import Trace
 from auditor.core.runner import Runner
 from auditor.io.files import File
@@ -16,7 +16,7 @@ from auditor.kinds.graph.evidence.sites import Site, Sites
 from auditor.kinds.graph.formats.passes import PassFile, Step, after, in_order, pass_file
 from auditor.kinds.graph.model.function import Function
 from auditor.kinds.graph.model.reader import read_function
-from auditor.kinds.graph.rule import GraphRule, OpFault
+from auditor.kinds.graph.rule import GraphRule, OpDetection
 
 _FUNCTION_MAGIC = re.compile(r"_\d+$")
 
@@ -26,7 +26,7 @@ def audit_file(trace: Trace, enabled: Sequence[GraphRule]) -> Outcome:
     about = own.about
     function = read_function(about, own.file, about.phase)
     runner = Runner(enabled, _lost_files(trace, about, enabled))
-    faults: list[tuple[GraphRule, OpFault]] = []
+    faults: list[tuple[GraphRule, OpDetection]] = []
     for rule in enabled:
         if not rule.is_for(about.phase):
             runner.not_applicable(rule, "it is for the files of another pass")
@@ -38,8 +38,8 @@ def audit_file(trace: Trace, enabled: Sequence[GraphRule]) -> Outcome:
 
 
 def _with_blame(
-    faults: list[tuple[GraphRule, OpFault]], function: Function, own: Step, others: list[Step]
-) -> Iterator[tuple[GraphRule, Fault]]:
+    faults: list[tuple[GraphRule, OpDetection]], function: Function, own: Step, others: list[Step]
+) -> Iterator[tuple[GraphRule, Detection]]:
     sites = Sites(function)
     earlier = [step for step in others if step.about.moment < own.about.moment]
     lineage = cache(partial(Lineage, [*earlier, own, *others[len(earlier) :]], len(earlier)))

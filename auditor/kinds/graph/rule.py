@@ -18,7 +18,7 @@ _LISTED = 6
 
 
 @dataclass(slots=True, kw_only=True)
-class OpFault:
+class OpDetection:
     """What a rule finds, in the magics of one file.
 
     `op` is the one to blame, if any stands out. It comes with the `consumers` of its `tensor`, or is
@@ -55,7 +55,7 @@ class GraphRule(Rule):
     """
 
     phases: tuple[Phase, ...] | None
-    check: Callable[[Function], Iterable[OpFault]]
+    check: Callable[[Function], Iterable[OpDetection]]
     remedy: str
     has_history: bool = True
     anchors: tuple[Phase, ...] = ()
@@ -73,7 +73,7 @@ def listed(items: Sequence[object], separator: str = ", ") -> str:
     return few(items, _LISTED, separator, last=separator)
 
 
-def shared_output(function: Function, op: Op, tensor: int, readers: Sequence[Op]) -> OpFault:
+def shared_output(function: Function, op: Op, tensor: int, readers: Sequence[Op]) -> OpDetection:
     sharing = f"{len(readers):,} ops share: {listed(by_magic(readers))}"
     problem = f"{op} writes {function.tensor_text(tensor)}, which {sharing}"
-    return OpFault(problem=problem, op=op, tensor=tensor, consumers=readers)
+    return OpDetection(problem=problem, op=op, tensor=tensor, consumers=readers)

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from auditor.algorithms.jit import expect
-from auditor.core.findings import Fault, Outcome
+from auditor.core.findings import Detection, Outcome
 from auditor.core.kind import Trace
 from auditor.core.rule import Gap
 from auditor.core.runner import Runner
@@ -30,7 +30,7 @@ class Examined(msgspec.Struct):
     tasks: list[int]
     sequences: list[int]
     arguments: list[set[Argument]]
-    yielded: list[list[tuple[str, Fault | Gap]]]
+    yielded: list[list[tuple[str, Detection | Gap]]]
     collected: dict[str, Any]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
-from auditor.core.findings import Fault
+from auditor.core.findings import Detection
 from auditor.core.rule import Gap, Rule
 from auditor.core.tasks import Task
 from auditor.kinds.runtime.evidence.witness import Row, Site, access_evidence, sites_of
@@ -15,8 +15,8 @@ from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
 
-# Faults and gaps, each with the index of its dump in the batch.
-Faults = Iterable[tuple[int, Fault | Gap]]
+# Detections and gaps, each with the index of its dump in the batch.
+Detections = Iterable[tuple[int, Detection | Gap]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +36,9 @@ class RuntimeRule(Rule):
     reads: tuple[Table, ...] | None = None
     also_reads: tuple[str, ...] = ()
     inapplicable: Callable[[Dump], str | None] = lambda dump: None
-    check: Callable[[Batch], Faults] | None = None
+    check: Callable[[Batch], Detections] | None = None
     collect: Callable[[Batch], Any] | None = None
-    conclude: Callable[[Sequence[Any], Sequence[Dump]], Faults] | None = None
+    conclude: Callable[[Sequence[Any], Sequence[Dump]], Detections] | None = None
 
     def needs(self, file: str) -> bool:
         return self.reads is None or file in self.also_reads or any(file == one.file for one in (TOPO, *self.reads))
@@ -57,7 +57,7 @@ def without_program(dump: Dump) -> str | None:
 
 def faults_by_site(
     operands: Operands, dumps: Sequence[Dump], argue: Callable[[Row, Site, Task], Evidence | None]
-) -> Faults:
+) -> Detections:
     """One fault for each kernel site and sequence among rows that went through `with_tasks`, unless `argue` declines.
 
     A fault whose evidence has a `doubt` is doubtful.
@@ -69,12 +69,12 @@ def faults_by_site(
         site = sites[row["site"]]
         if evidence := argue(row, site, access_evidence(dumps[row["dump_index"]], operands, row, site)):
             columns = {"occurrences": row["count"], "slot": site.slot, "tensor": site.tensor}
-            yield fault_about(row, (site.code, site.subject), evidence, is_doubtful=bool(evidence.doubt), **columns)
+            yield detection_about(row, (site.code, site.subject), evidence, is_doubtful=bool(evidence.doubt), **columns)
 
 
-def fault_about(
+def detection_about(
     task: Row, site: tuple[str | int | None, ...], evidence: Evidence, /, **columns: Any
-) -> tuple[int, Fault]:
+) -> tuple[int, Detection]:
     """A fault in the sequence of `task`, located at the first task of its evidence unless `columns` differ."""
     named = evidence.figure.tasks if isinstance(evidence.figure, Tasks) else []
     defaults = {
@@ -84,4 +84,4 @@ def fault_about(
         "function": named[0]["function"] if named else None,
         "source": next((one["source"] for one in named if one["source"]), None),
     }
-    return task["dump_index"], Fault(site=site, evidence=evidence, **defaults | columns)
+    return task["dump_index"], Detection(site=site, evidence=evidence, **defaults | columns)

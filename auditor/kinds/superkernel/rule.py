@@ -22,7 +22,7 @@ class Stage(IntEnum):
 
 
 @dataclass(slots=True)
-class ScopeFault:
+class ScopeDetection:
     """`tasks` default to those of the `entries`. `marked` are further places to show.
 
     A `doubt` makes it a warning. `drawn` are further fields of the `Queues` figure, and `details` other evidence.
@@ -39,7 +39,7 @@ class ScopeFault:
     details: dict[str, Any] = field(default_factory=dict)
 
 
-Faults = Iterable[ScopeFault]
+Detections = Iterable[ScopeDetection]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ class ScopeRule(Rule):
     """
 
     stage: Stage
-    check: Callable[[Scope], Faults]
+    check: Callable[[Scope], Detections]
     ends_audit: bool = False
     needs_graph: bool = False
     needs_nodes: bool = False

@@ -8,13 +8,13 @@ from auditor.core.runner import Runner, severity_of
 from auditor.kinds.superkernel.evidence.findings import Reporter
 from auditor.kinds.superkernel.formats.names import DEVICE_LOG, GRAPH_FILE
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import ScopeDetection, ScopeRule, Stage
 from auditor.kinds.superkernel.rules import RULES
 
 
 def audit_scope(scope: Scope, enabled: Sequence[ScopeRule], runner: Runner) -> None:
     """Rules that find errors run even if they are not enabled, since later stages rest on them."""
-    faults: list[tuple[ScopeRule, ScopeFault]] = []
+    faults: list[tuple[ScopeRule, ScopeDetection]] = []
     names = {rule.name for rule in enabled}
     for stage, rules in groupby(RULES, lambda rule: rule.stage):
         later = [rule for rule in enabled if rule.stage >= stage]

@@ -10,7 +10,7 @@ from auditor.core.wording import count, more_lines, printable, table_lines
 from auditor.report.lives import HOW_TO_CLOSE, moment
 from auditor.triage.causes import records
 
-Fault = dict[str, Any]
+Detection = dict[str, Any]
 
 _HEADING = "fingerprint", "state", "severity", "rule", "case", "first seen", "fixed", "reopened", "showed"
 _SPELLS_SHOWN = 10
@@ -29,11 +29,11 @@ def history_lines(faults: pl.DataFrame, top: int | None, in_full: bool) -> Itera
     yield from more_lines(len(faults) - len(shown), "fault")
 
 
-def _state(fault: Fault) -> str:
+def _state(fault: Detection) -> str:
     return "open, new" if fault["is_new"] else str(fault["state"])
 
 
-def _row(fault: Fault) -> list[object]:
+def _row(fault: Detection) -> list[object]:
     return [
         *(fault["fingerprint"], _state(fault), fault["severity"], fault["rule"], fault["case"]),
         *(moment(fault["first_seen"], fault["first_labels"]), moment(fault["fixed_at"] or "")),
@@ -41,7 +41,7 @@ def _row(fault: Fault) -> list[object]:
     ]
 
 
-def _life(fault: Fault) -> Iterator[str]:
+def _life(fault: Detection) -> Iterator[str]:
     place = "".join(f" {word} {fault[key]}" for word, key in (("in", "kernel"), ("at", "source")) if fault[key])
     yield typer.style(printable(f"{fault['severity']} {fault['rule']}{place} [{fault['fingerprint']}]"), bold=True)
     rows = [

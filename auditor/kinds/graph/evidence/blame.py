@@ -9,7 +9,7 @@ from auditor.kinds.graph.evidence.sites import Site, Sites
 from auditor.kinds.graph.formats.passes import PassFile, Phase, Step, after
 from auditor.kinds.graph.model.function import Function
 from auditor.kinds.graph.model.reader import read_function
-from auditor.kinds.graph.rule import GraphRule, OpFault
+from auditor.kinds.graph.rule import GraphRule, OpDetection
 
 
 @dataclass(slots=True, eq=False)
@@ -17,7 +17,7 @@ class Blame:
     """The fault is in every file from `first` on, as `fault` in that one. It is not in `absent`."""
 
     rule: GraphRule
-    fault: OpFault
+    fault: OpDetection
     site: Site
     first: PassFile
     absent: PassFile | None = None
@@ -80,7 +80,7 @@ class _Shown:
         self._by_op = {op.magic: match for match in found for op in match[0].culprits}
         self._by_site = {match[1]: match for match in found}
 
-    def match(self, blame: Blame) -> tuple[OpFault, Site] | None:
+    def match(self, blame: Blame) -> tuple[OpDetection, Site] | None:
         """Ops keep their magics from pass to pass. Only where a pass made them anew does the site decide."""
         magics = [op.magic for op in blame.fault.culprits]
         if not magics and blame.fault.tensor is None:  # the whole function is at fault

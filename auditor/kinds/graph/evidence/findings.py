@@ -2,20 +2,20 @@
 
 from auditor.core.evidence import Evidence
 from auditor.core.figures import OpNode, Ops
-from auditor.core.findings import Fault
+from auditor.core.findings import Detection
 from auditor.kinds.graph.evidence.blame import Blame
 from auditor.kinds.graph.evidence.sites import Site, Sites
 from auditor.kinds.graph.formats.schema import Op
 from auditor.kinds.graph.model.function import Function
 from auditor.kinds.graph.model.sources import Source
-from auditor.kinds.graph.rule import GraphRule, OpFault, by_magic
+from auditor.kinds.graph.rule import GraphRule, OpDetection, by_magic
 
 _DESCRIBED_OPS = 32
 
 
 def fault_of(
-    rule: GraphRule, fault: OpFault, function: Function, sites: Sites, site: Site, blame: Blame | None
-) -> Fault:
+    rule: GraphRule, fault: OpDetection, function: Function, sites: Sites, site: Site, blame: Blame | None
+) -> Detection:
     phase, source = function.checked_as, sites.sources.of_fault(fault)
     place = f", {'near' if source.is_near else 'at'} {source}" if source else ""
     involved = fault.involved
@@ -44,7 +44,7 @@ def fault_of(
             "blame": blame.evidence() if blame else None,
         },
     )
-    return Fault(
+    return Detection(
         site=site,
         tasks=[op.magic for op in involved],
         tensor=None if fault.tensor is None else function.symbol(fault.tensor),

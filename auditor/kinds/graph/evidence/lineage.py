@@ -11,7 +11,7 @@ from auditor.kinds.graph.evidence.sites import Site, Sites
 from auditor.kinds.graph.formats.passes import Step
 from auditor.kinds.graph.model.function import Function
 from auditor.kinds.graph.model.reader import read_function
-from auditor.kinds.graph.rule import GraphRule, OpFault
+from auditor.kinds.graph.rule import GraphRule, OpDetection
 
 
 class _Marks(NamedTuple):
@@ -21,7 +21,7 @@ class _Marks(NamedTuple):
     lines: frozenset[tuple[str | None, int]]
 
     @classmethod
-    def of(cls, fault: OpFault) -> "_Marks":
+    def of(cls, fault: OpDetection) -> "_Marks":
         ops = fault.members or fault.culprits
         lines = frozenset((op.file, op.line) for op in ops if op.line)
         return cls(frozenset(op.magic for op in ops), lines or frozenset([(None, 0)]))
@@ -56,7 +56,7 @@ class Lineage:
         self._steps, self._index, self._rule = steps, index, rule
         self._cycles = cache(self._read)
 
-    def follow(self, fault: OpFault, site: Site) -> tuple[Site, Blame | None]:
+    def follow(self, fault: OpDetection, site: Site) -> tuple[Site, Blame | None]:
         """The site that the cycle has in all its files, and the blame if there is an earlier file."""
         marks, steps = _Marks.of(fault), self._steps
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from auditor.kinds.graph.model.function import Function
 from auditor.kinds.graph.model.sources import Sources
-from auditor.kinds.graph.rule import OpFault
+from auditor.kinds.graph.rule import OpDetection
 
 Site = tuple[str | int | None, ...]
 
@@ -21,12 +21,12 @@ class Sites:
         self._function = function
         self.sources = Sources(function)
 
-    def of(self, fault: OpFault) -> Site:
+    def of(self, fault: OpDetection) -> Site:
         opcodes = " ".join(sorted({op.opcode for op in fault.involved}))
         tensor = None if fault.tensor is None else self._tensor_name(fault.tensor)
         return self._outputs, *self._place(fault), opcodes, tensor
 
-    def _place(self, fault: OpFault) -> tuple[str | None, int | None]:
+    def _place(self, fault: OpDetection) -> tuple[str | None, int | None]:
         """Lines count from the function's first, so that an edit higher up in the file changes nothing."""
         source = self.sources.of_fault(fault)
         if source is None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from auditor.kinds.graph.formats.schema import Op
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import OpFault
+from auditor.kinds.graph.rule import OpDetection
 
 # A function's own position often lies in PyPTO's parser, which tells nothing about the kernel.
 _FRAMEWORK = re.compile(r"(?:^|/)(?:pypto/frontend|(?:site|dist)-packages/pypto)/")
@@ -28,7 +28,7 @@ class Sources:
     def of_op(self, op: Op) -> Source | None:
         return _own(op) or self._borrowed.get(op)
 
-    def of_fault(self, fault: OpFault) -> Source | None:
+    def of_fault(self, fault: OpDetection) -> Source | None:
         """The culprit's line; else a line of another op involved; else the nearest; else the function's first."""
         if fault.op and (own := _own(fault.op)):
             return own

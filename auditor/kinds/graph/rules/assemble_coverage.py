@@ -21,7 +21,7 @@ from auditor.core.tasks import box_text
 from auditor.kinds.graph.formats.attributes import Vector
 from auditor.kinds.graph.model.function import Function, Group
 from auditor.kinds.graph.model.windows import Window, boxes_evidence
-from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpFault, by_magic, listed
+from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpDetection, by_magic, listed
 
 
 class _Tiling(NamedTuple):
@@ -32,7 +32,7 @@ class _Tiling(NamedTuple):
     windows: list[Window]
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     inside = []
     for group in function.groups:
         shape = function.raws[group.raw].shape
@@ -72,10 +72,10 @@ def _covered(tiling: _Tiling) -> int:
 
 def _fault(
     function: Function, tiling: _Tiling, flaw: str, shown: list[Window], hole: dict[str, list[int]] | None = None
-) -> OpFault:
+) -> OpDetection:
     destination, raw, assembles = tiling.group
     ops = by_magic(assemble.op for assemble in assembles)
-    return OpFault(
+    return OpDetection(
         problem=f"the parts of raw tensor {raw}, shape {list(tiling.shape)}, that {listed(ops)} "
         f"put into {function.tensor_text(destination)} do not tile it: {flaw}",
         tensor=destination,

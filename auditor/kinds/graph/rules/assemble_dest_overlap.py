@@ -15,10 +15,10 @@ from collections.abc import Iterator
 from auditor.algorithms.geometry.tiling import overlap_partners
 from auditor.kinds.graph.model.function import Function
 from auditor.kinds.graph.model.windows import boxes_evidence, written_window
-from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpFault
+from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpDetection
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     written = {
         destination: [window for assemble in assembles if (window := written_window(assemble))]
         for destination, assembles in function.assembles.items()
@@ -32,7 +32,7 @@ def check(function: Function) -> Iterator[OpFault]:
         first, second = windows[lowest], windows[partners[lowest]]
         others = [windows[member] for member in partners if member not in (lowest, partners[lowest])]
         total = f"; {len(partners):,} assembles overlap in all" if others else ""
-        yield OpFault(
+        yield OpDetection(
             problem=f"in {function.tensor_text(destination)}, {first} overlaps {second}{total}",
             tensor=destination,
             ops=[windows[member].op for member in partners],

@@ -12,15 +12,15 @@ from collections.abc import Iterator
 
 from auditor.kinds.graph.formats.attributes import placement
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpFault
+from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpDetection
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     for destination, assembles in function.assembles.items():
         for op in (assemble.op for assemble in assembles if not assemble.is_placed):
             where, rank = placement(op), len(function.tensors[destination].shape)
             flaw = f"an offset of rank {where.rank}, not {rank}" if where else "no readable `attr`"
-            yield OpFault(
+            yield OpDetection(
                 problem=f"{op} into {function.tensor_text(destination)} has {flaw}", op=op, tensor=destination
             )
 

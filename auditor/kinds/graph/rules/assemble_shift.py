@@ -17,10 +17,10 @@ from functools import cache, partial
 from operator import sub
 
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpFault, by_magic
+from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpDetection, by_magic
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     copied = cache(partial(_copied_sources, function))
     for destination, raw, assembles in function.groups:
         if len(assembles) < 2:
@@ -34,7 +34,7 @@ def check(function: Function) -> Iterator[OpFault]:
             continue
         first, *others = ops = by_magic(shifts)
         second = next(op for op in others if shifts[op] != shifts[first])
-        yield OpFault(
+        yield OpDetection(
             problem=f"raw tensor {raw} goes into {function.tensor_text(destination)} moved by {list(shifts[first])} "
             f"through {first}, but by {list(shifts[second])} through {second}",
             tensor=destination,

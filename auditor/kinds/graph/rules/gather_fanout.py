@@ -12,10 +12,10 @@ from collections.abc import Iterator
 
 from auditor.kinds.graph.formats.schema import GATHER
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_DUPLICATION, GraphRule, OpFault, shared_output
+from auditor.kinds.graph.rule import AFTER_DUPLICATION, GraphRule, OpDetection, shared_output
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     for op, tensor, readers in function.readers_of({GATHER}):
         if len(readers) > 1:
             yield shared_output(function, op, tensor, readers)

@@ -12,14 +12,14 @@ from collections.abc import Iterator
 
 from auditor.kinds.graph.formats.schema import GATHER
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import BEFORE_DUPLICATION, GraphRule, OpFault, by_magic, listed
+from auditor.kinds.graph.rule import BEFORE_DUPLICATION, GraphRule, OpDetection, by_magic, listed
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     for op, tensor, readers in function.readers_of({GATHER}):
         if gathers := by_magic(reader for reader in readers if reader.opcode == GATHER):
             problem = f"{op} writes {function.tensor_text(tensor)}, from which {listed(gathers)} gathers again"
-            yield OpFault(problem=problem, op=op, tensor=tensor, consumers=gathers)
+            yield OpDetection(problem=problem, op=op, tensor=tensor, consumers=gathers)
 
 
 RULE = GraphRule(

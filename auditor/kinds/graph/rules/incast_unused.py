@@ -12,13 +12,13 @@ mentions, which is no incast.
 from collections.abc import Iterator
 
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_DUPLICATION, BEFORE_DUPLICATION, GraphRule, OpFault
+from auditor.kinds.graph.rule import AFTER_DUPLICATION, BEFORE_DUPLICATION, GraphRule, OpDetection
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     for tensor in function.incasts:
         if tensor not in function.consumers:
-            yield OpFault(problem=f"no op reads the input {function.tensor_text(tensor)}", tensor=tensor)
+            yield OpDetection(problem=f"no op reads the input {function.tensor_text(tensor)}", tensor=tensor)
 
 
 RULE = GraphRule(

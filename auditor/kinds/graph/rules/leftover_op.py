@@ -12,14 +12,14 @@ from collections.abc import Iterator
 
 from auditor.kinds.graph.formats.passes import after
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import GraphRule, OpFault
+from auditor.kinds.graph.rule import GraphRule, OpDetection
 
 _LOWERED = {after("GenerateMoveOp"): ("DUPLICATE", "CONVERT"), after("ProcessAtomic"): ("REDUCE_ACC", "ATOMIC_RMW")}
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     for op in function.ops_of(_LOWERED[function.checked_as]):
-        yield OpFault(problem=f"{op} is still there", op=op, tensor=op.outputs[0] if op.outputs else None)
+        yield OpDetection(problem=f"{op} is still there", op=op, tensor=op.outputs[0] if op.outputs else None)
 
 
 RULE = GraphRule(

@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from auditor.kinds.graph.formats.schema import VIEWS
 from auditor.kinds.graph.model.function import Function
 from auditor.kinds.graph.model.partition import cut_off
-from auditor.kinds.graph.rule import AFTER_PARTITION, GraphRule, OpFault
+from auditor.kinds.graph.rule import AFTER_PARTITION, GraphRule, OpDetection
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     return cut_off(function, VIEWS | {"COPY_IN"}, "outputs")
 
 

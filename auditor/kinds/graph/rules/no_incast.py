@@ -11,12 +11,12 @@ correct for a kernel that only fills its output.
 from collections.abc import Iterator
 
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_DUPLICATION, BEFORE_DUPLICATION, GraphRule, OpFault
+from auditor.kinds.graph.rule import AFTER_DUPLICATION, BEFORE_DUPLICATION, GraphRule, OpDetection
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     if not function.incasts:
-        yield OpFault(problem="the function has no inputs")
+        yield OpDetection(problem="the function has no inputs")
 
 
 RULE = GraphRule(

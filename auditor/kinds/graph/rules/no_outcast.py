@@ -12,12 +12,12 @@ In PyPTO 0.2.0, `out[:] = x` makes no op at all if `x` is an unchanged input.
 from collections.abc import Iterator
 
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_DUPLICATION, BEFORE_DUPLICATION, GraphRule, OpFault
+from auditor.kinds.graph.rule import AFTER_DUPLICATION, BEFORE_DUPLICATION, GraphRule, OpDetection
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     if not function.outcasts:
-        yield OpFault(problem="the function has no outputs, so it has no effect")
+        yield OpDetection(problem="the function has no outputs, so it has no effect")
 
 
 RULE = GraphRule(

@@ -14,17 +14,17 @@ from collections.abc import Iterator
 
 from auditor.kinds.graph.model.cycles import find_cycles
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpFault, listed
+from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpDetection, listed
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     ops = function.ops
     for cycle in find_cycles([op.magic for op in ops], [op.outputs for op in ops], [op.inputs for op in ops]):
         path = [ops[index] for index in cycle.path]
         subject = (
             f"{len(cycle.members):,} ops depend on one another" if cycle.members[1:] else "an op reads its own output"
         )
-        yield OpFault(
+        yield OpDetection(
             problem=f"{subject}: {listed(path, ' -> ')}",
             op=path[0],
             ops=[ops[index] for index in cycle.members],

@@ -11,15 +11,15 @@ no task will run it.
 from collections.abc import Iterator
 
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_PARTITION, GraphRule, OpFault
+from auditor.kinds.graph.rule import AFTER_PARTITION, GraphRule, OpDetection
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     count = function.subgraph_count
     for op in function.ops:
         if not 0 <= op.subgraphid < count:
             problem = f"{op} has the subgraph id {op.subgraphid}, and the number of subgraphs is {count:,}"
-            yield OpFault(problem=problem, op=op, details={"subgraphs": [op.subgraphid]})
+            yield OpDetection(problem=problem, op=op, details={"subgraphs": [op.subgraphid]})
 
 
 RULE = GraphRule(

@@ -10,13 +10,13 @@
 from collections.abc import Iterator
 
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_DUPLICATION, BEFORE_DUPLICATION, GraphRule, OpFault
+from auditor.kinds.graph.rule import AFTER_DUPLICATION, BEFORE_DUPLICATION, GraphRule, OpDetection
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     for tensor in function.outcasts:
         if tensor not in function.producers:
-            yield OpFault(problem=f"no op writes the output {function.tensor_text(tensor)}", tensor=tensor)
+            yield OpDetection(problem=f"no op writes the output {function.tensor_text(tensor)}", tensor=tensor)
 
 
 RULE = GraphRule(

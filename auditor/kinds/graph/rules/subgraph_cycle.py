@@ -16,10 +16,10 @@ from itertools import pairwise
 from auditor.kinds.graph.formats.schema import Op
 from auditor.kinds.graph.model.cycles import find_cycles
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, AFTER_PARTITION, GraphRule, OpFault, by_magic, listed
+from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, AFTER_PARTITION, GraphRule, OpDetection, by_magic, listed
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     if function.subgraph_count <= 0:
         return
     writers: dict[int, dict[int, Op]] = {}
@@ -39,7 +39,7 @@ def check(function: Function) -> Iterator[OpFault]:
             for (source, target), tensor in zip(pairwise(route), cycle.tensors, strict=True)
         ]
         links = [f"{writer} feeds {reader}" for writer, _, reader in edges]
-        yield OpFault(
+        yield OpDetection(
             problem=f"{len(members):,} subgraphs depend on one another: {listed(route, ' -> ')}, as {listed(links)}",
             ops=list({op for writer, _, reader in edges for op in (writer, reader)}),
             members=[op for subgraph in members for op in ops_of[subgraph]],

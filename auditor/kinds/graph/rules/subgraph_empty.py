@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_PARTITION, GraphRule, OpFault
+from auditor.kinds.graph.rule import AFTER_PARTITION, GraphRule, OpDetection
 
 _IDS_KEPT = 100  # the count can be any number
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     ids = range(function.subgraph_count)
     used = {op.subgraphid for op in function.ops if op.subgraphid in ids}
     if function.ops and len(used) < len(ids):
@@ -25,7 +25,7 @@ def check(function: Function) -> Iterator[OpFault]:
         problem = (
             f"no op is in {len(ids) - len(used):,} of the {len(ids):,} subgraphs, of which the first is {empty[0]}"
         )
-        yield OpFault(problem=problem, details={"subgraphs": empty})
+        yield OpDetection(problem=problem, details={"subgraphs": empty})
 
 
 RULE = GraphRule(

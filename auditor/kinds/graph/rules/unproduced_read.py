@@ -14,15 +14,15 @@ from collections.abc import Iterator
 from auditor.kinds.graph.formats.passes import before
 from auditor.kinds.graph.formats.schema import VIEWS, Op
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import GraphRule, OpFault, by_magic
+from auditor.kinds.graph.rule import GraphRule, OpDetection, by_magic
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     for tensor in sorted(function.consumers.keys() - function.producers.keys() - set(function.incasts)):
         readers = [op for op in by_magic(function.consumers[tensor]) if not _names_a_destination(function, op)]
         for op in readers:
             problem = f"{op} reads {function.tensor_text(tensor)}, which no op produces and which is no input"
-            yield OpFault(problem=problem, op=op, tensor=tensor)
+            yield OpDetection(problem=problem, op=op, tensor=tensor)
 
 
 def _names_a_destination(function: Function, op: Op) -> bool:

@@ -12,17 +12,17 @@ from collections.abc import Iterator
 
 from auditor.kinds.graph.formats.schema import ASSEMBLES, DDR, VIEWS
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpFault
+from auditor.kinds.graph.rule import AFTER_COPY_INSERTION, GraphRule, OpDetection
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     for op in function.ops_of(ASSEMBLES):
         for magic in dict.fromkeys(op.inputs):
             tensor, producers = function.tensors[magic], function.producers.get(magic, [])
             is_view = len(producers) == 1 and producers[0].opcode in VIEWS
             if is_view and tensor.memory == DDR and min(tensor.shape, default=0) >= 0:
                 problem = f"{op} takes {function.tensor_text(magic)} straight from {producers[0]}, in DDR"
-                yield OpFault(problem=problem, op=op, tensor=magic, details={"view": producers[0].magic})
+                yield OpDetection(problem=problem, op=op, tensor=magic, details={"view": producers[0].magic})
 
 
 RULE = GraphRule(

@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from auditor.kinds.graph.formats.attributes import placement
 from auditor.kinds.graph.formats.schema import BT, FIX_QUANT_PRE, L1, VIEWS
 from auditor.kinds.graph.model.function import Function
-from auditor.kinds.graph.rule import AFTER_DUPLICATION, GraphRule, OpFault, shared_output
+from auditor.kinds.graph.rule import AFTER_DUPLICATION, GraphRule, OpDetection, shared_output
 
 _SHARED_MEMORIES = L1, FIX_QUANT_PRE, BT
 
 
-def check(function: Function) -> Iterator[OpFault]:
+def check(function: Function) -> Iterator[OpDetection]:
     for op, tensor, consumers in function.readers_of(VIEWS):
         readers = [consumer for consumer in consumers if consumer.opcode not in VIEWS]
         if len(readers) > 1 and not ((where := placement(op)) and where.memory in _SHARED_MEMORIES):

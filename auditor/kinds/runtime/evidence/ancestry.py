@@ -7,17 +7,17 @@ import numpy as np
 from auditor.algorithms.arrays import find
 from auditor.algorithms.dag.ancestry import nearest_forks
 from auditor.core.figures import Tasks
-from auditor.core.findings import Fault
+from auditor.core.findings import Detection
 from auditor.core.rule import Gap
 from auditor.core.tasks import ancestry_of
 from auditor.kinds.runtime.evidence.witness import task_evidence
 from auditor.kinds.runtime.model.batch import Batch
 
 
-def with_ancestry(batch: Batch, yielded: Iterable[tuple[int, Fault | Gap]]) -> list[tuple[int, Fault | Gap]]:
+def with_ancestry(batch: Batch, yielded: Iterable[tuple[int, Detection | Gap]]) -> list[tuple[int, Detection | Gap]]:
     """Add `ancestry` to the evidence of faults whose first two `tasks` are unordered."""
     yielded = list(yielded)
-    faults = [(dump_index, item) for dump_index, item in yielded if isinstance(item, Fault)]
+    faults = [(dump_index, item) for dump_index, item in yielded if isinstance(item, Detection)]
     if not faults:
         return yielded
     sequences = {key: row for row, key in enumerate(batch.sequences.tuples("dump_index", "launch", "seq"))}

@@ -9,7 +9,7 @@ from itertools import filterfalse
 from typing import NamedTuple
 
 from auditor.core.figures import Figure, Tasks
-from auditor.core.findings import Fault
+from auditor.core.findings import Detection
 from auditor.core.outline import Loop, MissingOrder, Outline, Tensors
 from auditor.core.rule import Gap
 from auditor.core.tasks import Task
@@ -216,8 +216,8 @@ class Outliner:
         return f"{file}:{min(lines)}" + f"-{max(lines)}" * (min(lines) < max(lines))
 
 
-def add_outlines(dump: Dump, yielded: Iterable[Fault | Gap]) -> None:
-    figures = [item.evidence.figure for item in yielded if isinstance(item, Fault)]
+def add_outlines(dump: Dump, yielded: Iterable[Detection | Gap]) -> None:
+    figures = [item.evidence.figure for item in yielded if isinstance(item, Detection)]
     if figures:
         outliner = Outliner(dump)
         for figure in figures:

@@ -10,7 +10,7 @@ from auditor.algorithms.geometry import shared_nibbles
 from auditor.algorithms.groups import grouped
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Overlap, Tasks
-from auditor.core.findings import Fault
+from auditor.core.findings import Detection
 from auditor.core.rule import Gap
 from auditor.core.tasks import Task, box_text
 from auditor.kinds.runtime.evidence.causes import Explanation, Side, is_one_buffer
@@ -27,7 +27,7 @@ _PLACE = "dump_index", "launch", "seq"
 
 def race_faults(
     races: Races, dumps: Sequence[Dump], writers: int, explain: Explain
-) -> Iterator[tuple[int, Fault | Gap]]:
+) -> Iterator[tuple[int, Detection | Gap]]:
     """For the pairs in which `writers` of the two write."""
     yield from races.gaps
     operands, pairs = races.operands, races.pairs
@@ -77,7 +77,7 @@ def race_faults(
         )
         yield (
             first["dump_index"],
-            Fault(
+            Detection(
                 is_doubtful=not witness["is_certain"],
                 site=site_terms[witness["identity"]],
                 tasks=[first["task"], second["task"]],

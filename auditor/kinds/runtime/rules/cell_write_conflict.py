@@ -20,7 +20,7 @@ from auditor.algorithms.arrays import Bools, distinct_below, marks
 from auditor.algorithms.columns import Columns
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
-from auditor.core.findings import Fault
+from auditor.core.findings import Detection
 from auditor.core.rule import Gap
 from auditor.core.tasks import tensor_text
 from auditor.kinds.runtime.evidence.ancestry import with_ancestry
@@ -30,13 +30,13 @@ from auditor.kinds.runtime.memory.races import races_within_sequences
 from auditor.kinds.runtime.memory.uses import Use, operands_of
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, detection_about
 
 _CELL = ("sequence", "slot", "cell")
 _BY_CELLS = f"cells that unordered tasks write could not be compared by bytes without a whole {MEMORY.file}"
 
 
-def check(batch: Batch) -> Faults:
+def check(batch: Batch) -> Detections:
     conflicts = []
     if any(dump.has(MEMORY) for dump in batch.dumps):
         conflicts.append(_confirmed_by_bytes(batch))
@@ -145,7 +145,7 @@ def _unordered(batch: Batch, writers: pl.DataFrame, is_exempt: pl.Expr) -> pl.Da
     return pairs.with_columns(a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b"))
 
 
-def _faults(batch: Batch, pairs: pl.DataFrame) -> Faults:
+def _faults(batch: Batch, pairs: pl.DataFrame) -> Detections:
     has_lines = np.array([bool(dump.trace.extras) for dump in batch.dumps])[batch.tasks["dump_index"]]
     code = batch.tasks["root"] << 32 | np.where(has_lines, batch.tasks["opmagic"] + 1, 0)
     pairs = pairs.sort("a", "b", "cell")
@@ -158,7 +158,7 @@ def _faults(batch: Batch, pairs: pl.DataFrame) -> Faults:
         yield _fault_of(batch.dumps[first["dump_index"]], site, first, second)
 
 
-def _fault_of(dump: Dump, site: Row, first: Row, second: Row) -> tuple[int, Fault]:
+def _fault_of(dump: Dump, site: Row, first: Row, second: Row) -> tuple[int, Detection]:
     slot, tensor = site["slot"], slot_name(dump, site["slot"])
     does = f"writes cell {site['cell']} of {tensor_text(tensor, slot)}"
     doubt = (
@@ -176,7 +176,7 @@ def _fault_of(dump: Dump, site: Row, first: Row, second: Row) -> tuple[int, Faul
     sources = [task_source(dump, task) for task in (first, second)]
     codes = sorted(code_label(dump, task, source) for task, source in zip((first, second), sources, strict=True))
     identity = *codes, tensor_label(tensor, all(sources), f"slot {slot}")
-    return fault_about(
+    return detection_about(
         first,
         identity,
         evidence,

@@ -27,12 +27,12 @@ from auditor.kinds.runtime.memory.races import PARTNERS_PER_ACCESS, Races, find_
 from auditor.kinds.runtime.memory.touches import real_operands, scope_gaps, with_tasks
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Faults, RuntimeRule
+from auditor.kinds.runtime.rule import Detections, RuntimeRule
 
 _NO_LANE = np.uint64((1 << 64) - 1)
 
 
-def check(batch: Batch) -> Faults:
+def check(batch: Batch) -> Detections:
     if not any(map(_is_parallel, batch.dumps)):
         return []
     return [(at, gap) for at, gap in scope_gaps(batch) if _is_parallel(batch.dumps[at])]
@@ -59,7 +59,7 @@ def collect(batch: Batch) -> Operands | None:
     return with_tasks(batch, writes.with_columns(lane=lanes[writes["sequence"]])).compact()
 
 
-def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Faults:
+def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Detections:
     return race_faults(races_between(collected, dumps), dumps, writers=2, explain=_explain)
 
 

@@ -14,10 +14,10 @@ from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.kinds.runtime.evidence.witness import loop_label, task_evidence
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, detection_about
 
 
-def check(batch: Batch) -> Faults:
+def check(batch: Batch) -> Detections:
     if not len(edges := batch.edges.where(batch.edges["target"] < 0)):
         return
     tasks = batch.tasks.take(edges["node"])
@@ -32,7 +32,7 @@ def check(batch: Batch) -> Faults:
             figure=Tasks(tasks=[task_evidence(dump, task)], successor=successor),
         )
         site = loop_label(dump, task["root"]), task["op"]
-        yield fault_about(task, site, evidence, tasks=[task["task"], successor], occurrences=alike)
+        yield detection_about(task, site, evidence, tasks=[task["task"], successor], occurrences=alike)
 
 
 RULE = RuntimeRule(

@@ -27,7 +27,7 @@ from auditor.kinds.runtime.memory.touches import listed_operands, real_operands,
 from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site, without_program
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, faults_by_site, without_program
 
 
 class _Seen(NamedTuple):
@@ -68,7 +68,7 @@ def _unread(writes: Operands, last_reads: Columns) -> Operands:
     return writes.where(read < writes["written"])
 
 
-def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
+def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Detections:
     if not (candidates := [seen.writes for seen in collected if seen.writes]):
         return ()
     writes = without_launches(Operands.concat(candidates), (seen.repeating for seen in collected))

@@ -13,10 +13,10 @@ otherwise it is the stitcher's.
 from auditor.core.evidence import Evidence
 from auditor.kinds.runtime.evidence.witness import loop_label, path_figure
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, detection_about
 
 
-def check(batch: Batch) -> Faults:
+def check(batch: Batch) -> Detections:
     cycles = batch.graph.cycles()
     for first, alike in batch.sites([int(members[0]) for members in cycles]):
         path = batch.graph.path(first["node"], first["node"])
@@ -29,7 +29,7 @@ def check(batch: Batch) -> Faults:
             figure=figure,
         )
         site = loop_label(dump, first["root"]), first["op"]
-        yield fault_about(first, site, evidence, tasks=batch.tasks["task"][path[:-1]].tolist(), occurrences=alike)
+        yield detection_about(first, site, evidence, tasks=batch.tasks["task"][path[:-1]].tolist(), occurrences=alike)
 
 
 RULE = RuntimeRule(

@@ -28,7 +28,7 @@ from auditor.kinds.runtime.memory.touches import listed_operands, real_operands,
 from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, detection_about
 
 
 class _Seen(NamedTuple):
@@ -65,7 +65,7 @@ def _last(writes: Operands) -> Operands:
     return writes.take(writes.rows.groups("run").greatest(np.arange(len(writes))))
 
 
-def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
+def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Detections:
     if not (witnesses := [seen.last_writes for seen in collected if seen.last_writes]):
         return
     cleared = [seen.cleared for seen in collected]
@@ -88,7 +88,7 @@ def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
                 + ("check the loop's bounds and the branch" if idle else "report this dump to PyPTO"),
                 figure=Tasks(tasks=[access_evidence(dump, last, row, sites[site])]),
             )
-            yield fault_about(row, (), evidence, is_doubtful=bool(idle))
+            yield detection_about(row, (), evidence, is_doubtful=bool(idle))
 
 
 RULE = RuntimeRule(

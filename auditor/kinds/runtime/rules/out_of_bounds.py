@@ -21,10 +21,10 @@ from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.touches import on_empty_tensors, program_gaps, real_operands, with_tasks
 from auditor.kinds.runtime.memory.uses import DOUBTS, Use
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, faults_by_site
 
 
-def check(batch: Batch) -> Faults:
+def check(batch: Batch) -> Detections:
     operands = real_operands(batch)
     if operands["overruns"].any():
         yield from _faults(batch, operands.where(operands["overruns"]))
@@ -32,7 +32,7 @@ def check(batch: Batch) -> Faults:
         yield from _faults(batch, strays)
 
 
-def _faults(batch: Batch, strays: Operands) -> Faults:
+def _faults(batch: Batch, strays: Operands) -> Detections:
     yield from program_gaps(strays, batch.dumps)
     strays = strays.where((strays["use"] == Use.PLAIN) | (strays["use"] == Use.UNKNOWN) & strays["write"])
     yield from faults_by_site(with_tasks(batch, strays), batch.dumps, _argue)

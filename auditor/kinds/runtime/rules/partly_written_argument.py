@@ -30,7 +30,7 @@ from auditor.kinds.runtime.memory.touches import listed_operands, real_operands,
 from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site, without_program
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, faults_by_site, without_program
 
 _BOX = "run", "base", "end", *VECTORS, "nibbles", "overruns"
 # A finding names a hole only among so many writes.
@@ -85,7 +85,7 @@ def _with_holes(boxes: Operands) -> Operands:
     return boxes.where(leave_holes(boxes, buffers)[buffers.number])
 
 
-def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Faults:
+def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Detections:
     if not any(seen.boxes for seen in collected):
         return ()
     boxes = Operands.concat([seen.boxes for seen in collected if seen.boxes])

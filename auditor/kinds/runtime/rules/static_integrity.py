@@ -21,10 +21,10 @@ from auditor.kinds.runtime.evidence.witness import loop_label, root_name, task_e
 from auditor.kinds.runtime.formats.tables import STATIC
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.names import variant
-from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, detection_about
 
 
-def check(batch: Batch) -> Faults:
+def check(batch: Batch) -> Detections:
     nodes = _suspects(batch)
     if not len(nodes):
         return
@@ -62,7 +62,7 @@ def check(batch: Batch) -> Faults:
         )
         identity = loop_label(dump, task["root"]), variant(root_name(dump, task["root"]) or ""), task["op"]
         witness = [task["task"], *(missing + extra)[:1]]
-        yield fault_about(task, identity, evidence, tasks=witness, occurrences=task["count"])
+        yield detection_about(task, identity, evidence, tasks=witness, occurrences=task["count"])
 
 
 def _suspects(batch: Batch) -> Ints:

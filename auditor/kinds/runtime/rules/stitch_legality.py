@@ -14,18 +14,18 @@ import polars as pl
 
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
-from auditor.core.findings import Fault
+from auditor.core.findings import Detection
 from auditor.core.tasks import tensor_text
 from auditor.kinds.runtime.evidence.witness import Row, loop_label, root_name, slot_name, task_evidence
 from auditor.kinds.runtime.formats.tables import STATIC, STITCHES, TOPO
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, detection_about
 
 _LINK = ("dump_index", "kind", "slot", "producer_root", "consumer_root", "has_producer", "has_consumer")
 
 
-def check(batch: Batch) -> Faults:
+def check(batch: Batch) -> Detections:
     if not len(stitches := batch.stitches):
         return
     stitches = stitches.with_columns(
@@ -72,7 +72,7 @@ def _with_producers(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.join(producers.unique(key, keep="first"), on=key, how="left", maintain_order="left")
 
 
-def _fault_of(batch: Batch, row: Row) -> tuple[int, Fault]:
+def _fault_of(batch: Batch, row: Row) -> tuple[int, Detection]:
     dump, survey = batch.dumps[row["dump_index"]], batch.surveys[row["dump_index"]]
     # Rows are matched to sequences by counting, which fails where the counts differ for no known reason.
     is_placed = survey.stitches_logged == survey.stitches_listed or survey.stitched_sequences <= 1
@@ -103,7 +103,7 @@ def _fault_of(batch: Batch, row: Row) -> tuple[int, Fault]:
         row["has_producer"],
         row["has_consumer"],
     )
-    return fault_about(
+    return detection_about(
         place,
         site,
         evidence,

@@ -33,7 +33,7 @@ from auditor.kinds.runtime.memory.touches import live_operands, program_gaps, sc
 from auditor.kinds.runtime.memory.uses import DOUBTS, Use, is_at_face_value
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Faults, RuntimeRule, faults_by_site
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, faults_by_site
 
 _BOX = ("base", "end", "offset", "shape", "extent", "until")
 # A read that races with this many writes is left to the race rules.
@@ -91,7 +91,7 @@ def _still_open(operands: Operands) -> Bools:
     return uncovered(operands, *operands.rows.arrays("fills", "is_open", "time", "until"))
 
 
-def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Faults:
+def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Detections:
     if not any(operands["is_open"].any() for operands in collected):
         return
     operands = in_launch_scope(Operands.concat(collected), dumps)

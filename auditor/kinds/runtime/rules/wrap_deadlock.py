@@ -24,12 +24,12 @@ from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.kinds.runtime.evidence.witness import loop_label, path_figure, task_evidence
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.rule import Faults, RuntimeRule, fault_about
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, detection_about
 
 _REMEDY = "report this dump to PyPTO, which must lead every edge into a wrap through its mix hub"
 
 
-def check(batch: Batch) -> Faults:
+def check(batch: Batch) -> Detections:
     if not (batch.tasks["wrap"] >= 0).any():
         return
     leader = batch.leaders
@@ -44,7 +44,7 @@ def check(batch: Batch) -> Faults:
     yield from _late_members(batch, source[is_judged], target[is_judged])
 
 
-def _round_trips(batch: Batch, merged: Graph, stuck: Ints) -> Faults:
+def _round_trips(batch: Batch, merged: Graph, stuck: Ints) -> Detections:
     leader = batch.leaders
     members: dict[int, list[int]] = {}
     for node in np.flatnonzero(leader != np.arange(len(leader))).tolist() if len(stuck) else ():
@@ -66,7 +66,7 @@ def _round_trips(batch: Batch, merged: Graph, stuck: Ints) -> Faults:
         problem = f"The kernel hangs, as a path leaves a wrap and returns, so its members cannot meet: {route}."
         evidence = Evidence(problem=problem, remedy=_REMEDY, figure=figure)
         site = loop_label(dump, wrap["root"]), wrap["op"]
-        yield fault_about(
+        yield detection_about(
             wrap,
             site,
             evidence,
@@ -75,7 +75,7 @@ def _round_trips(batch: Batch, merged: Graph, stuck: Ints) -> Faults:
         )
 
 
-def _late_members(batch: Batch, source: Ints, target: Ints) -> Faults:
+def _late_members(batch: Batch, source: Ints, target: Ints) -> Detections:
     members = pl.DataFrame({"leader": batch.leaders, "early": np.arange(len(batch.leaders))})
     members = members.filter((batch.tasks["wrap"] >= 0) & batch.tasks["is_whole"])
     entries = pl.DataFrame({"before": source, "late": target, "leader": batch.leaders[target]}).unique()
@@ -99,7 +99,7 @@ def _late_members(batch: Batch, source: Ints, target: Ints) -> Faults:
             remedy=_REMEDY,
             figure=Tasks(tasks=[task_evidence(dump, task) for task in tasks]),
         )
-        yield fault_about(
+        yield detection_about(
             late, (loop_label(dump, late["root"]), late["op"]), evidence, is_doubtful=True, occurrences=alike
         )
 

@@ -21,10 +21,10 @@ from auditor.kinds.runtime.evidence.races import race_faults
 from auditor.kinds.runtime.formats.tables import MEMORY
 from auditor.kinds.runtime.memory.races import races_within_sequences
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.rule import Faults, RuntimeRule
+from auditor.kinds.runtime.rule import Detections, RuntimeRule
 
 
-def check(batch: Batch) -> Faults:
+def check(batch: Batch) -> Detections:
     faults = race_faults(races_within_sequences(batch), batch.dumps, writers=2, explain=explain_race)
     return with_ancestry(batch, faults)
 

@@ -6,12 +6,12 @@ from msgspec import UNSET
 
 from auditor.core.evidence import Evidence
 from auditor.core.figures import QueuedTask, QueuePlace, Queues
-from auditor.core.findings import Fault
+from auditor.core.findings import Detection
 from auditor.kinds.superkernel.evidence.listing import Listing
 from auditor.kinds.superkernel.formats.queues import BOTH, EXIT, QUEUE_NAMES, Place
 from auditor.kinds.superkernel.model.names import stem, task_labels
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import ScopeFault, ScopeRule
+from auditor.kinds.superkernel.rule import ScopeDetection, ScopeRule
 
 
 class Reporter:
@@ -24,7 +24,7 @@ class Reporter:
         self._scope_name = f"{stem(kernels[0])}..{stem(kernels[-1])}" if kernels else None
         self._alike: Counter[tuple[str | None, ...]] = Counter()
 
-    def fault(self, rule: ScopeRule, fault: ScopeFault) -> Fault:
+    def fault(self, rule: ScopeRule, fault: ScopeDetection) -> Detection:
         scope = self._scope
         tasks = [scope.entry(place).node_index for place in fault.entries] if fault.tasks is None else fault.tasks
         involved = [self._involved(index) for index in tasks]
@@ -46,7 +46,7 @@ class Reporter:
         )
         site = (*map(self._labels.get, tasks), *(QUEUE_NAMES[place.queue] for place in fault.entries))
         self._alike[rule.name, *site] += 1
-        return Fault(
+        return Detection(
             is_doubtful=bool(fault.doubt),
             site=(self._scope_name, *site, self._alike[rule.name, *site]),
             tasks=list(tasks),

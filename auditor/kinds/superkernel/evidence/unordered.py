@@ -10,12 +10,12 @@ from auditor.kinds.superkernel.model.ops import ARRIVE, BARRIER, PRELOAD
 from auditor.kinds.superkernel.model.order import STRIDE
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.tasks import KERNEL
-from auditor.kinds.superkernel.rule import Faults, ScopeFault
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection
 
 _UNMAPPED_EVENTS = "the scope has events without a graph node, which may supply the order"
 
 
-def unordered_faults(scope: Scope, of_kernels: bool) -> Faults:
+def unordered_faults(scope: Scope, of_kernels: bool) -> Detections:
     pairs, is_whole = scope.unordered
     for (first, second), halves in pairs.items():
         ends = sorted(halves)
@@ -26,7 +26,7 @@ def unordered_faults(scope: Scope, of_kernels: bool) -> Faults:
         ends = sorted(earliest.values())
         mends = dict(mend for source, target in ends for mend in _mends(scope, source, target))
         sources, targets = (" and ".join(map(str, sorted(set(places)))) for places in zip(*ends, strict=True))
-        yield ScopeFault(
+        yield ScopeDetection(
             f"{scope.task_text(second)} at {targets} must follow {scope.task_text(first)} at {sources}, "
             "but no sync makes it wait until every core is through",
             "; ".join(mends),

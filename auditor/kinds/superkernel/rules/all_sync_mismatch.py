@@ -12,15 +12,15 @@ cover what follows from that.
 from auditor.kinds.superkernel.formats.queues import AIC, AIV, queue_text
 from auditor.kinds.superkernel.model.ops import ALL_SYNC
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     aic, aiv = (ops.count(ALL_SYNC) for ops in scope.running_ops)
     if aic != aiv and all(scope.running_ops):
         fewer = AIC if aic < aiv else AIV
         unanswered = [place for place in scope.places_of(ALL_SYNC) if place.queue != fewer][min(aic, aiv) :]
-        yield ScopeFault(
+        yield ScopeDetection(
             f"the number of all-syncs is {aic} on AIC and {aiv} on AIV, so none answers the one at {unanswered[0]}",
             f"add {len(unanswered)} to {queue_text(fewer)}",
             marked=unanswered,

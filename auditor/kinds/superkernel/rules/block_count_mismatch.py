@@ -13,10 +13,10 @@ from auditor.kinds.superkernel.formats.captured import KernelParams
 from auditor.kinds.superkernel.formats.queues import AIC, AIV
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.tasks import KERNEL
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     for place in scope.places_of(KERNEL):
         entry, cores = scope.entry(place), scope.queues[place.queue].num_blocks
         kernel = scope.tasks[entry.node_index].kernel
@@ -27,7 +27,7 @@ def check(scope: Scope) -> Faults:
             why, remedy = f"its queue launches {cores}", f"launch the queue on {expected} cores"
         else:
             continue
-        yield ScopeFault(f"{scope.entry_text(place)} runs on {entry.num_blocks} cores, but {why}", remedy, [place])
+        yield ScopeDetection(f"{scope.entry_text(place)} runs on {entry.num_blocks} cores, but {why}", remedy, [place])
 
 
 def _expected(scope: Scope, kernel: KernelParams, queue: int) -> int:

@@ -14,10 +14,10 @@ from auditor.kinds.superkernel.model.order import STRIDE
 from auditor.kinds.superkernel.model.progress import blocked
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.tasks import OP_OF_ENTRY
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     if not (gates := blocked(scope.gates)):
         return
     awaited = {gate.place: Place(gate.other_queue, gate.other_step // STRIDE) for gate in gates}
@@ -26,7 +26,7 @@ def check(scope: Scope) -> Faults:
     # A set or notify that can move up without passing a task still stands for the same work.
     free = [other for other in awaited.values() if not _has_task_between(scope, stops[other.queue], other)]
     moves = (f"move the {scope.op(other)} at {other} before {stops[other.queue]}" for other in free or awaited.values())
-    yield ScopeFault(
+    yield ScopeDetection(
         f"the launch hangs: {'; '.join(reasons)}",
         ", or ".join(moves) + ("" if free else ", together with the tasks that it stands for"),
         list(awaited),

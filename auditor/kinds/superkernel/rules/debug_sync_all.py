@@ -9,12 +9,12 @@ the plan that a normal build would get.
 """
 
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     if scope.has_debug_sync:
-        yield ScopeFault("debug all-syncs replace its plan", "turn debug_sync_all off to audit the real plan")
+        yield ScopeDetection("debug all-syncs replace its plan", "turn debug_sync_all off to audit the real plan")
 
 
 RULE = ScopeRule(

@@ -16,14 +16,14 @@ from auditor.kinds.superkernel.formats.queues import Place
 from auditor.kinds.superkernel.model.ops import ARRIVE, BARRIER, DEPART, MISPLACED, SET, WAIT
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.tasks import KERNEL, OP_OF_ENTRY
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 _WAIT_HOOK, _SET_HOOK = 1, 2
 _AIC_BITS = {ARRIVE: 1, DEPART: 2, SET: 4, WAIT: 8}
 _AIV_SHIFT = 4
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     for queue, ops in enumerate(scope.running_ops):
         entries = scope.queues[queue].entries
         tasks = [position for position, entry in enumerate(entries) if entry.type in OP_OF_ENTRY]
@@ -33,7 +33,7 @@ def check(scope: Scope) -> Faults:
             place, rank = Place(queue, position), bisect_left(tasks, position) - (op == ARRIVE)
             hook = Place(queue, tasks[rank]) if 0 <= rank < len(tasks) else None
             if why := _flaw(scope, place, hook):
-                yield ScopeFault(
+                yield ScopeDetection(
                     f"{scope.entry_text(place)}, is left to an early-start hook, but {why}",
                     "make it a plain sync, with numBlocks 0",
                     [place],

@@ -12,10 +12,10 @@ event.
 
 from auditor.kinds.superkernel.evidence.unordered import unordered_faults
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     return unordered_faults(scope, of_kernels=False)
 
 

@@ -12,14 +12,14 @@ depends on timing.
 from auditor.kinds.superkernel.formats.queues import BOTH, Place, queue_text
 from auditor.kinds.superkernel.model.order import COUNTER_LIMIT, STRIDE
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     for queue in BOTH:
         if (step := scope.syncs.first_overflow(queue)) is not None:
             place = Place(queue, step // STRIDE)
-            yield ScopeFault(
+            yield ScopeDetection(
                 f"{scope.entry_text(place)}, may find {COUNTER_LIMIT} sets pending, which is all that a counter holds",
                 f"add a wait before {place}, for a set that {queue_text(1 - queue)} sends after consuming earlier ones",
                 [place],

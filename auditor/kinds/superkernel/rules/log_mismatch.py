@@ -11,12 +11,12 @@ not list at all is audited as if there were no log.
 
 from auditor.kinds.superkernel.formats.names import DEVICE_LOG
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     if place := scope.log_difference:
-        yield ScopeFault(
+        yield ScopeDetection(
             f"{DEVICE_LOG} differs from the queues from {place} on, and is ignored",
             "copy all files of the dump from one run",
             marked=[place],

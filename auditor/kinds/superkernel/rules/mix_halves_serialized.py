@@ -12,10 +12,10 @@ other.
 from auditor.kinds.superkernel.model.order import STRIDE
 from auditor.kinds.superkernel.model.progress import Gate, blocked
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     meetings = [
         Gate(own.queue, own.position * STRIDE, other.queue, other.position * STRIDE - 1)
         for task in scope.mix_tasks
@@ -23,7 +23,7 @@ def check(scope: Scope) -> Faults:
     ]
     if meetings and (gates := blocked(scope.gates + meetings)):
         places = [gate.place for gate in gates]
-        yield ScopeFault(
+        yield ScopeDetection(
             "if the halves of a MIX kernel wait for each other, the launch hangs at "
             + " and at ".join(map(scope.entry_text, places)),
             "let both halves start together: same order on both queues, and no pair from one half to the other",

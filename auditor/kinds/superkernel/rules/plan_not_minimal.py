@@ -13,14 +13,14 @@ from auditor.kinds.superkernel.model.ops import plan_size
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.tasks import queue_orders
 from auditor.kinds.superkernel.plan.planner import find_cycle, minimal_plan
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     orders, edges = queue_orders(scope.tasks.values()), scope.requirements.edges
     size, least = plan_size(scope.running_ops), minimal_plan(orders, edges).size
     if size > least and not find_cycle(orders, edges):
-        yield ScopeFault(
+        yield ScopeDetection(
             f"its barriers and pairs number {size}, where {least} would do",
             "use the plan that `auditor plan` prints for this dump",
             details={"size": size, "minimalSize": least},

@@ -12,12 +12,12 @@ dependency that the graph lacks, or hold a sender back from `flag-overflow`.
 
 from auditor.kinds.superkernel.model.redundancy import deletable
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     for places in deletable(scope.running_ops, scope.syncs, scope.requirements.demands):
-        yield ScopeFault(
+        yield ScopeDetection(
             f"every required order holds without {', and '.join(map(scope.entry_text, places))}",
             f"delete {' and '.join(map(str, places))}",
             places,

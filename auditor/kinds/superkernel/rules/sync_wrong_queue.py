@@ -10,15 +10,15 @@
 from auditor.kinds.superkernel.formats.queues import queue_text
 from auditor.kinds.superkernel.model.ops import MISPLACED, SYNC_KINDS
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     for place in scope.places_of(MISPLACED):
         entry, other = scope.entry(place), 1 - place.queue
         meant = SYNC_KINDS[other][entry.argument]
         own_kind = next(kind for kind, op in SYNC_KINDS[place.queue].items() if op == meant)
-        yield ScopeFault(
+        yield ScopeDetection(
             f"the sync at {place}, beside {scope.task_text(entry.node_index)}, is a {meant} of {queue_text(other)} "
             "and does nothing here",
             f"change its args to {own_kind:#x}, or move it to {queue_text(other)}",

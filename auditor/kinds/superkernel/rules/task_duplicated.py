@@ -11,10 +11,10 @@ exempt, since they share one index.
 from auditor.kinds.superkernel.formats.queues import BOTH
 from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.tasks import KERNEL, Task
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     alike: dict[tuple[bool, int], list[Task]] = {}
     for task in scope.tasks.values():
         alike.setdefault((True, task.node.node_id) if task.node else (False, task.index), []).append(task)
@@ -25,7 +25,7 @@ def check(scope: Scope) -> Faults:
         is_kernel = all(scope.op(place) == KERNEL for place in places)
         if is_kernel and len(places) == len(BOTH) == len({place.queue for place in places}):
             continue
-        yield ScopeFault(
+        yield ScopeDetection(
             f"{scope.entry_text(places[0])} occurs {len(places)} times, last at {places[-1]}",
             "keep one entry on each queue that it uses" if is_kernel else "keep one entry",
             places,

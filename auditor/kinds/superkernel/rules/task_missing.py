@@ -15,12 +15,12 @@ from itertools import islice
 from auditor.kinds.superkernel.evidence.hints import member_hint
 from auditor.kinds.superkernel.formats.queues import BOTH, queue_text
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 _LISTED = 1000
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     logged = scope.log.task_count if scope.log else None
     expected = max(scope.tasks, default=0) if logged is None else logged
     unlisted = expected - sum(index < expected for index in scope.tasks)
@@ -29,12 +29,12 @@ def check(scope: Scope) -> Faults:
         count = unlisted - _LISTED + 1 if rank == _LISTED else 1
         more = f", and so are {count - 1:,} later ones" if count > 1 else ""
         problem = f"task {index} is on neither queue{more}{member_hint(scope)}"
-        yield ScopeFault(problem, "put it on the queue that its type uses", tasks=[index], occurrences=count)
+        yield ScopeDetection(problem, "put it on the queue that its type uses", tasks=[index], occurrences=count)
 
     for task in scope.tasks.values():
         if task.kernel and task.kernel.queues == BOTH:
             for queue in set(BOTH) - {place.queue for place in task.places}:
-                yield ScopeFault(
+                yield ScopeDetection(
                     f"{scope.entry_text(task.places[0])} is a MIX kernel without its {queue_text(queue)} half",
                     f"put the other half on the {queue_text(queue)} queue",
                     tasks=[task.index],

@@ -12,12 +12,12 @@ kernels that share an argument address.
 from auditor.kinds.superkernel.evidence.hints import member_hint
 from auditor.kinds.superkernel.formats.names import DEVICE_LOG
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     for task in scope.unmapped:
-        yield ScopeFault(
+        yield ScopeDetection(
             f"{scope.entry_text(task.places[0])} has no graph node, so its order is not checked{member_hint(scope)}",
             "copy the graph and the log from one run" if scope.log else f"keep this run's {DEVICE_LOG} with the dump",
             task.places,

@@ -10,10 +10,10 @@ which is not launched, so it never runs.
 
 from auditor.kinds.superkernel.formats.queues import queue_text
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     placed = [(place, task.kernel) for task in scope.tasks.values() for place in task.places]
     for place, kernel in placed + [(place, None) for place in scope.exits]:
         if scope.queues[place.queue].is_idle:
@@ -22,7 +22,9 @@ def check(scope: Scope) -> Faults:
             why = f"is of type {kernel.kernel_type}, which does not use that queue"
         else:
             continue
-        yield ScopeFault(f"{scope.entry_text(place)} {why}", f"keep it on {queue_text(1 - place.queue)} only", [place])
+        yield ScopeDetection(
+            f"{scope.entry_text(place)} {why}", f"keep it on {queue_text(1 - place.queue)} only", [place]
+        )
 
 
 RULE = ScopeRule(

@@ -11,16 +11,16 @@ finding names the last sets of the queue, and the lost wait may belong to an ear
 from auditor.kinds.superkernel.formats.queues import BOTH, Place, queue_text
 from auditor.kinds.superkernel.model.order import STRIDE
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     for queue in BOTH:
         sent, consumed = len(scope.syncs.sets[queue]), len(scope.syncs.waits[queue])
         receiver = queue_text(1 - queue)
         for position in (scope.syncs.sets[queue][consumed:] // STRIDE).tolist():
             place = Place(queue, position)
-            yield ScopeFault(
+            yield ScopeDetection(
                 f"nothing consumes {scope.entry_text(place)} (sets on its queue: {sent}, "
                 f"waits on {receiver}: {consumed})",
                 f"add a wait to {receiver}, before the task that this or an earlier set is for, or remove the set",

@@ -11,15 +11,15 @@ the last waits of the queue, and the lost set may belong to an earlier one.
 from auditor.kinds.superkernel.formats.queues import BOTH, Place, queue_text
 from auditor.kinds.superkernel.model.order import STRIDE
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     for sender in BOTH:
         sets, waits = scope.syncs.sets[sender], scope.syncs.waits[sender]
         for step in waits[len(sets) :].tolist():
             place = Place(1 - sender, step // STRIDE)
-            yield ScopeFault(
+            yield ScopeDetection(
                 f"{scope.entry_text(place)}, is never released (waits on its queue: {len(waits)}, "
                 f"sets on {queue_text(sender)}: {len(sets)})",
                 f"add a barrier and a set to {queue_text(sender)}, after the task that this or an earlier wait is for",

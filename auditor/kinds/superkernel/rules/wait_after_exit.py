@@ -10,14 +10,14 @@ streams compete for cores.
 """
 
 from auditor.kinds.superkernel.model.scope import Scope
-from auditor.kinds.superkernel.rule import Faults, ScopeFault, ScopeRule, Stage
+from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 
-def check(scope: Scope) -> Faults:
+def check(scope: Scope) -> Detections:
     for task, node in scope.requirements.waits_after_exit():
         assert node.kernel
         name = node.kernel.func_name
-        yield ScopeFault(
+        yield ScopeDetection(
             f"{scope.entry_text(task.places[0])} depends on {name} (node {node.node_id}), which starts only after "
             "the scope has ended",
             f"end the scope before this wait, or fuse {name} into it",
