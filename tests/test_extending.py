@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest import mock
 
 import pytest
 from typer.testing import CliRunner
@@ -98,6 +99,23 @@ def test_a_rules_gap_blocks_that_rule_alone(add_rule):
     results = auditor.check(EXAMPLES / "war_buffer")
     assert skipped(results) == {"trial": {"state": "blocked", "why": "it cannot tell"}}
     assert results.traces["reason"].to_list() == ["it cannot tell"]
+
+
+@pytest.mark.parametrize(
+    ("broken", "sound"),
+    [("dead-write", "read-write-race"), ("lost-result", "read-write-race"), ("no-incast", "op-cycle"),
+     ("flag-overflow", "dependency-not-enforced")],
+)  # fmt: skip
+def test_a_bug_in_one_rule_is_a_gap_and_the_other_findings_stand(broken, sound):
+    rule = registry.RULES[broken]
+    step = "check" if rule.check else "collect"
+    before = auditor.check(SNAPSHOTS / sound).violations
+    with mock.patch.dict(vars(rule), {step: lambda _: {}["oops"], "phases": None}):
+        results = auditor.check(SNAPSHOTS / sound)
+    assert sound in results.violations["rule"]
+    assert results.violations["fingerprint"].equals(before["fingerprint"])
+    assert f"the rule {broken} failed, which is a bug: KeyError: 'oops'" in results.traces["reason"][0]
+    assert skipped(results)[broken]["state"] == "blocked"
 
 
 def test_whether_a_rule_ran_does_not_depend_on_the_others(tmp_path):

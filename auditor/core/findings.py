@@ -66,6 +66,7 @@ class Outcome(msgspec.Struct, kw_only=True):
 
     `gaps` says what could not be checked, and `failure` why the trace could not be read.
     `shapes` is the same for the traces of a kernel that were made with the same argument shapes.
+    An outcome that `met_a_bug` of a rule is not reused by the next scan.
     """
 
     kernel: str | None = None
@@ -77,3 +78,4 @@ class Outcome(msgspec.Struct, kw_only=True):
     tasks: int = 0
     sequences: int = 0
     shapes: str | None = None
+    met_a_bug: bool = False

@@ -40,6 +40,7 @@ class Gap(msgspec.Struct, frozen=True):
 
     reason: str
     failure: UnreadableError | None = None
+    is_bug: bool = False
 
 
 def by_name(rules: Iterable[Rule]) -> dict[str, Rule]:

@@ -1,11 +1,28 @@
 """Holding the rules of any kind to their contract, on one trace."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
 from msgspec.structs import asdict
 
 from auditor.core.findings import Detection, Finding, Outcome, Severity, Skip
 from auditor.core.rule import STOPS_AUDIT, Gap, Rule
+from auditor.errors import AuditorError, UnreadableError
+from auditor.io.addresses import redact
+
+
+@contextmanager
+def bugs_as_gaps(rule: Rule, report: Callable[[Gap], object]) -> Iterator[None]:
+    """An exception in the block becomes a gap that names the rule. Failures of the input or the machine still raise."""
+    try:
+        yield
+    except (UnreadableError, AuditorError, MemoryError):
+        raise
+    except BaseException as error:
+        name = type(error).__name__
+        if not isinstance(error, Exception) and name != "PanicException":  # polars derives that from BaseException
+            raise
+        report(Gap(f"the rule {rule.name} failed, which is a bug: {name}: {redact(error)[:300]}", is_bug=True))
 
 
 class Runner:
@@ -37,13 +54,19 @@ class Runner:
         """The rule did not get to see all of the trace."""
         self._skipped.setdefault(rule.name, Skip("blocked", why))
 
+    def running(self, rule: Rule) -> AbstractContextManager[None]:
+        """A block in which the rule's code runs. A bug there blocks this rule alone."""
+        return bugs_as_gaps(rule, lambda gap: self.take(rule, [gap]))
+
     def take(self, rule: Rule, yielded: Iterable[Detection | Gap]) -> None:
-        for item in yielded:
-            if isinstance(item, Gap):
-                self._gaps.append(item)
-                self.blocked(rule, item.reason)
-            else:
-                self._faults.append((rule, item))
+        """A generator is run as in `running`."""
+        with self.running(rule):
+            for item in yielded:
+                if isinstance(item, Gap):
+                    self._gaps.append(item)
+                    self.blocked(rule, item.reason)
+                else:
+                    self._faults.append((rule, item))
 
     def outcome(
         self, kernel: str | None, tasks: int, sequences: int = 0, merge_repeats: bool = False, shapes: str | None = None
@@ -59,6 +82,7 @@ class Runner:
             tasks=tasks,
             sequences=sequences,
             shapes=shapes,
+            met_a_bug=any(gap.is_bug for gap in self._gaps),
         )
 
 

@@ -50,7 +50,7 @@ class Audited(msgspec.Struct):
     @property
     def is_certain(self) -> bool:
         """Whether the same files would give the same rows again."""
-        return not self.lacked_a_file and not isinstance(self.outcome.failure, UnavailableError)
+        return not (self.lacked_a_file or self.outcome.met_a_bug or isinstance(self.outcome.failure, UnavailableError))
 
     @classmethod
     def of(cls, index: int, item: Item) -> "Audited":

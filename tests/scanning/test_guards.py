@@ -97,8 +97,8 @@ def test_a_rule_that_crashes_costs_one_trace_until_it_is_mended(corpus, expected
         patch.setattr(KINDS["runtime"], "rules", rules)
         traces = comparable(auditor.scan(corpus, tmp_path / "store"), "trace")[0]
     [failed] = [row for row in traces if row not in expected[0]]
-    assert (failed["name"], failed["verdict"]) == ("producer_consumer", "unreadable")
-    assert "which is a bug: ZeroDivisionError: oops" in failed["reason"]
+    assert (failed["name"], failed["verdict"]) == ("producer_consumer", "incomplete")
+    assert "write-write-race failed, which is a bug: ZeroDivisionError: oops" in failed["reason"]
     results = auditor.scan(corpus, tmp_path / "store")
     assert (comparable(results, "trace"), results.manifest["audited"]) == (expected, 1)
 

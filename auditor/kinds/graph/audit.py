@@ -31,7 +31,8 @@ def audit_file(trace: Trace, enabled: Sequence[GraphRule]) -> Outcome:
         if not rule.is_for(about.phase):
             runner.not_applicable(rule, "it is for the files of another pass")
         elif not function.is_empty_entry:
-            faults += ((rule, fault) for fault in rule.check(function))
+            with runner.running(rule):
+                faults += [(rule, fault) for fault in rule.check(function)]
     for rule, fault in _with_blame(faults, function, own, _steps(trace.extras)) if faults else ():
         runner.take(rule, [fault])
     return runner.outcome(kernel_of(_FUNCTION_MAGIC.sub("", function.name)), tasks=len(function.ops))

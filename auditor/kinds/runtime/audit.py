@@ -1,6 +1,7 @@
 """Running the rules on runtime dumps: many small ones at once, or a large one piece by piece."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import msgspec
@@ -10,7 +11,7 @@ from auditor.algorithms.jit import expect
 from auditor.core.findings import Detection, Outcome
 from auditor.core.kind import Trace
 from auditor.core.rule import Gap
-from auditor.core.runner import Runner
+from auditor.core.runner import Runner, bugs_as_gaps
 from auditor.kinds.runtime.evidence.outline import add_outlines
 from auditor.kinds.runtime.load.damage import set_damage_aside
 from auditor.kinds.runtime.load.pieces import Piece
@@ -57,13 +58,19 @@ def _examine(pieces: Sequence[Piece], rules: Sequence[RuntimeRule]) -> Examined:
     rules = [rule for rule in rules if any(map(rule.may_report_on, batch.dumps))]
     batch = without_repeated_scratch(batch, rules)
     for rule in rules:
-        for dump_index, item in rule.check(batch) if rule.check else ():
-            result.yielded[dump_index].append((rule.name, item))
-        if rule.collect and (collected := rule.collect(batch)) is not None:
-            result.collected[rule.name] = collected
+        with _running(rule, result.yielded):
+            for dump_index, item in rule.check(batch) if rule.check else ():
+                result.yielded[dump_index].append((rule.name, item))
+            if rule.collect and (collected := rule.collect(batch)) is not None:
+                result.collected[rule.name] = collected
     for dump, yielded in zip(batch.dumps, result.yielded, strict=True):
         add_outlines(dump, (item for _, item in yielded))
     return result
+
+
+def _running(rule: RuntimeRule, yielded: Sequence[list[tuple[str, Detection | Gap]]]) -> AbstractContextManager[None]:
+    """Among several dumps a bug raises, so that the scan audits them apart and only the one to blame has the gap."""
+    return nullcontext() if len(yielded) > 1 else bugs_as_gaps(rule, lambda gap: yielded[0].append((rule.name, gap)))
 
 
 def _conclude(partials: Sequence[Examined], rules: Sequence[RuntimeRule]) -> list[Outcome]:
@@ -82,9 +89,10 @@ def _conclude(partials: Sequence[Examined], rules: Sequence[RuntimeRule]) -> lis
     for name, rule in enabled.items():
         collected = [partial.collected[name] for partial in partials if name in partial.collected]
         if collected and rule.conclude and any(map(rule.may_report_on, dumps)):
-            for dump_index, item in rule.conclude(collected, dumps):
-                add_outlines(dumps[dump_index], [item])
-                runners[dump_index].take(rule, [item])
+            with nullcontext() if len(dumps) > 1 else runners[0].running(rule):
+                for dump_index, item in rule.conclude(collected, dumps):
+                    add_outlines(dumps[dump_index], [item])
+                    runners[dump_index].take(rule, [item])
     for dump, runner in zip(dumps, runners, strict=True):
         if dump.passing_failure:  # any finding may be the poorer for it, so the next scan must try again
             runner.take(next(iter(enabled.values())), [Gap(str(dump.passing_failure), dump.passing_failure)])

@@ -29,7 +29,8 @@ def audit_scope(scope: Scope, enabled: Sequence[ScopeRule], runner: Runner) -> N
             break
         for rule in rules:
             if (rule.name in names or rule.severity == "error") and (scope.model or not rule.needs_graph):
-                faults += ((rule, fault) for fault in rule.check(scope))
+                with runner.running(rule):
+                    faults += [(rule, fault) for fault in rule.check(scope)]
 
     for rule in enabled:
         if not scope.model and (rule.needs_graph or (rule.needs_nodes and scope.unmapped)):
@@ -39,7 +40,8 @@ def audit_scope(scope: Scope, enabled: Sequence[ScopeRule], runner: Runner) -> N
     if reported := [(rule, fault) for rule, fault in faults if rule.name in names]:
         reporter = Reporter(scope)
         for rule, fault in reported:
-            runner.take(rule, [reporter.fault(rule, fault)])
+            with runner.running(rule):
+                runner.take(rule, [reporter.fault(rule, fault)])
 
 
 def unmapped_gap(scope: Scope) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from auditor.algorithms.arrays import Bools, Ints, as_ints, changes, marks
 from auditor.algorithms.geometry import regions
 from auditor.algorithms.jit import Routine
+from auditor.core.runner import bugs_as_gaps
 from auditor.kinds.runtime.formats.tables import ARGUMENT_STEP, MEMORY, SHARED_MEMORY
 from auditor.kinds.runtime.memory.launches import launch_numbers
 from auditor.kinds.runtime.memory.touches import has_boxes_to_solve, real_operands
@@ -44,10 +45,13 @@ def without_repeated_scratch(batch: Batch, rules: Sequence[RuntimeRule]) -> Batc
 
 
 def _has_a_say(rule: RuntimeRule, batch: Batch) -> bool:
-    if rule.check and any(rule.check(batch)):
-        return True
-    collected = rule.collect(batch) if rule.collect else None
-    return collected is not None and rule.conclude is not None and any(rule.conclude([collected], batch.dumps))
+    """A rule that fails has one. Its bug is reported when it sees the whole batch."""
+    with bugs_as_gaps(rule, lambda gap: None):
+        if rule.check and any(rule.check(batch)):
+            return True
+        collected = rule.collect(batch) if rule.collect else None
+        return collected is not None and rule.conclude is not None and any(rule.conclude([collected], batch.dumps))
+    return True
 
 
 class _Instances:
