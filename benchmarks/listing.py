@@ -5,7 +5,6 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from auditor.io.listing import open_sources
 from auditor.kinds.registry import RULES, finder_for
 from auditor.scanning.driver import Driver
 from auditor.scanning.executors.cluster import ClusterPool
@@ -14,6 +13,7 @@ from auditor.scanning.progress import Progress
 from auditor.scanning.shards import Ticket
 from auditor.scanning.steps import Job, Receipt
 from auditor.settings import load_settings
+from auditor.sources.source import open_sources
 
 
 class OnlyListing(Driver):

@@ -11,7 +11,7 @@ from auditor import limits
 from auditor.errors import StorageError, UnavailableError, UnreadableError
 from auditor.io.addresses import redact
 from auditor.io.files import BrokenFile, File
-from auditor.io.shelf import Shelf
+from auditor.io.spool import Spool
 from auditor.io.streams import past_padding
 
 SUFFIX = re.compile(r"\.(?:gz|gzip|bgz|bz2?|bzip2|xz|zst|zstd|lz4|lz|lzma|lzo|z|br|sz|zip|7z|rar)$", re.IGNORECASE)
@@ -59,25 +59,25 @@ class Compressed(File):
         return self._plain is None and self.packed.is_remote
 
     def read(self, start: int = 0, stop: int | None = None) -> bytes:
-        self.inflate(Shelf())
+        self.inflate(Spool())
         return File.read(self, start, stop)
 
     def _read(self, start: int, stop: int) -> bytes:
         assert self._plain
         return self._plain.read(start, stop)
 
-    def inflate(self, shelf: Shelf) -> None:
+    def inflate(self, spool: Spool) -> None:
         if self._plain:
             return
         try:
-            self._plain = self._unpacked(shelf)
+            self._plain = self._unpacked(spool)
         except StorageError:
             raise
         except Exception as error:  # each decompressor has errors of its own
             self._plain = BrokenFile(1, self.modified, unpacking_error(f"{self.name}: cannot be unpacked", error))
         self.size = self._plain.size
 
-    def _unpacked(self, shelf: Shelf) -> File:
+    def _unpacked(self, spool: Spool) -> File:
         stream, packed = open_plain(self.packed)
         if stream is packed:
             head = stream.read(_HEAD_BYTES)
@@ -86,7 +86,7 @@ class Compressed(File):
             elif b"\0" in head or not head[:16].removeprefix(b"\xef\xbb\xbf").isascii():
                 raise UnreadableError("only gzip, bzip2, xz, zstd and a zip of one file are read")
             stream.seek(0)
-        plain = shelf.put(stream.read, limits.INFLATED_BYTES.most + 1, self.modified)
+        plain = spool.put(stream.read, limits.INFLATED_BYTES.most + 1, self.modified)
         limits.INFLATED_BYTES.check(plain.size)
         return plain
 
@@ -115,7 +115,7 @@ def any_compressed(files: Iterable[File]) -> bool:
 
 def inflate(files: Iterable[File]) -> None:
     """Give those that are compressed their true size."""
-    shelf = Shelf()
+    spool = Spool()
     for file in files:
         if isinstance(file, Compressed):
-            file.inflate(shelf)
+            file.inflate(spool)

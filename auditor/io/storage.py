@@ -1,74 +1,31 @@
-"""What reading sources and writing the store have in common: file systems, their errors, and trying again."""
+"""Requests to storage, for sources and stores alike: what their errors mean, and trying again."""
 
 import os
 import random
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from auditor.errors import AuditorError, OutageError, StorageError
-from auditor.io.addresses import LOGIN, is_local, redact
-from auditor.io.watchdog import beat
+from auditor.io.addresses import is_local, redact
+from auditor.io.watchdog import awaiting_storage, beat
 
 Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 # Requests that one process keeps open. Small objects cost a round trip each, so their number sets the speed.
 CONNECTIONS = 64
 
 _ATTEMPTS = 7
 _FIRST_PAUSE_SECONDS = 0.05
-# A cache saves nothing where each byte is read once, and a stale one would hide a new dump.
-_CACHES = re.compile(r"^(?:(?:simplecache|filecache|blockcache|cached)(?:://)?::)+")
-_CHAIN = re.compile(r"(tar|zip)(?:://(.*?))??::(.+)", re.DOTALL)
 # botocore's and aiohttp's own errors are matched by name, so that local scans need not import them.
 _REFUSAL_NAMES = re.compile(r"Credential|Profile|Config|Validation|Certificate|SSLError|Authentication|error_perm")
 _HINTS = {
     "VirtualHostDomainRequired": "give the endpoint as a host name, without the bucket",
     "PermanentRedirect": "check the region and the endpoint",
 }
-
-
-def resolve(url: str) -> tuple[Any, str]:
-    """The file system of a path or URL, and the path on it."""
-    import fsspec
-
-    url = _CACHES.sub("", url)
-    try:
-        _refuse_unusable_login(url)
-        if chain := _CHAIN.fullmatch(url):
-            from auditor.io.chains import open_chain
-
-            fs, path = open_chain(*chain.groups(""))
-        elif url.startswith(("s3://", "s3a://")):
-            from auditor.io.s3 import open_s3
-
-            fs, path = open_s3(url)
-        elif url.lower().startswith(("http://", "https://")):
-            from auditor.io.web import open_web
-
-            fs, path = open_web(url)
-        else:
-            # Listings are otherwise cached for good, and another scan may write beside this one.
-            options = {"use_listings_cache": False} if "://" in url else {}
-            fs, path = fsspec.core.url_to_fs(url, **options)
-    except AuditorError:
-        raise
-    except Exception as error:  # an unknown protocol, a missing package, a refused login
-        raise AuditorError(f"cannot open {redact(url)}: {redact(error)}") from None
-    return fs, path.rstrip("/") or path
-
-
-def _refuse_unusable_login(url: str) -> None:
-    """A library would take it for a port, a bucket or a path, and then quote a part of it that nobody can spot."""
-    if login := LOGIN.search(url):
-        if not url.endswith("://", 0, login.start()):
-            raise ValueError("a URL has two slashes after its protocol")
-        protocol = re.split(r"\W", url[: login.start() - 3])[-1].lower()
-        if protocol.startswith("s3") or (":" in login[0] and protocol in ("gs", "gcs", "oss", "az", "abfs", "file")):
-            raise ValueError(f"{protocol} takes no credentials in a URL; give them in the environment or a profile")
-        if re.search(r"[/?#\[\]\\\s]|::", login[0]):
-            raise ValueError("percent-encode the user name and the password in a URL, and any @ after its host")
 
 
 def read_range(fs: Any, path: str, start: int, stop: int) -> bytes:
@@ -177,3 +134,8 @@ def retry_through_outage(seconds: float, action: Callable[[], Result]) -> Result
             beat()
             time.sleep(pause)
             pause = min(2 * pause, 10)
+
+
+def side_by_side(request: Callable[[Value], Result], values: Sequence[Value]) -> list[Result]:
+    with awaiting_storage(), ThreadPoolExecutor(CONNECTIONS) as threads:
+        return list(threads.map(request, values))

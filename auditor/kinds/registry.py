@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, MutableMapping
 from importlib import import_module
 from typing import Any
 
-from auditor.core.discovery import Finder
 from auditor.core.kind import Kind
 from auditor.core.rule import Rule, by_name
 from auditor.core.rule_list import names_of
-from auditor.io.selection import EVERYTHING, Selection
+from auditor.sources.discovery import Finder
+from auditor.sources.selection import EVERYTHING, Selection
 
 
 class _Rules(UserDict[str, Any]):

@@ -4,7 +4,8 @@ import posixpath
 
 from auditor.errors import AuditorError
 from auditor.io.addresses import redact, url_of
-from auditor.io.storage import ask, resolve, storage_error
+from auditor.io.filesystems import resolve
+from auditor.io.storage import ask, storage_error
 from auditor.triage.store import Store
 
 _SUFFIXES = {

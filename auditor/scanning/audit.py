@@ -11,7 +11,6 @@ from typing import TypeVar
 import msgspec
 import polars as pl
 
-from auditor.core.discovery import Archive, Finder, Identity, Item, Obstacle, files_of, identity
 from auditor.core.findings import Outcome
 from auditor.core.kind import DivisibleKind, Trace
 from auditor.errors import AuditorError, UnavailableError, UnreadableError
@@ -21,6 +20,8 @@ from auditor.io.files import File, StoredFile, fetch, take_unavailable
 from auditor.io.watchdog import awaiting_storage, beat
 from auditor.kinds.registry import KINDS, finder_for
 from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, is_large
+from auditor.sources.discovery import Finder
+from auditor.sources.items import Archive, Identity, Item, Unreadable, files_of, identity
 
 Result = TypeVar("Result")
 
@@ -57,7 +58,7 @@ class Audited(msgspec.Struct):
         kind, size = (item.kind, item.size) if isinstance(item, Trace) else (None, 0)
         modified = (
             item.modified
-            if isinstance(item, Obstacle)
+            if isinstance(item, Unreadable)
             else max([file.modified for file in files_of(item).values()], default=None)
         )
         return cls(index, item.url, item.name or item.url.rpartition("/")[2], kind, size, modified)
@@ -100,7 +101,7 @@ def attempt(action: Callable[[], Result]) -> Result | UnreadableError:
         )
 
 
-_Found = tuple[int, Trace | Obstacle]
+_Found = tuple[int, Trace | Unreadable]
 
 
 def _unpack(
@@ -112,7 +113,7 @@ def _unpack(
         if not isinstance(item, Archive):
             yield index, item
         else:
-            from auditor.core.unpacking import unpack
+            from auditor.sources.archives.unpacking import unpack
 
             if announce:
                 announce(Audited.of(index, item))
@@ -127,7 +128,7 @@ def _batches(found: Iterable[_Found]) -> Iterator[list[_Found]]:
     open_batches: dict[str, list[_Found]] = {}
     weights: dict[str, int] = {}
     for index, item in found:
-        if isinstance(item, Obstacle) or item.size > BATCH_BYTES:
+        if isinstance(item, Unreadable) or item.size > BATCH_BYTES:
             yield [(index, item)]
             continue
         batch = open_batches.setdefault(item.kind, [])
@@ -145,7 +146,7 @@ def _batches(found: Iterable[_Found]) -> Iterator[list[_Found]]:
 
 def _fetched(batch: list[_Found]) -> list[_Found]:
     """Local files are read when their turn comes, so that they are not all held at once."""
-    if any(isinstance(item, Obstacle) or item.size > LARGE_TRACE_BYTES for _, item in batch[:1]):
+    if any(isinstance(item, Unreadable) or item.size > LARGE_TRACE_BYTES for _, item in batch[:1]):
         return batch
     if all(_is_at_hand(file) for _, item in batch for file in islice(files_of(item).values(), 1)):
         return batch
@@ -222,9 +223,9 @@ def _audit_batch(batch: Sequence[_Found], rules: Collection[str]) -> Iterator[Au
     yield from results
 
 
-def _outcomes(items: Sequence[Trace | Obstacle], rules: Collection[str]) -> list[Outcome]:
+def _outcomes(items: Sequence[Trace | Unreadable], rules: Collection[str]) -> list[Outcome]:
     first = items[0]
-    if isinstance(first, Obstacle):
+    if isinstance(first, Unreadable):
         return [Outcome(failure=first.error)]
     kind = KINDS[first.kind]
     if is_large(first) and isinstance(kind, DivisibleKind):

@@ -15,12 +15,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from auditor.core.discovery import Archive
 from auditor.core.kind import Trace
 from auditor.errors import AuditorError, UnreadableError
 from auditor.io.addresses import is_local
-from auditor.io.frontier import Frontier
-from auditor.io.listing import Source
 from auditor.io.storage import retry_through_outage
 from auditor.io.watchdog import LostWorkError
 from auditor.scanning import steps
@@ -30,6 +27,9 @@ from auditor.scanning.readers import Readers
 from auditor.scanning.shards import Ticket
 from auditor.scanning.steps import Job, Receipt
 from auditor.scanning.survey import Memory, Order, Survey, survey
+from auditor.sources.frontier import Frontier
+from auditor.sources.items import Archive
+from auditor.sources.source import Source
 
 _STEPS_PER_SLOT = 4
 _ATTEMPTS = 3

@@ -12,12 +12,12 @@ from auditor.core.rule_list import names_of
 from auditor.core.wording import few, log
 from auditor.errors import AuditorError, OutageError
 from auditor.io.addresses import redact
-from auditor.io.listing import Source, open_sources
-from auditor.io.selection import Selection
 from auditor.io.storage import retry_through_outage
 from auditor.kinds.registry import KINDS, finder_for
 from auditor.scanning.driver import Driver
 from auditor.settings import Settings
+from auditor.sources.selection import Selection
+from auditor.sources.source import Source, open_sources
 
 Result = TypeVar("Result")
 

@@ -11,8 +11,6 @@ from functools import partial
 import msgspec
 import polars as pl
 
-from auditor.core.discovery import Archive
-from auditor.core.unpacking import Parcel, Unpacking
 from auditor.errors import AuditorError
 from auditor.io.files import File
 from auditor.io.storage import retry_through_outage
@@ -22,6 +20,8 @@ from auditor.scanning.audit import audit_shard
 from auditor.scanning.executors.isolation import audit_isolated
 from auditor.scanning.shards import Shard
 from auditor.scanning.steps import Job, Receipt, deliver
+from auditor.sources.archives.unpacking import Batch, Unpacking
+from auditor.sources.items import Archive
 from auditor.store.parts import Part, chunks_of
 
 
@@ -42,7 +42,7 @@ class Done:
     read: float = 0
 
 
-Drawn = tuple[Parcel, float] | End
+Drawn = tuple[Batch, float] | End
 
 
 class Feed:
@@ -74,7 +74,7 @@ class Feed:
         assert isinstance(archive, Archive)
         file = _Followed(archive.file.size, archive.file.modified, archive.file, job.settings.outage_timeout)
         unpacking = Unpacking(replace(archive, file=file), finder_for(job.settings.rules, shard.selection))
-        for parcel in unpacking.parcels(guess=True):
+        for parcel in unpacking.batches(guess=True):
             if parcel.key in done:
                 parcel.taken()
             else:

@@ -4,8 +4,8 @@ import contextlib
 import threading
 from collections.abc import Iterator
 
-from auditor.core.discovery import Archive
 from auditor.scanning.executors.pool import Pool
+from auditor.sources.items import Archive
 
 _LONG_BYTES = 32 << 20
 

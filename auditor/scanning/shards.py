@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
-from auditor.core.discovery import Archive, Item
 from auditor.core.kind import DivisibleKind, Trace
 from auditor.io.compression import any_compressed
-from auditor.io.selection import EVERYTHING, Selection
 from auditor.kinds.registry import KINDS
+from auditor.sources.items import Archive, Item
+from auditor.sources.selection import EVERYTHING, Selection
 
 # A trace above this size is audited piece by piece, if its kind can, and an archive parcel by parcel.
 LARGE_TRACE_BYTES = 40 << 20

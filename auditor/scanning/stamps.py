@@ -6,13 +6,13 @@ import json
 from dataclasses import dataclass
 from operator import attrgetter
 
-from auditor.core.discovery import Item, files_of
 from auditor.core.kind import Trace
 from auditor.io.compression import as_stored
 from auditor.io.files import StoredFile
 from auditor.kinds.registry import KINDS
 from auditor.scanning.version import kind_digest, shared_digest
 from auditor.settings import Settings
+from auditor.sources.items import Item, files_of
 
 _FACTS = attrgetter(*(one.name for one in dataclasses.fields(Trace) if one.name not in ("files", "extras")))
 

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import msgspec
 import polars as pl
 
-from auditor.core.discovery import Archive, Item, files_of
-from auditor.io.frontier import list_some
-from auditor.io.listing import Haul, Listing, Region
 from auditor.io.watchdog import beat
 from auditor.kinds.registry import finder_for
 from auditor.scanning.shards import Ticket, cut_shards
 from auditor.scanning.steps import Job, Receipt
 from auditor.scanning.tables import storable
+from auditor.sources.frontier import list_some
+from auditor.sources.items import Archive, Item, files_of
+from auditor.sources.listing import Listed, Listing, Region
 
 if TYPE_CHECKING:
     from auditor.scanning.stamps import Stamper
@@ -44,7 +44,7 @@ class Order(msgspec.Struct, frozen=True):
 class Survey(msgspec.Struct):
     """`found` has the sources that are known to hold a trace, if only an old one. `hauls` are emptied of items."""
 
-    hauls: list[Haul]
+    hauls: list[Listed]
     left: list[Region]
     found: set[int] = set()
     tickets: list[Ticket] = []

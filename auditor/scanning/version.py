@@ -13,7 +13,8 @@ import auditor
 _PACKAGE = Path(auditor.__file__).parent
 # The code that shapes a trace's rows, besides that of its kind. A test checks that it imports no other that could.
 ROW_CODE = (
-    *("algorithms/**/*.py", "core/**/*.py", "io/**/*.py", "kinds/*.py", "errors.py", "limits.py", "store/schema.py"),
+    *("algorithms/**/*.py", "core/**/*.py", "io/**/*.py", "sources/**/*.py", "kinds/*.py"),
+    *("errors.py", "limits.py", "store/schema.py"),
     *(f"scanning/{name}.py" for name in ("audit", "parcels", "steps", "tables")),
     *(f"triage/{name}.py" for name in ("cases", "verdicts")),
 )

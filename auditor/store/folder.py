@@ -15,7 +15,8 @@ import polars as pl
 from auditor.errors import AuditorError, StorageError
 from auditor.io.addresses import is_local, redact, url_of
 from auditor.io.files import Seekable
-from auditor.io.storage import ask, resolve, retry_through_outage, storage_error
+from auditor.io.filesystems import resolve
+from auditor.io.storage import ask, retry_through_outage, storage_error
 
 Result = TypeVar("Result")
 

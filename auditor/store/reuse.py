@@ -9,7 +9,7 @@ from typing import Protocol
 import polars as pl
 
 from auditor.errors import AuditorError
-from auditor.io.listing import side_by_side
+from auditor.io.storage import side_by_side
 from auditor.io.watchdog import beat
 from auditor.store.folder import Folder
 from auditor.store.parts import Chunk, Part, chunks_of, finished_parts

@@ -16,9 +16,9 @@ import zstandard
 
 import auditor
 from auditor import limits
-from auditor.io import shelf
-from auditor.io.archives import is_archive
-from auditor.io.tar import Form, Tar
+from auditor.io import spool
+from auditor.sources.archives.tar import Form, Tar
+from auditor.sources.names import is_archive
 from tests.runtime.helpers import copy_of
 from tests.scanning.test_corpus import files_of, pack
 from tests.support import EXAMPLES, comparable, require
@@ -195,7 +195,7 @@ def moved(files, old, new):
 @pytest.mark.parametrize("window", [1, 1 << 30])
 @pytest.mark.parametrize("place", ["tables", "war_buffer/tables", "other/dep_verify_dump"])
 def test_a_link_to_the_tables_is_followed_within_an_archive(tmp_path, monkeypatch, place, window):
-    monkeypatch.setattr("auditor.core.unpacking.WINDOW_BYTES", window)
+    monkeypatch.setattr("auditor.sources.archives.unpacking.WINDOW_BYTES", window)
     link = {"war_buffer/dep_verify_dump": (tarfile.SYMTYPE, f"../{place}")}
     archive = pack(tmp_path / "a.tar", moved(RACY, "war_buffer/dep_verify_dump", place) | link)
     expected = {"war_buffer": "violations"} | ({"other": "incomplete"} if "other" in place else {})
@@ -303,15 +303,15 @@ def test_compressed_tables_of_a_large_dump(tmp_path, monkeypatch):
         path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
         path.unlink()
     monkeypatch.setattr("auditor.scanning.shards.LARGE_TRACE_BYTES", 0)
-    monkeypatch.setattr(shelf, "HELD_BYTES", 0)
-    monkeypatch.setattr(shelf, "_CHUNK_BYTES", 100)
+    monkeypatch.setattr(spool, "HELD_BYTES", 0)
+    monkeypatch.setattr(spool, "_CHUNK_BYTES", 100)
     assert comparable(auditor.check(dump)) == expected
 
 
 def test_a_large_file_waits_compressed_and_gives_its_room_back(monkeypatch):
     for name, value in {"HELD_BYTES": 5000, "_HELD_OF_ONE": 2000, "_CHUNK_BYTES": 1000, "_Spill": None}.items():
-        monkeypatch.setattr(shelf, name, value)
-    data, room = b"0,1,2,3,4\n" * 3000, shelf.Shelf()
+        monkeypatch.setattr(spool, name, value)
+    data, room = b"0,1,2,3,4\n" * 3000, spool.Spool()
     for _ in range(20):
         file = room.put(io.BytesIO(data).read, len(data), 0)
         sent = pickle.dumps(file)

@@ -10,7 +10,7 @@ import zstandard
 
 import auditor
 from auditor import AuditorError
-from auditor.io import shelf
+from auditor.io import spool
 from auditor.kinds.registry import KINDS
 from auditor.triage.cases import case_of
 from tests.runtime.helpers import copy_of
@@ -45,10 +45,10 @@ def names(source, **settings):
     return auditor.check(source, **settings).traces["name"].to_list()
 
 
-@pytest.mark.parametrize("held_bytes", [shelf.HELD_BYTES, 0])
+@pytest.mark.parametrize("held_bytes", [spool.HELD_BYTES, 0])
 @pytest.mark.parametrize("suffix", [".tar", ".tar.gz", ".tar.xz", ".tar.zst", ".zip", ".TGZ"])
 def test_an_archive_gives_the_rows_of_its_folders_in_any_order(tmp_path, monkeypatch, suffix, held_bytes):
-    monkeypatch.setattr(shelf, "HELD_BYTES", held_bytes)
+    monkeypatch.setattr(spool, "HELD_BYTES", held_bytes)
     interleaved = sorted(files_of(EXAMPLES).items(), key=lambda member: member[0].rpartition("/")[2])
     archive = pack(tmp_path / f"all{suffix}", {f"./{name}": data for name, data in interleaved})
     results = auditor.check(archive)

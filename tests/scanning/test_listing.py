@@ -11,13 +11,13 @@ from fsspec.implementations.memory import MemoryFileSystem
 
 import auditor
 from auditor import AuditorError
-from auditor.core.discovery import files_of, identity
 from auditor.io import storage
 from auditor.io.files import HeldFile
-from auditor.io.frontier import Frontier, list_some
-from auditor.io.listing import open_sources
-from auditor.io.selection import EVERYTHING, Selection
 from auditor.kinds.registry import RULES, finder_for
+from auditor.sources.frontier import Frontier, list_some
+from auditor.sources.items import files_of, identity
+from auditor.sources.selection import EVERYTHING, Selection
+from auditor.sources.source import open_sources
 from tests.runtime.helpers import copy_of
 from tests.scanning.buckets import Bucket
 from tests.scanning.test_corpus import files_of as contents_of
@@ -134,14 +134,14 @@ def test_keys_with_doubled_slashes_are_listed_once(s3, selection):
 @pytest.mark.xdist_group("servers")
 @pytest.mark.parametrize("selection", [EVERYTHING, Selection(("none",))])
 def test_a_real_server_lists_in_ranges_what_a_disk_does(bucket, corpus, monkeypatch, selection):
-    monkeypatch.setattr("auditor.io.pages.KEYS", 3)
+    monkeypatch.setattr("auditor.sources.pages.KEYS", 3)
     found = listed(f"{bucket}/corpus", selection)
     assert sorted_files(found, f"{bucket}/corpus") == sorted_files(listed(str(corpus)), str(corpus))
 
 
 @pytest.mark.parametrize("shape", ["{0:05}.tar.zst", "{0:05}/dyn_topo.txt", "only/one/{1}/{0:05}/dyn_topo.txt"])
 def test_a_long_listing_takes_few_rounds(s3, monkeypatch, shape):
-    from auditor.io import buckets
+    from auditor.sources import buckets
 
     bucket = s3(Bucket({shape.format(number, number // 500): b"x" for number in range(3000)}, page_size=20))
     rounds, advance = [], buckets.advance

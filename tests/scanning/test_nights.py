@@ -16,11 +16,11 @@ import pytest
 import auditor
 from auditor.core.kind import Trace
 from auditor.io.files import HeldFile
-from auditor.io.selection import EVERYTHING
 from auditor.report.terminal import progress
 from auditor.scanning import driver, pools, run, shards, tables, version
 from auditor.scanning.progress import Progress, Tally
 from auditor.settings import load_settings
+from auditor.sources.selection import EVERYTHING
 from auditor.store import merge, parts, writer
 from auditor.store.folder import Folder
 from tests.runtime.helpers import copy_of
@@ -34,7 +34,7 @@ def tiny_steps(monkeypatch):
     """Every bound is met many times, in this process."""
     monkeypatch.setattr(driver, "_STEP_ENTRIES", (1, 1))
     monkeypatch.setattr(driver, "_WAITING_BYTES", 10_000)
-    monkeypatch.setattr("auditor.io.walk._NAMES_TOGETHER", 2)
+    monkeypatch.setattr("auditor.sources.walk._NAMES_TOGETHER", 2)
     monkeypatch.setattr(shards, "_SHARD_SECONDS", (0.001, 0.001))
     monkeypatch.setattr(tables, "_AT_A_TIME", 2)
     monkeypatch.setattr(merge, "MERGE_ROWS", 3)

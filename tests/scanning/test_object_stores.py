@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 
 import auditor
 from auditor.errors import OutageError, StorageError
-from auditor.io import files, s3
+from auditor.io import files
+from auditor.io.filesystems import s3
 from auditor.jobs.app import app
 from auditor.store.folder import Folder
 from tests.scanning.web import Flaky, file_answer, forwarded, s3_error, serving

@@ -9,12 +9,12 @@ import pytest
 from distributed import Client
 
 import auditor
-from auditor.core import unpacking
 from auditor.errors import StorageError, UnavailableError
-from auditor.io import files, shelf
+from auditor.io import files, spool
 from auditor.io.watchdog import LostWorkError
 from auditor.scanning import parcels, pools, shards, steps
 from auditor.scanning.executors.pool import ThreadPool
+from auditor.sources.archives import unpacking
 from tests.scanning.servers import Cluster, wait_for
 from tests.scanning.test_corpus import files_of, pack
 from tests.scanning.test_faults import start_scan
@@ -45,7 +45,7 @@ def passes(monkeypatch):
     monkeypatch.setattr(shards, "_USUAL_COMPRESSION", 1 << 20)
     monkeypatch.setattr(shards, "_BYTES_PER_SECOND", float("inf"))
     monkeypatch.setattr(unpacking, "WINDOW_BYTES", 500_000)
-    monkeypatch.setattr(shelf, "HELD_BYTES", 1_000_000)
+    monkeypatch.setattr(spool, "HELD_BYTES", 1_000_000)
     monkeypatch.setattr(
         files.StoredFile, "_read", lambda file, *span: started.append(span[0] == 0) or read(file, *span)
     )
@@ -73,8 +73,8 @@ def test_any_order_gives_the_same_rows_in_at_most_two_passes(tmp_path, whole, pa
 
 
 def test_an_archive_in_order_needs_no_disk(archive, whole, passes, monkeypatch):
-    monkeypatch.setattr(shelf, "_Spill", None)
-    monkeypatch.setattr(shelf, "HELD_BYTES", 1_200_000)
+    monkeypatch.setattr(spool, "_Spill", None)
+    monkeypatch.setattr(spool, "HELD_BYTES", 1_200_000)
     assert comparable(auditor.check(archive), "trace") == whole
 
 

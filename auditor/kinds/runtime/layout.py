@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from auditor.core.kind import Trace, Tree
 from auditor.io.compression import as_stored
 from auditor.io.files import File
-from auditor.io.listing import OUTPUT_FOLDER
 from auditor.kinds.runtime.formats.tables import (
     COMPILE_TIME,
     DUMP_FOLDER,
@@ -17,6 +16,7 @@ from auditor.kinds.runtime.formats.tables import (
     SLOT_NAMES,
     TOPO,
 )
+from auditor.sources.names import OUTPUT_FOLDER
 
 _DEBUG_FILES = {table.file for table in (*RUN_TIME, *COMPILE_TIME) if table is not TOPO} | {OVERVIEW}
 # Other programs write files of these names too, so one by itself is no sign of a dump.

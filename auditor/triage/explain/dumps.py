@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
-from auditor.core.discovery import Obstacle
 from auditor.core.inspector import Inspector
 from auditor.core.kind import Trace
 from auditor.core.order import Record
@@ -13,6 +12,8 @@ from auditor.core.slices import Slice
 from auditor.errors import AuditorError, UnreadableError
 from auditor.io.addresses import redact
 from auditor.kinds.registry import KINDS, RULES, finder_for
+from auditor.sources.items import Unreadable
+from auditor.sources.single import traces_in
 from auditor.triage.verdicts import exit_code
 
 
@@ -72,7 +73,7 @@ def _one_trace(source: str) -> Trace:
     """Any source that holds one trace, or a value of the `trace` column, which may lead into an archive."""
     outer, _, member = source.partition("!/")
     member = member.strip("/")
-    found = list(finder_for(RULES).traces_in(outer, member))
+    found = list(traces_in(finder_for(RULES), outer, member))
     traces = [item for item in found if isinstance(item, Trace)]
     if member:
         inside = {trace: trace.url.partition("!/")[2] for trace in traces}
@@ -81,6 +82,6 @@ def _one_trace(source: str) -> Trace:
     if len(traces) > 1:
         raise AuditorError(f"{redact(source)}: holds {len(traces):,} traces; give one, such as {traces[0].url}")
     if not traces:
-        why = "".join(f": {item.error}" for item in found if isinstance(item, Obstacle))
+        why = "".join(f": {item.error}" for item in found if isinstance(item, Unreadable))
         raise AuditorError(f"no trace found in {redact(source)}{why}")
     return traces[0]

@@ -6,21 +6,24 @@ from typing import Any
 
 import msgspec
 
-from auditor.core.discovery import Finder, Obstacle
 from auditor.core.kind import Trace
 from auditor.errors import AuditorError, UnreadableError
 from auditor.io import jsonfile
 from auditor.io.addresses import redact
-from auditor.io.archives import is_archive
 from auditor.io.compression import plain_name, with_plain_names
 from auditor.io.files import File, StoredFile
-from auditor.io.storage import ask, resolve
+from auditor.io.filesystems import resolve
+from auditor.io.storage import ask
 from auditor.kinds.superkernel.formats.captured import Model
 from auditor.kinds.superkernel.formats.names import GRAPH_FILE, QUEUE_FILE
 from auditor.kinds.superkernel.kind import SuperKernelKind
 from auditor.kinds.superkernel.model.dump import Dump
 from auditor.kinds.superkernel.plan.plans import Plan, plan_graph, plan_problem, plan_scope
 from auditor.kinds.superkernel.plan.problem import Problem
+from auditor.sources.discovery import Finder
+from auditor.sources.items import Unreadable
+from auditor.sources.names import is_archive
+from auditor.sources.single import traces_in
 
 
 class _Plannable(SuperKernelKind):
@@ -71,9 +74,9 @@ def _of_document(name: str, file: File) -> list[Plan]:
 
 
 def _of_dumps(source: str) -> Iterator[Plan]:
-    for found in Finder([_Plannable()]).traces_in(source):
+    for found in traces_in(Finder([_Plannable()]), source):
         try:
-            if isinstance(found, Obstacle):
+            if isinstance(found, Unreadable):
                 raise found.error
             yield from _of_dump(found)
         except UnreadableError as error:

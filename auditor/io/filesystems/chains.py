@@ -12,16 +12,15 @@ from fsspec.implementations.zip import ZipFileSystem
 from auditor.io.addresses import url_of
 from auditor.io.compression import open_plain
 from auditor.io.files import StoredFile
-from auditor.io.storage import ask, resolve
+from auditor.io.storage import ask
 
 
 class _InArchive:
-    """Goes to a worker as the archive's URL. `around` is that archive's address."""
+    """Goes to a worker as the archive's file system and path. `around` is that archive's address."""
 
     cachable = False
 
-    def __init__(self, url: str) -> None:
-        fs, path = resolve(url)
+    def __init__(self, fs: Any, path: str) -> None:
         self.around, self._lock = url_of(fs, path), threading.Lock()
         size = ask(fs, f"read {self.around}", lambda: fs.size(path))
         super().__init__(fo=open_plain(StoredFile(size, 0, fs, path, ""))[0])  # type: ignore[call-arg]
@@ -39,5 +38,5 @@ class _InZip(_InArchive, ZipFileSystem):  # type: ignore[misc]
     pass
 
 
-def open_chain(protocol: str, path: str, archive: str) -> tuple[Any, str]:
-    return {"tar": _InTar, "zip": _InZip}[protocol](archive), path.lstrip("/")
+def open_chain(protocol: str, path: str, fs: Any, archive: str) -> tuple[Any, str]:
+    return {"tar": _InTar, "zip": _InZip}[protocol](fs, archive), path.lstrip("/")

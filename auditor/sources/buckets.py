@@ -12,8 +12,10 @@ from datetime import datetime
 from functools import cache, partial
 
 from auditor.io.files import File, StoredFile
-from auditor.io.listing import Haul, Interest, Listing, Region, Source, side_by_side
-from auditor.io.pages import Page, read_page
+from auditor.io.storage import side_by_side
+from auditor.sources.listing import Listed, Listing, Region
+from auditor.sources.pages import Page, read_page
+from auditor.sources.source import Interest, Source
 
 # Sorts after every key of a folder.
 _END = "/\U0010ffff"
@@ -52,14 +54,14 @@ def whole_bucket(source: Source, share: float) -> Span:
     return Span(source, share, "", by_folder=bool(is_selective))
 
 
-def advance(spans: Sequence[Span], haul: Haul, interest: Interest) -> list[Region]:
+def advance(spans: Sequence[Span], result: Listed, interest: Interest) -> list[Region]:
     """Read a page of each span, and return what is left of them, in order."""
-    reader = _Reader(haul, interest)
+    reader = _Reader(result, interest)
     left: list[Region] = []
     for span, page in zip(spans, side_by_side(reader.fetch, spans), strict=True):
         if isinstance(page, str):
-            haul.loose.take(span.carried)
-            haul.loose.failures[span.folder] = page
+            result.loose.take(span.carried)
+            result.loose.failures[span.folder] = page
             continue
         rest = reader.cut(span, page) if span.by_folder else reader.read(span, page)
         for one in rest:
@@ -69,9 +71,9 @@ def advance(spans: Sequence[Span], haul: Haul, interest: Interest) -> list[Regio
 
 
 class _Reader:
-    def __init__(self, haul: Haul, interest: Interest) -> None:
-        self._haul, self._source, self._interest = haul, haul.source, interest
-        self._bucket, _, prefix = haul.source.root.partition("/")
+    def __init__(self, result: Listed, interest: Interest) -> None:
+        self._result, self._source, self._interest = result, result.source, interest
+        self._bucket, _, prefix = result.source.root.partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
         self._is_entered = cache(self._enters)
 
@@ -110,7 +112,7 @@ class _Reader:
         if is_deeper and self._is_entered(child):
             inner = {path: carried.tree.pop(path) for path in list(carried.tree) if f"{path}/".startswith(f"{child}/")}
             rest = [Span(self._source, 0, child, last, by_folder=is_wasted, carried=Listing(inner))]
-        self._haul.loose.take(carried)
+        self._result.loose.take(carried)
         names = {span.name_in(key).partition("/")[0] for key, *_ in page.objects}
         after = child + _END if is_deeper else last
         if after != span.until:
@@ -154,19 +156,21 @@ class _Reader:
         if rest and is_deeper and rest[0].after == span.after:
             rest[0].carried = span.carried
         else:
-            self._haul.loose.take(span.carried)
+            self._result.loose.take(span.carried)
         return rest + (_guessed(shared, min(ends), max(ends), max(ends.values())) if page.has_more else [])
 
     def _is_inside_dump(self, folder: str) -> bool:
         return self._source.is_whole(folder) or self._source.unit_of(folder, self._interest) != folder
 
     def _enters(self, folder: str) -> bool:
-        return not folder or (self._is_entered(folder.rpartition("/")[0]) and self._haul.enters(folder, self._interest))
+        return not folder or (
+            self._is_entered(folder.rpartition("/")[0]) and self._result.enters(folder, self._interest)
+        )
 
     def _add(self, objects: Sequence[tuple[str, str, str, str]], seen: Listing) -> Listing:
         interest, fs, root = self._interest, self._source.fs, self._source.root
         last_folder, files = None, None
-        self._haul.entries += len(objects)
+        self._result.entries += len(objects)
         for key, size, time, tag in objects:
             folder, _, name = key.rpartition("/")
             if folder != last_folder:
@@ -176,7 +180,7 @@ class _Reader:
                 modified = datetime.fromisoformat(time).timestamp()
                 file: File = StoredFile(int(size), modified, fs, f"{root}/{key}", tag or time)
                 if interest.stands_alone(name):
-                    self._haul.listing.alone[key] = file
+                    self._result.listing.alone[key] = file
                 else:
                     files[name] = file
         return seen
@@ -187,10 +191,10 @@ class _Reader:
         for folder, files in seen.tree.items():
             unit = self._source.unit_of(folder, self._interest)
             if len(unit) < len(span.folder) + span.is_shared:
-                place = self._haul.loose
+                place = self._result.loose
             else:
-                place = carried if last and last.startswith(f"{unit}/" if unit else "") else self._haul.listing
-            if files or unit != folder or place is self._haul.listing:
+                place = carried if last and last.startswith(f"{unit}/" if unit else "") else self._result.listing
+            if files or unit != folder or place is self._result.listing:
                 place.tree[folder] = place.tree[folder] | files if folder in place.tree else files
         return carried
 

@@ -25,7 +25,7 @@ _CHUNK_BYTES = 1 << 20
 _SPILL_BYTES = 256 << 20
 
 
-class Shelf:
+class Spool:
     def __init__(self) -> None:
         self._room = HELD_BYTES
         self._spill: _Spill | None = None

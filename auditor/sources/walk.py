@@ -13,9 +13,10 @@ import msgspec
 from auditor.errors import UnavailableError, UnreadableError
 from auditor.io.addresses import is_local, redact
 from auditor.io.files import BrokenFile, File, StoredFile
-from auditor.io.listing import Haul, Info, Interest, Region, Source, join, missing, side_by_side
-from auditor.io.storage import storage_error
+from auditor.io.storage import side_by_side, storage_error
 from auditor.io.watchdog import beat
+from auditor.sources.listing import Listed, Region
+from auditor.sources.source import Info, Interest, Source, join, missing
 
 _NAMES_TOGETHER = 32
 _TIME_KEYS = "mtime", "LastModified", "last_modified", "updated", "modified", "created"
@@ -41,30 +42,30 @@ class _Entries(msgspec.Struct):
     failures: dict[str, str] = {}
 
 
-def walk(region: Names, haul: Haul, interest: Interest) -> list[Region]:
+def walk(region: Names, result: Listed, interest: Interest) -> list[Region]:
     """List these entries, and return the subfolders that can be listed apart from them."""
     source, paths = region.source, [join(region.folder, name) for name in region.names.split("/")]
-    haul.entries += len(paths)
+    result.entries += len(paths)
     if region.are_files:
-        haul.listing.alone.update((path, local_file(source.fs, source.full(path))) for path in paths)
+        result.listing.alone.update((path, local_file(source.fs, source.full(path))) for path in paths)
         return []
 
     def visit(folder: str) -> list[Region]:
-        return _visit(folder, haul, interest, region.share / len(paths))
+        return _visit(folder, result, interest, region.share / len(paths))
 
     beat()
     found = side_by_side(visit, paths) if source.fs.async_impl else map(visit, paths)
     return [region for regions in found for region in regions]
 
 
-def _visit(top: str, haul: Haul, interest: Interest, share: float) -> list[Region]:
-    source, listing = haul.source, haul.listing
+def _visit(top: str, result: Listed, interest: Interest, share: float) -> list[Region]:
+    source, listing = result.source, result.listing
     apart: list[tuple[str, list[str], bool]] = []
     waiting, followed = [(top, source.is_whole(top))], set()
     while waiting:
         folder, is_whole = waiting.pop()
         entries = _entries(source, folder, interest)
-        haul.entries += len(entries.files)
+        result.entries += len(entries.files)
         listing.tree[folder] = entries.files
         for name in list(filter(interest.stands_alone, entries.files)):
             listing.alone[join(folder, name)] = entries.files.pop(name)
@@ -75,13 +76,13 @@ def _visit(top: str, haul: Haul, interest: Interest, share: float) -> list[Regio
         for name in entries.links:
             path = join(folder, name)
             if not interest.is_part(name):
-                haul.links += [path] * (haul.enters(path, interest) and source.is_new_ground(path))
+                result.links += [path] * (result.enters(path, interest) and source.is_new_ground(path))
             elif (target := os.path.realpath(source.full(path))) not in followed:
                 followed.add(target)
                 entries.folders.append(name)
         others = []
         for name in entries.folders:
-            if haul.enters(path := join(folder, name), interest):
+            if result.enters(path := join(folder, name), interest):
                 if is_whole or interest.is_part(name):
                     waiting.append((path, True))
                 else:

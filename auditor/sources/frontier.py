@@ -7,11 +7,12 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from auditor.io import buckets
 from auditor.io.addresses import is_local
-from auditor.io.listing import AT_ONCE, Haul, Interest, Listing, Region, Source
-from auditor.io.pages import KEYS, is_paged
-from auditor.io.walk import Names, described_file, in_regions, local_file, walk
+from auditor.sources import buckets
+from auditor.sources.listing import AT_ONCE, Listed, Listing, Region
+from auditor.sources.pages import KEYS, is_paged
+from auditor.sources.source import Interest, Source
+from auditor.sources.walk import Names, described_file, in_regions, local_file, walk
 
 _MOST_REGIONS = 512
 
@@ -21,27 +22,27 @@ class _Listed(Region):
     listing: Listing
 
 
-def list_some(regions: Sequence[Region], interest: Interest, most: int) -> tuple[list[Haul], list[Region]]:
+def list_some(regions: Sequence[Region], interest: Interest, most: int) -> tuple[list[Listed], list[Region]]:
     """List from the front until about so many entries are seen. Returns what was found, and what is left."""
     left, entries = deque(regions), 0
-    hauls: dict[int, Haul] = {}
+    results: dict[int, Listed] = {}
     while left and entries < most:
         region = left.popleft()
-        haul = hauls.get(region.source.number) or hauls.setdefault(region.source.number, Haul(region.source))
-        room, entries = most - entries, entries - haul.entries
+        result = results.get(region.source.number) or results.setdefault(region.source.number, Listed(region.source))
+        room, entries = most - entries, entries - result.entries
         if isinstance(region, Names):
-            left.extendleft(reversed(walk(region, haul, interest)))
+            left.extendleft(reversed(walk(region, result, interest)))
         elif isinstance(region, buckets.Span):
             # No more pages than the step has room for, so that other workers get the rest sooner.
             spans, count = [region], min(AT_ONCE, -(-room // KEYS))
             while left and len(spans) < count and _is_span_of(left[0], region.source):
                 spans.append(left.popleft())  # type: ignore[arg-type]
-            left.extendleft(reversed(buckets.advance(spans, haul, interest)))
+            left.extendleft(reversed(buckets.advance(spans, result, interest)))
         elif isinstance(region, _Listed):
-            haul.listing.take(region.listing)
-            haul.entries += 1
-        entries += haul.entries
-    return list(hauls.values()), list(left)
+            result.listing.take(region.listing)
+            result.entries += 1
+        entries += result.entries
+    return list(results.values()), list(left)
 
 
 def _is_span_of(region: Region, source: Source) -> bool:
@@ -72,15 +73,15 @@ class Frontier:
         self.taken += 1
         return [self._regions.popleft() for _ in range(min(-(-len(self._regions) // takers), _MOST_REGIONS))]
 
-    def put(self, taken: Sequence[Region], left: Sequence[Region], hauls: Iterable[Haul]) -> None:
+    def put(self, taken: Sequence[Region], left: Sequence[Region], results: Iterable[Listed]) -> None:
         self.taken -= 1
         self.done += sum(region.share for region in taken) - sum(region.share for region in left)
         self._regions.extendleft(reversed(left))
-        for haul in hauls:
-            if haul.loose.tree or haul.loose.failures:
-                self._loose.setdefault(haul.source.number, Listing()).take(haul.loose)
-            if haul.links:
-                self._links.setdefault(haul.source.number, []).extend(haul.links)
+        for result in results:
+            if result.loose.tree or result.loose.failures:
+                self._loose.setdefault(result.source.number, Listing()).take(result.loose)
+            if result.links:
+                self._links.setdefault(result.source.number, []).extend(result.links)
         if self.is_finished:
             self._regions.extend(_Listed(self._sources[at], 0, listing) for at, listing in self._loose.items())
             for at, links in self._links.items():

@@ -2,48 +2,17 @@
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 from auditor.core.kind import Kind, Trace, Tree
 from auditor.errors import UnavailableError, UnreadableError
-from auditor.io.archives import is_archive
-from auditor.io.compression import as_stored, inflate, plain_name, with_plain_names
-from auditor.io.files import BrokenFile, File, StoredFile
-from auditor.io.frontier import Frontier, list_some
-from auditor.io.listing import Haul, Source, join, open_sources
-from auditor.io.selection import EVERYTHING, Selection
-
-_ENTRIES_AT_A_TIME = 100_000
-
-
-@dataclass(slots=True, eq=False)
-class Archive:
-    """`name` is empty for an archive that is itself the source: names then start at its members."""
-
-    url: str
-    name: str
-    file: File
-    depth: int = 1
-
-
-@dataclass(slots=True, eq=False)
-class Obstacle:
-    """A folder or an archive whose traces, or some of them, cannot even be found."""
-
-    url: str
-    name: str
-    error: UnreadableError
-    modified: float | None = None
-
-
-Item = Trace | Archive | Obstacle
-Identity = tuple[str, str | None]
-
-
-def identity(item: Item) -> Identity:
-    """One folder can hold traces of two kinds."""
-    return item.url, item.kind if isinstance(item, Trace) else None
+from auditor.io.compression import as_stored, plain_name, with_plain_names
+from auditor.io.files import BrokenFile, StoredFile
+from auditor.sources.items import Archive, Item, Unreadable
+from auditor.sources.listing import Listed
+from auditor.sources.names import is_archive
+from auditor.sources.selection import EVERYTHING, Selection
+from auditor.sources.source import Source, join
 
 
 class Finder:
@@ -54,9 +23,9 @@ class Finder:
         self.stands_alone = lru_cache(maxsize=256)(is_archive)
         self.is_part = lru_cache(maxsize=256)(lambda name: any(kind.is_part(name) for kind in kinds))
 
-    def items_of(self, haul: Haul) -> list[Item]:
+    def items_of(self, result: Listed) -> list[Item]:
         """What the source names of all that was listed, and is not excluded. Archives are not opened yet."""
-        source, listing = haul.source, haul.listing
+        source, listing = result.source, result.listing
         traces = list(self._traces(listing.tree, source.url, ""))
         if "" in listing.tree and not source.is_whole("") and not any(map(self.is_part, _tops(listing.tree))):
             # A stray extra at the top of a corpus is no trace, whichever of the dumps below this step has seen.
@@ -73,7 +42,7 @@ class Finder:
             if source.pattern.covers(path)
         )
         items += (
-            Obstacle(_without_separator(source.url + path), path, UnavailableError(why))
+            Unreadable(_without_separator(source.url + path), path, UnavailableError(why))
             for path, why in listing.failures.items()
         )
         return [item for item in items if not self.is_excluded(item)] if self.selection.exclude else items
@@ -107,21 +76,6 @@ class Finder:
         is_reached = is_named and source.reaches(path if is_folder else posixpath.dirname(path), self)
         return is_reached and not self.selection.excludes(path, item.url)
 
-    def traces_in(self, source: str, within: str = "") -> Iterator[Trace | Obstacle]:
-        """Everything in one source, ready to read. Of an archive, `within` leaves out all that is off that path."""
-        from auditor.core.unpacking import unpack
-
-        frontier, items = Frontier(open_sources([source], self, self.selection)), list[Item]()
-        while frontier.has_regions:
-            regions = frontier.take()
-            hauls, left = list_some(regions, self, _ENTRIES_AT_A_TIME)
-            items += (item for haul in hauls for item in self.items_of(haul))
-            frontier.put(regions, left, hauls)
-        for item in sorted(items, key=lambda item: item.url):
-            if isinstance(item, Trace):
-                inflate(item.files.values())
-            yield from unpack(item, self, within) if isinstance(item, Archive) else [item]
-
     def recognise(self, tree: Tree, url: str, prefix: str) -> Iterator[Item]:
         """What an archive holds, and is not excluded."""
         paths = ((join(folder, name), name, file) for folder, files in tree.items() for name, file in files.items())
@@ -142,11 +96,11 @@ class Finder:
                 yield trace
 
 
-def _unless_misplaced(trace: Trace) -> Trace | Obstacle:
+def _unless_misplaced(trace: Trace) -> Trace | Unreadable:
     if not trace.misplaced:
         return trace
     modified = max(file.modified for file in trace.files.values())
-    return Obstacle(trace.url, trace.name, UnreadableError(trace.misplaced), modified)
+    return Unreadable(trace.url, trace.name, UnreadableError(trace.misplaced), modified)
 
 
 def _tops(tree: Tree) -> set[str]:
@@ -165,9 +119,3 @@ def _is_named(source: Source, trace: Trace, path: str) -> bool:
 
 def _without_separator(prefix: str) -> str:
     return prefix.removesuffix("!/").removesuffix("/")
-
-
-def files_of(item: Item) -> dict[str, File]:
-    if isinstance(item, Trace):
-        return item.files | item.extras
-    return {"": item.file} if isinstance(item, Archive) else {}

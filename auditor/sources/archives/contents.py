@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from auditor import limits
 from auditor.errors import StorageError, UnavailableError, UnreadableError
-from auditor.io.archives import OUTPUT_NAME, Members, inside
 from auditor.io.compression import unpacking_error
 from auditor.io.files import BrokenFile, File
-from auditor.io.listing import Interest
-from auditor.io.shelf import Shelf
-from auditor.io.tar import Entry, Form
+from auditor.io.spool import Spool
+from auditor.sources.archives.members import Members, inside
+from auditor.sources.archives.tar import Entry, Form
+from auditor.sources.names import OUTPUT_NAME
+from auditor.sources.source import Interest
 
 _MOST_HOPS = 40
 
@@ -32,7 +33,7 @@ class Contents:
 
     def __init__(self, file: File, name: str, interest: Interest) -> None:
         self._file, self._name, self._wants, self._is_part = file, name, interest.wants, interest.is_part
-        self._shelf = Shelf()
+        self._spool = Spool()
         self._unwanted: dict[str, Member] = {}  # a link with a wanted name can lead to one
         self._links: dict[str, tuple[int, str, str]] = {}
         self.tree: dict[str, dict[str, File]] = {}
@@ -57,7 +58,7 @@ class Contents:
                     self._unwanted[path], member = member, None
                 elif member:
                     if entry.form is Form.FILE and not members.has_index and keeps:
-                        member.content = load(self._shelf)
+                        member.content = load(self._spool)
                     files[name] = member
                 yield folder, member
         except StorageError:
@@ -79,7 +80,7 @@ class Contents:
                 if member := waiting.get(rank):
                     if entry.size != member.size:
                         break
-                    member.content = load(self._shelf)
+                    member.content = load(self._spool)
                     yield waiting.pop(rank)
                     if not waiting:
                         return
@@ -93,7 +94,7 @@ class Contents:
 
     def release(self, member: Member) -> None:
         if member.content and not isinstance(member.content, BrokenFile):
-            self._shelf.free(member.content)
+            self._spool.free(member.content)
             member.content = None
 
     def _member(self, rank: int, path: str, entry: Entry) -> Member:

@@ -1,33 +1,24 @@
-"""Sources, and what a stretch of one holds. `walk` and `buckets` do the listing, and `frontier` shares it out."""
+"""A source: the folder that a path, a URL or a glob names, and which of the folders below it to enter."""
 
 import glob
 import os
 import posixpath
 import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
-import msgspec
-
 from auditor.errors import AuditorError, StorageError
 from auditor.io.addresses import is_local, redact, url_of
-from auditor.io.archives import is_archive
-from auditor.io.files import File
-from auditor.io.selection import Pattern, Selection
-from auditor.io.storage import CONNECTIONS, ask, resolve, retry_through_outage
-from auditor.io.watchdog import awaiting_storage
+from auditor.io.filesystems import resolve
+from auditor.io.storage import ask, retry_through_outage
+from auditor.sources.names import OUTPUT_FOLDER, is_archive
+from auditor.sources.selection import Pattern, Selection
 
 Result = TypeVar("Result")
-Value = TypeVar("Value")
 Info = dict[str, Any]
 
-# Folders or pages that one process asks an object store for at once.
-AT_ONCE = CONNECTIONS
-# What one process wrote is looked at as a whole.
-OUTPUT_FOLDER = re.compile(r"output_\d{8}_\d{6}_\d.*")
 _MAC_METADATA = "__MACOSX"
 
 
@@ -129,52 +120,6 @@ class Source:
         return retry_through_outage(self.patience, attempt)
 
 
-class Listing(msgspec.Struct, eq=False):
-    """Some of a source. Each folder in `tree` comes with all that belongs to it.
-
-    `alone` has the files that need no neighbours, and `failures` the folders that could not be listed, with the cause.
-    """
-
-    tree: dict[str, dict[str, File]] = {}
-    alone: dict[str, File] = {}
-    failures: dict[str, str] = {}
-
-    def take(self, other: "Listing") -> None:
-        for folder, files in other.tree.items():
-            self.tree.setdefault(folder, {}).update(files)
-        self.alone |= other.alone
-        self.failures |= other.failures
-
-
-class Haul(msgspec.Struct, eq=False):
-    """What one step found in one source. `too_old` counts the dated folders that it did not enter.
-
-    Only the frontier can settle `loose`, whose folders other steps may see more of, and `links` to folders, of
-    which several may lead to one place.
-    """
-
-    source: Source
-    listing: Listing = msgspec.field(default_factory=Listing)
-    loose: Listing = msgspec.field(default_factory=Listing)
-    links: list[str] = []
-    too_old: int = 0
-    entries: int = 0
-
-    def enters(self, folder: str, interest: Interest) -> bool:
-        if self.source.needs(folder, interest):
-            return True
-        self.too_old += self.source.selection.is_too_old(folder)
-        return False
-
-
-@dataclass(eq=False)
-class Region:
-    """Some of a source that is still to be listed. `share` is a guess at how much of the whole job it is."""
-
-    source: Source
-    share: float
-
-
 def open_sources(given: Sequence[str], interest: Interest, selection: Selection) -> list[Source]:
     sources = [_open_source(number, one, interest, selection) for number, one in enumerate(given)]
     at: dict[str, list[Source]] = {}
@@ -234,8 +179,3 @@ def missing(given: str) -> AuditorError:
 
 def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder and name else folder or name
-
-
-def side_by_side(request: Callable[[Value], Result], values: Sequence[Value]) -> list[Result]:
-    with awaiting_storage(), ThreadPoolExecutor(AT_ONCE) as threads:
-        return list(threads.map(request, values))

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from fsspec.utils import glob_translate
 
-from auditor.io.archives import is_archive
+from auditor.sources.names import is_archive
 
 # Any other word beside a date may name a release or a toolchain, whose folder gets new dumps for months.
 _WORD = r"(?:nights?|nightly|daily|runs?|dumps?|date|day|dt|ds)"

@@ -1,7 +1,6 @@
-"""What counts as an archive, and its members in order. No name or link leads out of the archive."""
+"""The members of an archive, in order. No name or link leads out of the archive."""
 
 import posixpath
-import re
 import stat
 import time
 import zipfile
@@ -10,40 +9,16 @@ from functools import partial
 
 from auditor import limits
 from auditor.errors import StorageError, UnreadableError
-from auditor.io.compression import SUFFIX, open_plain, plain_name, unpacking_error
+from auditor.io.compression import SUFFIX, open_plain, unpacking_error
 from auditor.io.files import BrokenFile, File
-from auditor.io.shelf import Shelf
-from auditor.io.tar import Entry, Form, Tar, begins_a_tar
+from auditor.io.spool import Spool
+from auditor.sources.archives.tar import Entry, Form, Tar, begins_a_tar
+from auditor.sources.names import ARCHIVE_SUFFIX
 
-# Also with an ending such as `.gz`, `.1`, ` (2)`, `.part` or `.gpg` after it.
-_ARCHIVE = re.compile(
-    r"\.(?:g?tar|pax|t[gbxl]z|tbz2|tb2|tz2|tzstd?|tzs|tlz4|tzo|ta?z|zipx?|z\d\d|7z|rar|cpio|cpgz|cab|xar|iso|squashfs|sqsh"
-    r"|sqfs|wim|lha|lzh|arj|zpaq|dar)(?![a-z])",
-    re.IGNORECASE,
-)
-# Named like the folder of a dump, as by `tar -cf "$dump"`. Tensors such as `output_0.bin` are too many to open.
-OUTPUT_NAME = re.compile(r"output_(?:\d{8}|[^.]*$)")
-# What a copy or a download adds to a name such as `night.gz`.
-_COPY = re.compile(r"(?:[._ -]*(?:\d|\(\d+\)|~|\b(?:bak|old|orig|copy|tmp|part)))+$", re.IGNORECASE)
-# Text, such as a log or the checksum of an archive.
-_TEXT = re.compile(
-    r"\.(?:log|txt|out|err|jsonl?|csv|tsv|xml|html?|ya?ml|md|py|sh|c|cpp|h|lst|list|idx|index|manifest|snar|done|ok|lock"
-    r"|sig|asc|crc|md5(?:sum)?|sha\d*(?:sum)?)$",
-    re.IGNORECASE,
-)
 _OTHER_ARCHIVES = b"PK", b"7z\xbc", b"Rar!", b"0707", b"\xc7\x71", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"
 
 # Takes the data of the member at hand.
-Load = Callable[[Shelf], File]
-
-
-def is_archive(name: str) -> bool:
-    """Whether a file of this name may be an archive, of a type that is read or not."""
-    if not SUFFIX.search(name) and SUFFIX.search(original := _COPY.sub("", name)):
-        name = original
-    is_candidate = _ARCHIVE.search(name) or SUFFIX.search(name) or OUTPUT_NAME.match(name)
-    # macOS leaves a `._NAME` of metadata beside each file that it copies.
-    return bool(is_candidate) and not _TEXT.search(plain_name(name)) and not name.startswith("._")
+Load = Callable[[Spool], File]
 
 
 class Members:
@@ -71,7 +46,7 @@ class Members:
         elif not self.is_compressed and (head.startswith(b"PK") or zipfile.is_zipfile(stream)):
             self.has_index = True
             yield from _zip_members(zipfile.ZipFile(stream))
-        elif _ARCHIVE.search(self._name) or head.startswith(_OTHER_ARCHIVES) or self._is_sealed():
+        elif ARCHIVE_SUFFIX.search(self._name) or head.startswith(_OTHER_ARCHIVES) or self._is_sealed():
             raise UnreadableError("it is no zip, and no tar that is plain or compressed with gzip, bzip2, xz or zstd")
 
     def _is_sealed(self) -> bool:
@@ -83,8 +58,8 @@ def inside(path: str) -> str:
     return posixpath.normpath("/" + path.lstrip("/"))[1:]
 
 
-def _load(read: Callable[[int], bytes], entry: Entry, shelf: Shelf) -> File:
-    return shelf.put(read, entry.size, entry.modified)
+def _load(read: Callable[[int], bytes], entry: Entry, spool: Spool) -> File:
+    return spool.put(read, entry.size, entry.modified)
 
 
 def _zip_members(archive: zipfile.ZipFile) -> Iterator[tuple[Entry, Load]]:
@@ -98,11 +73,11 @@ def _zip_members(archive: zipfile.ZipFile) -> Iterator[tuple[Entry, Load]]:
         yield entry, partial(_load_zipped, archive, info, entry)
 
 
-def _load_zipped(archive: zipfile.ZipFile, info: zipfile.ZipInfo, entry: Entry, shelf: Shelf) -> File:
+def _load_zipped(archive: zipfile.ZipFile, info: zipfile.ZipInfo, entry: Entry, spool: Spool) -> File:
     """Each member has its own checksum, so a bad one costs no other."""
     try:
         with archive.open(info) as stream:
-            file = _load(stream.read, entry, shelf)
+            file = _load(stream.read, entry, spool)
         if file.size < entry.size:
             raise EOFError("the archive ends inside this file")
         return file

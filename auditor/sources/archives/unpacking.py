@@ -1,8 +1,8 @@
-"""From an archive to parcels of traces that carry their files, in one pass where the order of members allows.
+"""From an archive to batches of traces that carry their files, in one pass where the order of members allows.
 
 Most archives list one folder after another. So a trace can be handed out as soon as the pass has left its folder, and
 its bytes need not be kept. That is a guess: a late member can still belong to it, and the checksum at the end can
-condemn it. The end therefore checks each early parcel against the whole tree, withdraws those that were wrong, and
+condemn it. The end therefore checks each early batch against the whole tree, withdraws those that were wrong, and
 fetches what they need in a second pass.
 """
 
@@ -13,24 +13,25 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from auditor import limits
-from auditor.core.discovery import Archive, Finder, Item, Obstacle, files_of
 from auditor.core.kind import Trace, Tree
 from auditor.errors import UnreadableError
 from auditor.io.compression import as_stored, inflate, stored_as
-from auditor.io.contents import Contents, Member, ancestry
 from auditor.io.files import File
+from auditor.sources.archives.contents import Contents, Member, ancestry
+from auditor.sources.discovery import Finder
+from auditor.sources.items import Archive, Item, Unreadable, files_of
 
 # The pass hands out what is ready each time it has kept this many bytes.
 WINDOW_BYTES = 64 << 20
-# A parcel is about one batch of work. Extras are seldom read, and an archive is more work than its size.
-_PARCEL_BYTES = 16 << 20
+# A batch is about what one step audits. Extras are seldom read, and an archive is more work than its size.
+_BATCH_BYTES = 16 << 20
 _EXTRAS_WEIGHT, _ARCHIVE_WEIGHT = 1 / 8, 15
 _BYTES_PER_FILE = 2 << 10
 
 
 @dataclass
-class Parcel:
-    """The same archive gives the same parcels each time. `signatures` say which members each item has."""
+class Batch:
+    """The same archive gives the same batches each time. `signatures` say which members each item has."""
 
     items: list[Item] = field(default_factory=list)
     signatures: list[bytes] = field(default_factory=list)
@@ -39,14 +40,14 @@ class Parcel:
     def key(self) -> str:
         return hashlib.sha256(b"".join(self.signatures)).hexdigest()[:32]
 
-    def taken(self) -> "Parcel":
+    def taken(self) -> "Batch":
         """Leaves this one empty. The loops that it came through would hold its files while they read the next."""
         items, self.items = self.items, []
-        return Parcel(items, self.signatures)
+        return Batch(items, self.signatures)
 
 
 class Unpacking:
-    """Once `parcels` has ended, `keys` are those that stand. The results of any other must be dropped."""
+    """Once `batches` has ended, `keys` are those that stand. The results of any other must be dropped."""
 
     def __init__(self, archive: Archive, finder: Finder) -> None:
         self._archive, self._finder = archive, finder
@@ -55,20 +56,20 @@ class Unpacking:
         self._early: dict[str, list[bytes]] = {}
         self.keys: list[str] = []
 
-    def parcels(self, guess: bool, within: str = "") -> Iterator[Parcel]:
+    def batches(self, guess: bool, within: str = "") -> Iterator[Batch]:
         """Without `guess` nothing is handed out before the end. `within` leaves out all that is off that path."""
         arrivals = self._contents.read(keeps=not within)
-        for parcel in self._while_in_order(arrivals) if guess else ():
-            self._early[parcel.key] = parcel.signatures
-            yield parcel
+        for batch in self._while_in_order(arrivals) if guess else ():
+            self._early[batch.key] = batch.signatures
+            yield batch
         for _ in arrivals:
             pass
         rest = [item for item in self._unsettled() if _is_on_the_way(self._path_of(item), within)]
-        for parcel in _parcels(self._with_content(rest)):
-            self.keys.append(parcel.key)
-            yield parcel
+        for batch in _batches(self._with_content(rest)):
+            self.keys.append(batch.key)
+            yield batch
 
-    def _while_in_order(self, arrivals: Iterator[tuple[str, Member | None]]) -> Iterator[Parcel]:
+    def _while_in_order(self, arrivals: Iterator[tuple[str, Member | None]]) -> Iterator[Batch]:
         """Ends at the first file that comes after its folder was left."""
         waiting: dict[str, dict[str, File]] = {}
         left: set[str] = set()
@@ -89,19 +90,19 @@ class Unpacking:
                 if unfinished.isdisjoint(ancestry(scope)) or isinstance(item, Archive)
                 if _members(item) and all(each.content for each in _members(item))
             ]
-            parcels = list(_parcels(ready))
+            batches = list(_batches(ready))
             done = [each for item in ready for each in _members(item)]
             for path in [path for path in waiting if path not in here and unfinished.isdisjoint(ancestry(path))]:
                 done += (file for file in waiting[path].values() if isinstance(file, Member))
                 left.update([path] * bool(waiting.pop(path)))
             for each in done:
                 self._contents.release(each)
-            yield from parcels
+            yield from batches
             # What still waits is looked at again each time, so the more it is, the rarer that must be.
             due = WINDOW_BYTES + _BYTES_PER_FILE * sum(map(len, waiting.values()))
 
     def _unsettled(self) -> list[Item]:
-        """All that the whole archive holds, less the early parcels that have proved right."""
+        """All that the whole archive holds, less the early batches that have proved right."""
         archive, contents = self._archive, self._contents
         items: list[Item] = list(self._recognise(contents.tree))
         for trace in (item for item in items if isinstance(item, Trace) and contents.failure):
@@ -111,10 +112,10 @@ class Unpacking:
         self._finder.note_lost_parts(items, contents.lost)
         prefix = f"{archive.name}!/" if archive.name else ""
         for path, why in contents.lost.items():
-            link = Obstacle(f"{archive.url}!/{path}", prefix + path, UnreadableError(why), archive.file.modified)
+            link = Unreadable(f"{archive.url}!/{path}", prefix + path, UnreadableError(why), archive.file.modified)
             items += [] if self._finder.is_excluded(link) else [link]
         if contents.failure:
-            items.append(Obstacle(archive.url, archive.name or self._name, contents.failure, archive.file.modified))
+            items.append(Unreadable(archive.url, archive.name or self._name, contents.failure, archive.file.modified))
         if not self._early:
             return items
         unsettled = {_signature(item): item for item in items}
@@ -159,14 +160,14 @@ class Unpacking:
         return posixpath.dirname(posixpath.dirname(path)) if is_file else path
 
 
-def unpack(archive: Archive, finder: Finder, within: str = "") -> Iterator[Trace | Obstacle]:
+def unpack(archive: Archive, finder: Finder, within: str = "") -> Iterator[Trace | Unreadable]:
     """All that an archive holds, and the archives in it, for certain."""
     if archive.depth > limits.ARCHIVE_DEPTH.most:
         why = f"{posixpath.basename(archive.url)}: {limits.ARCHIVE_DEPTH}"
-        yield Obstacle(archive.url, archive.name, UnreadableError(why), archive.file.modified)
+        yield Unreadable(archive.url, archive.name, UnreadableError(why), archive.file.modified)
         return
-    for parcel in Unpacking(archive, finder).parcels(guess=False, within=within.partition("!/")[0]):
-        for item in parcel.items:
+    for batch in Unpacking(archive, finder).batches(guess=False, within=within.partition("!/")[0]):
+        for item in batch.items:
             if isinstance(item, Trace):
                 inflate(item.files.values())
             yield from unpack(item, finder, within.partition("!/")[2]) if isinstance(item, Archive) else [item]
@@ -176,18 +177,18 @@ def _is_on_the_way(path: str, within: str) -> bool:
     return not within or within in ancestry(path) or not path
 
 
-def _parcels(items: Iterable[Item]) -> Iterator[Parcel]:
-    parcel, weight = Parcel(), 0.0
+def _batches(items: Iterable[Item]) -> Iterator[Batch]:
+    batch, weight = Batch(), 0.0
     for item in items:
         own = _weight(item)
-        if parcel.items and weight + own > _PARCEL_BYTES:
-            yield parcel
-            parcel, weight = Parcel(), 0.0
-        parcel.items.append(_loaded(item))
-        parcel.signatures.append(_signature(item))
+        if batch.items and weight + own > _BATCH_BYTES:
+            yield batch
+            batch, weight = Batch(), 0.0
+        batch.items.append(_loaded(item))
+        batch.signatures.append(_signature(item))
         weight += own
-    if parcel.items:
-        yield parcel
+    if batch.items:
+        yield batch
 
 
 def _weight(item: Item) -> float:

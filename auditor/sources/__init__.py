@@ -1,0 +1,1 @@
+"""Finding traces: in folders, in buckets and in archives."""
