@@ -17,7 +17,7 @@ def read(data):
 def test_a_record_is_read_as_written_also_when_saved_again_or_with_more_fields():
     data = record_bytes(RECORD)
     assert read(data) == read(b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")) == RECORD
-    assert read(data.replace(b"{", b'{"later": 1,')) == RECORD
+    assert read(data.replace(b"{", b'{"later": 1,', 1)) == RECORD
 
 
 @pytest.mark.parametrize(
