@@ -1,4 +1,4 @@
-"""The lines of a kernel that a finding is about, with a little context."""
+"""The lines of a kernel that a finding is about, with a little context from the same function."""
 
 import contextlib
 import re
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from auditor.core.evidence import Evidence
+from auditor.report.kernel_code import kernel_lines
 from auditor.report.source_files import SourceFile, SourceRoot
 
 _CONTEXT = 2
@@ -66,12 +67,14 @@ def _mark(accesses: list[str], total: int) -> str:
 
 
 def _excerpt(path: str, marks: dict[int, str], file: SourceFile | None, name: str) -> Excerpt:
-    # A file with nothing at a marked line is not the one that was compiled.
-    if not file or not all(0 < at <= len(file.lines) and file.lines[at - 1].strip() for at in marks):
+    bounds = {at: kernel_lines(file.blocks if file else [], at) for at in marks}
+    # A file with no kernel code at a marked line is not the one that was compiled.
+    if not file or not all(own and file.lines[at - 1].strip() for at, own in bounds.items()):
         return Excerpt(path, marks, [])
     near = {at + step for at in marks for step in range(-_CONTEXT, _CONTEXT + 1)}
     near |= {at + 1 for at in near if at + 2 in near}  # as short as the dots that would stand for it
-    lines = [Line(at, _cut(file.lines[at - 1]), marks.get(at)) for at in sorted(near) if 0 < at <= len(file.lines)]
+    shown = [at for at in sorted(near) if any(at in own for own in bounds.values())]
+    lines = [Line(at, _cut(file.lines[at - 1]), marks.get(at)) for at in shown]
     return Excerpt(file.path, marks, lines, _is_newer(file, name))
 
 

@@ -64,14 +64,14 @@ def test_it_can_be_read_without_scripts(browser, mixed):
 
 def test_a_cause_leads_with_what_is_wrong_and_what_to_change(visit, tmp_path):
     (tmp_path / "src").mkdir()
-    (tmp_path / "src" / "kernels.py").write_text("import pypto" + "".join(f"\nline <{at}>" for at in range(2, 80)))
+    (tmp_path / "src" / "kernels.py").write_text("@pypto.jit\ndef k():" + "".join(f"\n x <{at}" for at in range(3, 80)))
     results = auditor.check(EXAMPLES / "war_buffer")
     page = visit(html.check_page(results, SourceRoot(tmp_path)))
     text, evidence = page.inner_text(".cause"), with_parsed_evidence(results.violations)[0]["evidence"]
-    parts = evidence["problem"], evidence["remedy"][1:], "line <64>", "hiddenfunc"
+    parts = evidence["problem"], evidence["remedy"][1:], "x <64", "hiddenfunc"
     assert sorted(parts, key=text.index) == list(parts)
     marked = page.eval_on_selector_all(".marked", "all => all.map(one => [one.textContent, one.dataset.mark])")
-    assert marked == [["line <64>", "the write"], ["line <66>", "the read"]]
+    assert marked == [[" x <64", "the write"], [" x <66", "the read"]]
 
 
 def test_each_trace_on_which_a_rule_did_not_run_is_named_with_the_reason(visit, every_rule, mixed_store):
