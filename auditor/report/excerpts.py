@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import textwrap
 from datetime import datetime
 from typing import NamedTuple
 
@@ -36,6 +37,12 @@ class Excerpt(msgspec.Struct):
     @property
     def caveat(self) -> str | None:
         return "This file is newer than the dump, so its lines may have moved." if self.is_newer_than_dump else None
+
+    def dedented(self) -> "Excerpt":
+        """Without the indentation that all its lines share, for a narrow screen."""
+        texts = textwrap.dedent("\n".join(line.text for line in self.lines)).split("\n")
+        lines = [line._replace(text=text) for line, text in zip(self.lines, texts, strict=True)]
+        return msgspec.structs.replace(self, lines=lines)
 
 
 def excerpts(evidence: Evidence, source: str | None, kernel: str | None, name: str, root: SourceRoot) -> list[Excerpt]:

@@ -1,6 +1,6 @@
 """What a person at the browser sees."""
 
-WIDTHS = 390, 768, 1024, 1280
+WIDTHS = 360, 768, 1024, 1280
 
 
 def shown(page, attribute="state"):
@@ -18,4 +18,15 @@ def is_in_view(locator):
             const box = element.getBoundingClientRect();
             return element.contains(document.elementFromPoint(box.left + box.width / 2, box.top + 3));
         }"""
+    )
+
+
+def clipped(page, selector):
+    """How many of these elements hide some of their content, or stick out of their cause."""
+    return page.eval_on_selector_all(
+        selector,
+        """all => all.filter(one => {
+            const box = one.getBoundingClientRect(), card = one.closest(".cause").getBoundingClientRect();
+            return one.scrollWidth > one.clientWidth || box.left < card.left || box.right > card.right;
+        }).length""",
     )

@@ -6,6 +6,8 @@ import auditor
 from auditor.report.html import page as html
 from tests.page.conftest import FLOOD
 from tests.page.looking import WIDTHS, is_in_view, opened, shown
+from tests.runtime.helpers import copy_of
+from tests.support import SNAPSHOTS
 from tests.triage.helpers import kernel
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -37,6 +39,53 @@ def test_a_cause_is_found_by_any_of_its_traces_and_names_them_all(visit, nights)
     assert page.locator(".cause:visible .cases code:visible").all_inner_texts() == names
 
 
+def test_a_word_that_names_a_kernel_does_not_find_longer_words(visit, nights):
+    for name in ("war", "forward"):
+        nights.add(f"test_{name}", kernel(name))
+    copy_of(SNAPSHOTS / "unwritten-read" / "dump", nights.corpus / "doubtful")
+    page = visit(html.check_page(auditor.check(nights.corpus)))
+    for text, kernels in (("war", ["war"]), ("forw", ["forward"]), ("WAR (", ["war"]), ("war .*", [])):
+        page.fill("#search", text)
+        assert shown(page, "kernel") == kernels
+    page.fill("#search", "warn")
+    assert shown(page, "severity") == ["warning"]
+
+
+def test_the_second_line_of_a_race_finds_the_causes_that_are_not_drawn_too(visit, flood):
+    page = visit(flood, "#state=new&rule=read-write-race")
+    assert page.locator(".cause:visible:has(.picture)").count() < FLOOD <= len(everything := shown(page, "kernel"))
+    page.fill("#search", "demo.py:12")
+    assert shown(page, "kernel") == everything
+
+
+def test_each_count_in_a_menu_is_that_of_the_list_it_opens(visit, mixed):
+    page = visit(mixed, "#kind=runtime&search=kernels")
+    counts = []
+    for name in ("state", "severity", "kind"):
+        before = page.input_value(f"[name={name}]")
+        for label in page.locator(f"[name={name}] option").all_inner_texts()[1:]:
+            page.select_option(f"[name={name}]", label=label)
+            counts.append(len(shown(page)))
+            assert label.endswith(f" ({counts[-1]})")
+        page.select_option(f"[name={name}]", before)
+    assert 0 in counts and max(counts) > 1
+
+
+def test_a_tile_of_a_page_that_left_causes_out_counts_those_it_opens(visit, flood_store, monkeypatch):
+    monkeypatch.setattr(html, "MOST_CAUSES", 20)
+    page = visit(auditor.render_report(flood_store), "#search=flood")
+    page.click("#states a:text('new')")
+    page.wait_for_selector("[name=state].chosen")
+    total = auditor.diff(flood_store).totals["causes"]["new"]
+    assert page.inner_text("#states .new dd") == f"{len(shown(page))} of {total}"
+
+
+def test_a_link_that_ends_in_an_earlier_state_opens_its_cause(visit, mixed, mixed_store):
+    [fingerprint] = auditor.diff(mixed_store).causes.filter(state="fixed")["fingerprint"]
+    page = visit(mixed, f"#{fingerprint}-open")
+    assert (opened(page), page.locator("#link-notice").is_visible()) == ([fingerprint], False)
+
+
 def test_a_kernel_or_a_case_is_chosen_by_its_whole_name(visit, flood):
     page = visit(flood)
     page.select_option("[name=kernel]", label="kernel (1)")
@@ -62,7 +111,7 @@ def test_filtering_far_down_brings_the_results_into_view(visit, flood):
     page = visit(flood)
     page.evaluate("scrollTo(0, 6000)")
     page.locator("#search").evaluate("box => box.focus({preventScroll: true})")
-    page.keyboard.insert_text("flood1")
+    page.keyboard.insert_text("floo")
     assert len(shown(page)) > 100
     assert is_in_view(page.locator(".cause:visible > summary").first)
 

@@ -10,7 +10,8 @@ from auditor.report.html import page as html
 from auditor.report.html.pictures import pictures_of
 from auditor.report.source_files import SourceRoot
 from auditor.triage.causes import with_parsed_evidence
-from tests.page.looking import WIDTHS, shown
+from tests.page.looking import WIDTHS, clipped, shown
+from tests.runtime.builder import OUT, TEMP, Builder, read, write
 from tests.support import EXAMPLES, SNAPSHOTS
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -71,7 +72,7 @@ def test_a_cause_leads_with_what_is_wrong_and_what_to_change(visit, tmp_path):
     parts = evidence["problem"], evidence["remedy"][1:], "x <64", "hiddenfunc"
     assert sorted(parts, key=text.index) == list(parts)
     marked = page.eval_on_selector_all(".marked", "all => all.map(one => [one.textContent, one.dataset.mark])")
-    assert marked == [[" x <64", "the write"], [" x <66", "the read"]]
+    assert marked == [["x <64", "the write"], ["x <66", "the read"]]
 
 
 def test_each_trace_on_which_a_rule_did_not_run_is_named_with_the_reason(visit, every_rule, mixed_store):
@@ -95,8 +96,22 @@ def test_it_is_legible_at_any_width(visit, mixed, every_rule, width):
             "all => all.map(one => parseFloat(getComputedStyle(one).fontSize) * (one.getScreenCTM?.().a ?? 1))",
         )
         assert min(sizes) >= 10
-        assert page.eval_on_selector_all(".frame", "all => all.every(one => one.scrollWidth <= one.clientWidth)")
-    assert page.locator("#unchecked .reason").first.bounding_box()["width"] >= 340
+        assert clipped(page, ".picture") == 0
+    assert page.locator("#unchecked .reason").first.bounding_box()["width"] >= 310
+
+
+def test_a_phone_shows_a_long_line_whole_with_both_its_marks(visit, tmp_path):
+    dump = Builder("demo")
+    start = dump.task(write(TEMP), line=2)
+    dump.task(write(TEMP), after=[start], line=3)
+    dump.task(read(TEMP), write(OUT), after=[start], line=3)
+    (tmp_path / "kernels").mkdir()
+    line = "buffer[index] = pypto.add(" + "buffer[index - 1], " * 6 + ")"
+    (tmp_path / "kernels" / "demo.py").write_text(f"def demo():\n{' ' * 24}pass\n{' ' * 24}{line}")
+    results = auditor.check(dump.save(tmp_path / "dump"), select=["read-write-race"])
+    page = visit(html.check_page(results, SourceRoot(tmp_path)), width=360)
+    assert page.get_attribute(".marked", "data-mark") == "the write and the read"
+    assert (page.inner_text(".marked").strip(), clipped(page, "pre, .marked")) == (line, 0)
 
 
 def test_a_deadlock_has_an_arrow_from_each_blocked_entry_to_what_it_awaits(visit, samples):

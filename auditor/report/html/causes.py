@@ -50,8 +50,9 @@ def _told(cause: Record, root: SourceRoot) -> Record:
     return cause | {
         "evidence": evidence,
         "name": readable_name(cause["name"]),
-        "excerpts": [excerpt for excerpt in shown if excerpt.lines],
+        "excerpts": [excerpt.dedented() for excerpt in shown if excerpt.lines],
         "pictures": pictures_of(evidence) if cause["is_drawn"] else None,
+        "terms": sorted({cause["tensor"], *(party.source for party in evidence.involved)} - {None}),
         "witness": [party.deed for party in evidence.involved if party.deed],
     }
 

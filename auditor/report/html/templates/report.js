@@ -6,43 +6,62 @@ const selects = [...document.querySelectorAll("#filters select")];
 const controls = [...document.querySelectorAll("#filters [name]")];
 const causes = [...list.querySelectorAll(".cause")].map((element) => ({
   element,
-  text: [...element.querySelectorAll("summary, .notice, .argument, .cases, .witness")]
-    .reduce((text, part) => `${text} ${part.textContent}`, element.dataset.fingerprints)
+  text: [...element.querySelectorAll("summary, .argument, .related, .cases, .witness")]
+    .reduce((text, part) => `${text} ${part.textContent}`, `${element.dataset.fingerprints} ${element.dataset.terms}`)
     .toLowerCase(),
-  values: (key) =>
-    key === "case"
-      ? [...element.querySelectorAll("[data-case]")].map((place) => place.dataset.case)
-      : [element.dataset[key]],
+  values: Object.fromEntries(selects.map(({ name }) => [name, valuesOf(element, name)])),
 }));
+
+// A cause has one state, but its faults may be in several cases and streams.
+function valuesOf(cause, key) {
+  const owners = [cause, ...cause.querySelectorAll(`[data-${key}]`)];
+  return new Set(owners.map((owner) => owner.dataset[key]).filter(Boolean));
+}
 
 // States and severities keep the order of the list, which is that of their urgency.
 function addOptions(select) {
-  const counts = new Map();
-  for (const value of causes.flatMap((cause) => cause.values(select.name))) {
-    if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
-  }
-  const values = [...counts.keys()];
+  const values = [...new Set(causes.flatMap((cause) => [...cause.values[select.name]]))];
   if (!["state", "severity"].includes(select.name)) values.sort(new Intl.Collator("en", { numeric: true }).compare);
-  for (const value of values) select.add(new Option(`${value} (${counts.get(value).toLocaleString("en")})`, value));
+  for (const value of values) select.add(new Option(value, value));
+}
+
+// Each option tells how many causes choosing it would list, with the other filters as they are.
+function countOptions(select, candidates) {
+  const counts = new Map();
+  for (const { values } of candidates) {
+    for (const value of values[select.name]) counts.set(value, (counts.get(value) ?? 0) + 1);
+  }
+  for (const option of [...select.options].slice(1)) {
+    const text = `${option.value} (${(counts.get(option.value) ?? 0).toLocaleString("en")})`;
+    if (option.text !== text) option.text = text;
+  }
+}
+
+// A word that stands whole in some cause must stand whole, so that "war" does not find every "warning".
+function pattern(word) {
+  const literal = word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const whole = new RegExp(`(?<![a-z0-9])${literal}(?![a-z0-9])`);
+  return causes.some(({ text }) => whole.test(text)) ? whole : new RegExp(literal);
 }
 
 const chosen = () => String(new URLSearchParams(controls.filter((one) => one.value).map((one) => [one.name, one.value])));
 
 function filter() {
   if (!form) return;
-  const words = byId("search").value.toLowerCase().split(/\s+/);
-  const choices = selects.filter((select) => select.value);
-  for (const { element, text, values } of causes) {
-    element.hidden = !(
-      choices.every((select) => values(select.name).includes(select.value)) && words.every((word) => text.includes(word))
-    );
+  const patterns = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean).map(pattern);
+  const found = causes.filter(({ text }) => patterns.every((one) => one.test(text)));
+  const fitting = (ignored) =>
+    found.filter(({ values }) => selects.every((one) => one === ignored || !one.value || values[one.name].has(one.value)));
+  const shown = new Set(fitting().map(({ element }) => element));
+  for (const { element } of causes) element.hidden = !shown.has(element);
+  if (shown.size === 1 && chosen()) [...shown][0].open = true;
+  for (const select of selects) {
+    select.classList.toggle("chosen", Boolean(select.value));
+    countOptions(select, fitting(select));
   }
-  const shown = causes.filter(({ element }) => !element.hidden);
-  if (shown.length === 1 && chosen()) shown[0].element.open = true;
-  for (const select of selects) select.classList.toggle("chosen", Boolean(select.value));
   form.querySelector("button").hidden = !chosen();
-  byId("shown").textContent = shown.length.toLocaleString("en");
-  byId("nothing").hidden = shown.length > 0;
+  byId("shown").textContent = shown.size.toLocaleString("en");
+  byId("nothing").hidden = shown.size > 0;
 }
 
 function choose(filters) {
@@ -75,17 +94,19 @@ function filtersChanged() {
   if (byId("causes").getBoundingClientRect().top < 0) scrollBy(0, byId("causes").getBoundingClientRect().top);
 }
 
-function openCause(start) {
-  // A fault keeps the fingerprints that it had before.
-  const own = ({ id, dataset }) => [id, ...dataset.fingerprints.split(" ")].filter((one) => one.startsWith(start));
+// A link may end in the state that its cause had then. A fault keeps the fingerprints that it had before.
+function openCause(link) {
+  const [start, state] = link.split("-");
+  const own = ({ dataset }) => dataset.fingerprints.split(" ").filter((one) => one.startsWith(start));
   const fitting = causes.map(({ element }) => element).filter((element) => own(element).length);
-  const fingerprints = [...new Set(fitting.flatMap(own).map((one) => one.split("-")[0]))];
+  const fingerprints = [...new Set(fitting.flatMap(own))];
   for (const { element } of causes) if (element.open && !fitting.includes(element)) element.open = false;
   if (fingerprints.length === 1) {
-    if (fitting[0].hidden) choose("");
+    const first = fitting.find(({ dataset }) => dataset.state === state) ?? fitting[0];
+    if (first.hidden) choose("");
     for (const element of fitting) element.open = true;
-    fitting[0].scrollIntoView();
-    fitting[0].querySelector("summary").focus({ preventScroll: true });
+    first.scrollIntoView();
+    first.querySelector("summary").focus({ preventScroll: true });
     return;
   }
   const { where, leftOut } = list.dataset;
