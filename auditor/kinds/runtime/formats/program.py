@@ -1,8 +1,4 @@
-"""`program.json`: the ops of each leaf, the tensors of each root, and which kernel line a task comes from.
-
-The file can be many times the size of the tables. One pass finds where the parts of each function lie, and a part
-is decoded when it is first asked for.
-"""
+"""`program.json`: the ops of each leaf, the tensors of each root, and which kernel line a task comes from."""
 
 import re
 from collections.abc import Iterable
@@ -10,24 +6,9 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from auditor.io import jsonfile
-from auditor.io.files import File
-from auditor.kinds.runtime.formats.program_schema import (
-    CASTS,
-    OPERATIONS,
-    RAW_TENSORS,
-    TENSORS,
-    Document,
-    Function,
-    Operation,
-    decode_part,
-)
-from auditor.kinds.runtime.formats.tables import PROGRAM
+from auditor.kinds.program_file.schema import LEAF, ROOT, Document, Function, Operation
 
-_ROOT, _LEAF = 2, 3
 _FIRST_OP = re.compile(rb"\[\s*\{")
-# The size in half bytes of each `datatype`.
-_NIBBLES = (1, 2, 4, 8, 16, 2, 4, 8, 4, 1, 2, 2, 4, 8, 16, 2, 16, 2, 2, 2, 2, 2, 1, 1)
 # Ops that the compiler adds carry a line of its own sources.
 _FRAMEWORK = ("framework/src/", "/pypto/pil/", "/pypto/frontend/")
 
@@ -73,7 +54,7 @@ class _Code:
     """The ops of a leaf or of a tile graph."""
 
     def __init__(self, function: Function) -> None:
-        self.operations = decode_part(OPERATIONS, function, function.operations)
+        self.operations = function.operations
 
     @cached_property
     def line_ranks(self) -> dict[tuple[str, int], int]:
@@ -104,11 +85,8 @@ class Leaf(_Code):
 
     def __init__(self, function: Function) -> None:
         super().__init__(function)
-        self.text = function.operations
-        self.casts = [
-            [tensor for tensor, _ in decode_part(CASTS, function, side)]
-            for side in (function.incasts, function.outcasts)
-        ]
+        self.text = function.operations_text
+        self.casts = [[tensor for tensor, _ in function.casts(writes)] for writes in (False, True)]
 
     @cached_property
     def _first_touchers(self) -> list[dict[int, Operation]]:
@@ -125,11 +103,11 @@ class _Root:
 
     @property
     def has_ops(self) -> bool:
-        return bool(_FIRST_OP.match(memoryview(self._function.operations)))
+        return bool(_FIRST_OP.match(memoryview(self._function.operations_text)))
 
     @cached_property
     def calls(self) -> dict[int, Operation]:
-        return {call.opmagic: call for call in _Code(self._function).operations}
+        return {call.opmagic: call for call in self._function.operations}
 
     @cached_property
     def graph(self) -> _Code | None:
@@ -139,27 +117,27 @@ class _Root:
     def raw_tensors(self) -> dict[int, RawTensor]:
         slots: dict[int, set[int]] = {}
         if graph := self._tile_graph:
-            raw_of = {tensor.magic: tensor.rawtensor for tensor in decode_part(TENSORS, graph, graph.tensors)}
-            for tensor, bound in decode_part(CASTS, graph, graph.incasts) + decode_part(CASTS, graph, graph.outcasts):
+            raw_of = {tensor.magic: tensor.rawtensor for tensor in graph.tensors}
+            for tensor, bound in graph.casts(False) + graph.casts(True):
                 slots.setdefault(raw_of.get(tensor, -1), set()).update(bound)
         return {
             raw.rawmagic: RawTensor(
                 raw.symbol or None,
-                _NIBBLES[raw.datatype] if 0 <= raw.datatype < len(_NIBBLES) else None,
+                raw.nibbles,
                 frozenset(slots.get(raw.rawmagic, ())),
             )
-            for raw in decode_part(RAW_TENSORS, self._function, self._function.rawtensors)
+            for raw in self._function.raw_tensors
         }
 
 
 class Program:
-    def __init__(self, file: File) -> None:
-        functions = jsonfile.decode(file, PROGRAM, Document).functions
+    def __init__(self, document: Document) -> None:
+        functions = document.functions
         graphs = {function.root_func_magic: function for function in functions}
         self._roots = {
-            str(one.hash): _Root(one, graphs.get(one.funcmagic)) for one in functions if one.graphtype == _ROOT
+            str(one.hash): _Root(one, graphs.get(one.funcmagic)) for one in functions if one.graphtype == ROOT
         }
-        self._leaf_functions = {str(one.hash): one for one in functions if one.graphtype == _LEAF}
+        self._leaf_functions = {str(one.hash): one for one in functions if one.graphtype == LEAF}
         self._leaves: dict[int, Leaf | None] = {}
         self._sources: dict[tuple[int, ...], Source | None] = {}
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from auditor.algorithms.arrays import Ints
 from auditor.algorithms.groups import grouped
-from auditor.kinds.runtime.formats.program_schema import Operation
-from auditor.kinds.runtime.formats.scalars import Call, call_of, copy_of
+from auditor.kinds.program_file.scalars import Call, call_of, copy_of
+from auditor.kinds.program_file.schema import Operation
 from auditor.kinds.runtime.memory.operands import VECTORS, Operands
 from auditor.kinds.runtime.memory.uses import Box, Operand, Use, is_anchored, is_at_face_value
 from auditor.kinds.runtime.model.dump import Dump

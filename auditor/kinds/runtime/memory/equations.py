@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from auditor.kinds.runtime.formats import scalars
-from auditor.kinds.runtime.formats.scalars import Scalar
+from auditor.kinds.program_file import scalars
+from auditor.kinds.program_file.scalars import Scalar
 
 Values = NDArray[np.float64]
 Known = dict[Scalar, Values]

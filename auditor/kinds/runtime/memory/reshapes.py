@@ -11,8 +11,8 @@ import numpy as np
 
 from auditor import limits
 from auditor.algorithms.arrays import Ints, changes
+from auditor.kinds.program_file.scalars import Call, Copy, Scalar, call_of, copy_of
 from auditor.kinds.runtime.formats.program import Program
-from auditor.kinds.runtime.formats.scalars import Call, Copy, Scalar, call_of, copy_of
 from auditor.kinds.runtime.formats.tables import MEMORY
 from auditor.kinds.runtime.memory.equations import Values, evaluate, solve_for, unknowns
 from auditor.kinds.runtime.memory.operands import Operands

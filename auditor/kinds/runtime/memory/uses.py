@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from auditor.algorithms.arrays import Bools
+from auditor.kinds.program_file.scalars import DEVICE_VALUE, Position, copy_of, is_computed_on_device
+from auditor.kinds.program_file.schema import Attributes, Operation
 from auditor.kinds.runtime.formats.program import Leaf
-from auditor.kinds.runtime.formats.program_schema import Attributes, Operation
-from auditor.kinds.runtime.formats.scalars import DEVICE_VALUE, Position, copy_of, is_computed_on_device
 
 
 class Use(IntEnum):

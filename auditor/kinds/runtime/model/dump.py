@@ -16,6 +16,7 @@ from auditor.core.rule import Gap
 from auditor.errors import UnavailableError, UnreadableError
 from auditor.io.files import File, HeldFile, fetch
 from auditor.io.jsonfile import CutFileError
+from auditor.kinds.program_file.reader import read_program
 from auditor.kinds.runtime.formats.headers import Header, find_header
 from auditor.kinds.runtime.formats.program import Program
 from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, PROGRAM, TOPO, WORKSPACE, Table
@@ -154,9 +155,9 @@ class Dump:
             self.take_program(file)
         return self._programs[0] if self._programs and isinstance(self._programs[0], Program) else None
 
-    def take_program(self, file: File) -> None:
+    def take_program(self, file: File, fetched: File | None = None) -> None:
         try:
-            self._programs.append(Program(file))
+            self._programs.append(Program(read_program(file, fetched)))
         except UnreadableError as error:
             self._programs.append(error.with_traceback(None))
         except MemoryError:
@@ -198,7 +199,7 @@ def read_programs(dumps: Iterable[Dump]) -> None:
             dump._programs += first._programs
             dump.passing_failure = first.passing_failure
         else:
-            dump.take_program(file)
+            dump.take_program(dump.trace.extras[PROGRAM], file)
 
 
 def open_rows(dump: Dump, table: Table, head: bytes) -> tuple[Header, int, int] | None:

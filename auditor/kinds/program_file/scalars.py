@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from auditor.kinds.runtime.formats.program_schema import Operation
+from auditor.kinds.program_file.schema import Operation
 
 # A constant, a symbol, or an operator followed by its operands.
 Scalar = int | str | tuple[Any, ...]

@@ -1,0 +1,3 @@
+"""The one reader of `program.json`, which the kinds `runtime` and `program` share."""
+
+PROGRAM = "program.json"
