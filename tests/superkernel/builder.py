@@ -40,7 +40,7 @@ class Built:
             "streams": [{"nodes": [self.nodes[word] for word in stream]} for stream in streams],
         }
         self.queues = {"modelId": "48_1", "scopeCount": 0, "scopes": []}
-        self.task_words = {}
+        self.task_words, self.syncing_all = {}, set()
         self.add_scope(scope, aic, aiv)
 
     def add_scope(self, scope, aic, aiv):
@@ -64,6 +64,7 @@ class Built:
 
     def files(self, log=True):
         files = {"sk_task_queue.json": json.dumps(self.queues), "sk_graph_origin.json": json.dumps(self.graph)}
+        files["sk_fused_nodes.log"] = "".join(f"{PREFIX}{line}\n" for line in self._members())
         if log:
             files["sk_device_args.log"] = "".join(f"{PREFIX}{line}\n" for line in self._log())
         return {name: text.encode() for name, text in files.items()}
@@ -119,6 +120,12 @@ class Built:
         kernels = sum(entry["type"] == "FUNC" for entry in entries)
         return {"numBlocks": 8 << side, "funcCnt": kernels, "taskQue": {"taskCnt": len(entries), "taskInfos": entries}}
 
+    def _members(self):
+        for scope, words in self.task_words.items():
+            yield f"SK Function: sk_{scope}, scope id: {scope}, Node Count: {len(words)}"
+            for at, word in enumerate(words):
+                yield f"[{at}] [nodeId:{self.ids[word]}, streamId:0] - isScheModeOn:{int(word in self.syncing_all)}, "
+
     def _log(self):
         for scope in self.queues["scopes"]:
             words = self.task_words[scope["scopeId"]]
@@ -145,7 +152,8 @@ def write(folder, files):
 
 def audit(files, rules=EVERY_RULE, **trace):
     held = {name: HeldFile(len(data), 0, data) for name, data in files.items()}
-    return KIND.audit([Trace(KIND.name, "", held, **trace)], rules)[0]
+    extras = {name: held.pop(name) for name in held.keys() & {"sk_fused_nodes.log"}}
+    return KIND.audit([Trace(KIND.name, "", held, **{"extras": extras} | trace)], rules)[0]
 
 
 def words_of(rows, word_of):

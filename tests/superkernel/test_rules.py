@@ -325,3 +325,29 @@ def test_evidence_holds_a_bounded_window_of_both_queues(tmp_path):
     assert (row["seq"], row["launch"], row["function"], aic["marked"]) == (0, None, "c0", [0, 49])
     assert [[cell["name"] for cell in run] for run in aic["runs"]] == [cubes[:5], cubes[45:]]
     assert (aiv["marked"], len(aiv["runs"][0]), aiv["more_after"]) == ([], 5, True)
+
+
+@pytest.mark.parametrize(("cap", "blocks", "fires"), [("0x10", 16, False), ("0x10", 12, True), ("0x3", 16, True)])
+def test_a_kernel_that_may_scale_up_can_take_its_queues_cores(cap, blocks, fires):
+    dump = Built("v0", "", "v0")
+    dump.kernel("v0")["cap"], dump.entry("aiv", 0)["numBlocks"] = cap, blocks
+    assert found(dump) == [("block-count-mismatch", [0])] * fires
+
+
+@pytest.mark.parametrize(("word", "cores", "fires"), [("v0", 16, True), ("v0", 8, False), ("m0", 32, True)])
+def test_all_core_sync_mismatch(word, cores, fires):
+    dump = Built(word, word * (word == "m0"), word)
+    dump.queue("aic")["numBlocks"], dump.queue("aiv")["numBlocks"] = cores // 2, cores
+    assert found(dump) == []
+    dump.syncing_all.add(word)
+    assert found(dump) == [("all-core-sync-mismatch", [0])] * fires
+
+
+@pytest.mark.parametrize(("cores", "is_gap"), [(16, True), (8, False)])
+@pytest.mark.parametrize("kept_bytes", [0, -5])
+def test_the_member_log_is_needed_only_for_a_kernel_on_some_of_the_cores(cores, is_gap, kept_bytes):
+    dump = Built("v0", "", "v0")
+    dump.queue("aiv")["numBlocks"] = cores
+    files = dump.files()
+    outcome = audit(files | {"sk_fused_nodes.log": files["sk_fused_nodes.log"][:kept_bytes]})
+    assert ["sk_fused_nodes.log" in gap for gap in outcome.gaps] == [True] * is_gap

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
-from auditor.core.rule import Rule
+from auditor.core.rule import Gap, Rule
 from auditor.kinds.superkernel.formats.queues import Place
 from auditor.kinds.superkernel.model.scope import Scope
 
@@ -39,7 +39,7 @@ class ScopeDetection:
     details: dict[str, Any] = field(default_factory=dict)
 
 
-Detections = Iterable[ScopeDetection]
+Detections = Iterable[ScopeDetection | Gap]
 
 
 @dataclass(frozen=True, kw_only=True)

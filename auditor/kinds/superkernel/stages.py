@@ -30,7 +30,9 @@ def audit_scope(scope: Scope, enabled: Sequence[ScopeRule], runner: Runner) -> N
         for rule in rules:
             if (rule.name in names or rule.severity == "error") and (scope.model or not rule.needs_graph):
                 with runner.running(rule):
-                    faults += [(rule, fault) for fault in rule.check(scope)]
+                    yielded = list(rule.check(scope))
+                    faults += [(rule, item) for item in yielded if not isinstance(item, Gap)]
+                    runner.take(rule, [item for item in yielded if isinstance(item, Gap) and rule.name in names])
 
     for rule in enabled:
         if not scope.model and (rule.needs_graph or (rule.needs_nodes and scope.unmapped)):

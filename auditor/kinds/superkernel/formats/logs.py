@@ -22,7 +22,10 @@ _ENTRY = re.compile(
 # The 9.1.0 betas log no node and no early-start bits.
 _BETA_ENTRY = re.compile(rb"\] type=(\w+), idx=(\d{1,20}), ()[^\n]{0,200}?args=(0x[0-9a-fA-F]+),()()")
 _MEMBERS_OF = re.compile(rb", scope id: (\d{1,10}), Node Count: ")
-_MEMBER = re.compile(rb"\] \[nodeId:(\d{1,20}),")
+_MEMBER = re.compile(rb"\] \[nodeId:(\d{1,20}),(?:[^\n]*?isScheModeOn:(\d))?")
+
+# The node ids of a scope, each with whether it is a kernel that synchronises all cores, if its line says.
+Members = dict[int, bool | None]
 
 
 class LoggedEntry(msgspec.Struct, gc=False):
@@ -60,10 +63,12 @@ def read_device_log(file: File, is_beta: bool) -> dict[int, ScopeLog]:
     return scopes
 
 
-def read_members(file: File) -> dict[int, list[int]]:
-    """The node ids of each scope. Their order is not that of the tasks, since the builder moves waits later."""
-    blocks = _blocks(file, MEMBER_LOG, _MEMBERS_OF)
-    return {scope: list(map(int, _MEMBER.findall(block))) for scope, block in blocks.items()}
+def read_members(file: File) -> dict[int, Members]:
+    """For each scope. The order is not that of the tasks, since the builder moves waits later."""
+    return {
+        scope: {int(node): mode != b"0" if mode else None for node, mode in _MEMBER.findall(block)}
+        for scope, block in _blocks(file, MEMBER_LOG, _MEMBERS_OF).items()
+    }
 
 
 def _blocks(file: File, name: str, heading: re.Pattern[bytes]) -> dict[int, bytes]:

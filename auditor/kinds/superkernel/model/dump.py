@@ -9,7 +9,7 @@ from auditor.errors import UnavailableError, UnreadableError
 from auditor.io.files import File
 from auditor.io.jsonfile import CutFileError
 from auditor.kinds.superkernel.formats.captured import Model
-from auditor.kinds.superkernel.formats.logs import read_device_log, read_members
+from auditor.kinds.superkernel.formats.logs import Members, read_device_log, read_members
 from auditor.kinds.superkernel.formats.names import DEVICE_LOG, GRAPH_FILE, MEMBER_LOG, QUEUE_FILE
 from auditor.kinds.superkernel.formats.queues import read_queues
 from auditor.kinds.superkernel.model.scope import Scope
@@ -60,8 +60,10 @@ class Dump:
             return None
 
 
-def _members(trace: Trace) -> dict[int, list[int]]:
+def _members(trace: Trace) -> dict[int, Members]:
     try:
         return read_members(trace.extras[MEMBER_LOG]) if MEMBER_LOG in trace.extras else {}
-    except UnreadableError:  # it only adds hints to findings
+    except UnavailableError:
+        raise
+    except UnreadableError:  # a rule that needs it then has a gap
         return {}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from auditor.kinds.superkernel.formats.captured import Model
-from auditor.kinds.superkernel.formats.logs import ScopeLog
+from auditor.kinds.superkernel.formats.logs import Members, ScopeLog
 from auditor.kinds.superkernel.formats.queues import AIC, AIV, BOTH, EXIT, Entry, Place, Queues
 from auditor.kinds.superkernel.model import progress
 from auditor.kinds.superkernel.model.ops import ops_of
@@ -13,15 +13,19 @@ from auditor.kinds.superkernel.model.required import Requirements
 from auditor.kinds.superkernel.model.spans import Span
 from auditor.kinds.superkernel.model.tasks import KERNEL, Task, find_tasks
 
-# Reads the node ids that were fused into each scope.
-Members = Callable[[], dict[int, list[int]]]
-
 
 class Scope:
     """`log` is None where it is absent or differs from the queues."""
 
-    def __init__(self, id: int, queues: Queues, model: Model | None, log: ScopeLog | None, members: Members) -> None:
-        self.id, self.queues, self.model, self._members = id, queues, model, members
+    def __init__(
+        self,
+        id: int,
+        queues: Queues,
+        model: Model | None,
+        log: ScopeLog | None,
+        read_members: Callable[[], dict[int, Members]],
+    ) -> None:
+        self.id, self.queues, self.model, self._read_members = id, queues, model, read_members
         self.log_difference = log.first_difference(queues) if log else None
         self.log = None if self.log_difference else log
         self.tasks, self.exits = find_tasks(queues, self.log, model)
@@ -53,10 +57,14 @@ class Scope:
             return f"the {self.op(place)} at {place}, beside {self.task_text(index)}"
         return f"{self.task_text(index)} at {place}"
 
+    @property
+    def members(self) -> Members:
+        return self._read_members().get(self.id, {})
+
     @cached_property
     def members_without_task(self) -> list[int]:
         with_task = {task.node.node_id for task in self.tasks.values() if task.node}
-        return [node_id for node_id in self._members().get(self.id, ()) if node_id not in with_task]
+        return [node_id for node_id in self.members if node_id not in with_task]
 
     @cached_property
     def mix_tasks(self) -> list[Task]:

@@ -15,6 +15,7 @@ RULES: "RuleList[ScopeRule]" = RuleList(
     "task_duplicated",
     "task_wrong_queue",
     "block_count_mismatch",
+    "all_core_sync_mismatch",
     "debug_sync_all",
     "sync_wrong_queue",
     "early_start_mismatch",

@@ -2,7 +2,8 @@
 
 **Proves:** a `FUNC` asks for more cores than its queue launches, or differs from the kernel's `numBlocks`, so
 some blocks never run or run out of bounds. The vector half of a `MIX_1_2` kernel takes twice the number, and
-so does that of a `MIX_1_1` kernel when the vector queue has twice the cores of the cube queue.
+so does that of a `MIX_1_1` kernel when the vector queue has twice the cores of the cube queue. A kernel with
+bit 4 of `cap` may also take all the cores of its queue.
 
 **Can miss:** a wrong count that fits its queue, where the kernel has no graph node.
 
@@ -15,12 +16,15 @@ from auditor.kinds.superkernel.model.scope import Scope
 from auditor.kinds.superkernel.model.tasks import KERNEL
 from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
+_MAY_SCALE_UP = 1 << 4
+
 
 def check(scope: Scope) -> Detections:
     for place in scope.places_of(KERNEL):
         entry, cores = scope.entry(place), scope.queues[place.queue].num_blocks
         kernel = scope.tasks[entry.node_index].kernel
-        expected = _expected(scope, kernel, place.queue) if kernel else entry.num_blocks
+        is_scaled_up = kernel and int(kernel.cap, 16) & _MAY_SCALE_UP and entry.num_blocks == cores
+        expected = _expected(scope, kernel, place.queue) if kernel and not is_scaled_up else entry.num_blocks
         if entry.num_blocks != expected:
             why, remedy = f"the graph asks for {expected}", f"set its numBlocks to {expected}"
         elif entry.num_blocks > cores:
