@@ -48,12 +48,14 @@ class Kind(ABC):
     """`coverage` is a sentence on what "clean" does not cover.
 
     `missing_input` says why a rule may not apply to a whole trace, where a summary should tell of that.
+    `bytes_per_second` is about how fast one core audits its files, by which a scan spreads the work.
     """
 
     name: str
     rules: Sequence[Rule]
     coverage: str
     missing_input: str | None = None
+    bytes_per_second = 100e6
 
     def narrowed_to(self, rules: Collection[str]) -> "Kind":
         """The kind that finds traces when only these rules are enabled."""

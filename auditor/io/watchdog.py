@@ -24,10 +24,6 @@ class LostWorkError(Exception):
     """The work hung, or the process that did it died."""
 
 
-class LostHostError(LostWorkError):
-    """The worker that a step draws its input from is gone."""
-
-
 def beat(is_waiting: bool = False) -> None:
     if pulse := _local.pulse:
         pulse(is_waiting)

@@ -2,10 +2,11 @@
 
 import time
 from bisect import bisect
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import accumulate, islice
+from itertools import accumulate, groupby
 from typing import TypeVar
 
 import msgspec
@@ -17,28 +18,33 @@ from auditor.errors import AuditorError, UnavailableError, UnreadableError
 from auditor.io.addresses import is_local, redact
 from auditor.io.compression import any_compressed, as_stored, inflate, stored_as
 from auditor.io.files import File, StoredFile, fetch, take_unavailable
+from auditor.io.sharing import sharing_files
 from auditor.io.watchdog import awaiting_storage, beat
-from auditor.kinds.registry import KINDS, finder_for
-from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, is_large
+from auditor.kinds.registry import KINDS, RULES, finder_for
+from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, is_large, reading_seconds
 from auditor.sources.discovery import Finder
 from auditor.sources.items import Archive, Identity, Item, Unreadable, files_of, identity
 
 Result = TypeVar("Result")
 
-# Small traces are parsed together, since a NumPy call costs more than a small file does.
-BATCH_BYTES = 8 << 20
+# Small traces are audited together, up to this estimated cost, since a NumPy call costs more than a small file.
+BATCH_SECONDS = 0.08
 BATCH_TRACES = 1000
-_BATCH_FINDINGS = 2500
 _REMOTE_BATCH_TRACES = 200  # so that even a small shard fetches one batch while it audits another
+_BATCH_FINDINGS = 2500
+# For each kind, the findings per byte in the last batch of this process. At first it is about the most there can be.
+_densities: dict[str, float] = defaultdict(lambda: 1 / 300)
+
+_Found = tuple[int, Trace | Unreadable]  # with the index of its entry
 
 
 class Audited(msgspec.Struct):
-    """A trace or an obstacle, without its files. `item` is the index in the shard of what it came from.
+    """A trace or what is unreadable, without its files. `entry` is the index in the shard of what it came from.
 
     It `lacked_a_file` if a passing fault kept one from it, even one that the audit could do without.
     """
 
-    item: int
+    entry: int
     url: str
     name: str
     kind: str | None
@@ -69,20 +75,28 @@ def audit_shard(
     rules: Collection[str],
     skip: Collection[Identity] = (),
     announce: Callable[[Audited], None] | None = None,
-) -> Iterator[Audited]:
-    """With `announce`, traces are audited one at a time, and each trace and archive is named beforehand."""
+) -> Generator[Audited, None, None]:
+    """With `announce`, traces are audited one at a time, and each trace and archive is named beforehand.
+
+    Close it in the thread that began it, which holds what the traces of a batch share.
+    """
+    if unknown := set(rules) - RULES.keys():
+        raise AuditorError(f"a worker does not know the rule {min(unknown)}; add its kind to the registry's file")
     found = _unpack(shard, finder_for(rules, shard.selection), skip, announce)
     if announce:
         for index, item in found:
             announce(Audited.of(index, item))
-            yield from _audit_batch([_inflated((index, item))], rules)
+            yield from _audit_batch(_inflated([(index, item)]), rules)
         return
-    batches = map(_fetched, _batches(found))
-    is_prefetched = all(isinstance(item, Trace) and _is_remote(item) for item in shard.items)
-    for batch in _one_ahead(batches) if is_prefetched else batches:
-        is_packed = any(isinstance(item, Trace) and any_compressed(item.files.values()) for _, item in batch)
-        for some in _batches(map(_inflated, batch)) if is_packed else [batch]:
-            yield from _audit_bounded(some, rules)
+    is_prefetched = all(isinstance(entry.item, Trace) and _is_remote(entry.item) for entry in shard.entries)
+    for _, own in groupby(found, lambda found: shard.is_long and found[0]):
+        folders = (list(folder) for _, folder in groupby(own, lambda found: found[1].url))
+        batches = map(_fetched, _batches(folders))
+        for batch in _one_ahead(batches) if is_prefetched else batches:
+            for some in _by_true_size(batch):
+                with sharing_files():
+                    yield from _audit_by_kind(some, rules)
+                some.clear()  # the loops above would hold its files while they read the next
 
 
 def attempt(action: Callable[[], Result]) -> Result | UnreadableError:
@@ -101,74 +115,71 @@ def attempt(action: Callable[[], Result]) -> Result | UnreadableError:
         )
 
 
-_Found = tuple[int, Trace | Unreadable]
-
-
 def _unpack(
     shard: Shard, finder: Finder, skip: Collection[Identity], announce: Callable[[Audited], None] | None
 ) -> Iterator[_Found]:
-    for index, item in enumerate(shard.items):
-        if identity(item) in skip:
+    slices = {entry.slice: index for index, entry in enumerate(shard.entries) if entry.slice is not None}
+    for index, entry in enumerate(shard.entries[:1] if slices else shard.entries):
+        if identity(item := entry.item) in skip:
             continue
         if not isinstance(item, Archive):
             yield index, item
-        else:
-            from auditor.sources.archives.unpacking import unpack
+            continue
+        from auditor.sources.archives.unpacking import unpack, unpack_slices
 
+        members = (
+            unpack_slices(item, finder, sorted(slices)) if slices else ((None, one) for one in unpack(item, finder))
+        )
+        while True:
             if announce:
                 announce(Audited.of(index, item))
-            yield from ((index, member) for member in unpack(item, finder) if identity(member) not in skip)
+            number, member = next(members, (None, None))
+            if member is None:
+                break
+            if identity(member) not in skip and not (slices and 0 not in slices and _is_lasting_failure(item, member)):
+                yield index if number is None else slices[number], member
+
+
+def _is_lasting_failure(archive: Archive, item: Item) -> bool:
+    """Each step that shares the archive meets it, and the one with the first slice reports it."""
+    return isinstance(item, Unreadable) and item.url == archive.url and not isinstance(item.error, UnavailableError)
 
 
 def _is_remote(item: Item) -> bool:
     return any(file.is_remote for file in files_of(item).values())
 
 
-def _batches(found: Iterable[_Found]) -> Iterator[list[_Found]]:
-    open_batches: dict[str, list[_Found]] = {}
-    weights: dict[str, int] = {}
-    for index, item in found:
-        if isinstance(item, Unreadable) or item.size > BATCH_BYTES:
-            yield [(index, item)]
+def _batches(folders: Iterable[list[_Found]]) -> Iterator[list[_Found]]:
+    """The traces of one folder stay together, since they may share a file. A large folder is a batch of its own."""
+    batch, seconds = list[_Found](), 0.0
+    for folder in folders:
+        own = sum(reading_seconds(item) for _, item in folder if isinstance(item, Trace))
+        if own > BATCH_SECONDS:
+            yield folder
             continue
-        batch = open_batches.setdefault(item.kind, [])
-        batch.append((index, item))
-        # Extras that are never opened still take memory where an archive holds them.
-        weights[item.kind] = (
-            weights.get(item.kind, 0) + item.size + sum(file.size for file in item.extras.values()) // 8
-        )
-        is_full = len(batch) == BATCH_TRACES or (len(batch) == _REMOTE_BATCH_TRACES and _is_remote(item))
-        if is_full or weights[item.kind] > BATCH_BYTES:
-            yield open_batches.pop(item.kind)
-            del weights[item.kind]
-    yield from open_batches.values()
+        batch += folder
+        seconds += own
+        is_full = len(batch) >= BATCH_TRACES or (len(batch) >= _REMOTE_BATCH_TRACES and _is_remote(folder[0][1]))
+        if is_full or seconds > BATCH_SECONDS:
+            yield batch
+            batch, seconds = [], 0
+    if batch:
+        yield batch
 
 
 def _fetched(batch: list[_Found]) -> list[_Found]:
-    """Local files are read when their turn comes, so that they are not all held at once."""
-    if any(isinstance(item, Unreadable) or item.size > LARGE_TRACE_BYTES for _, item in batch[:1]):
+    """Local files and large ones are read when their turn comes, so that they are not all held at once."""
+    traces = [item for _, item in batch if isinstance(item, Trace) and item.files]
+    traces = [one for one in traces if not _is_local(next(iter(one.files.values()))) and one.size <= LARGE_TRACE_BYTES]
+    if not traces:
         return batch
-    if all(_is_at_hand(file) for _, item in batch for file in islice(files_of(item).values(), 1)):
-        return batch
-    traces = [(index, item) for index, item in batch if isinstance(item, Trace)]
-    held = iter(fetch([as_stored(file) for _, trace in traces for file in trace.files.values()]))
-    return [
-        (index, replace(trace, files={name: stored_as(file, next(held)) for name, file in trace.files.items()}))
-        for index, trace in traces
-    ]
+    files = list(dict.fromkeys(file for trace in traces for file in trace.files.values()))
+    held = fetch(list(map(as_stored, files)))
+    return _with_files(batch, {file: stored_as(file, content) for file, content in zip(files, held, strict=True)})
 
 
-def _is_at_hand(file: File) -> bool:
-    return isinstance(file, StoredFile) and is_local(file.fs)
-
-
-def _inflated(found: _Found) -> _Found:
-    """A copy, so that what is unpacked goes with its batch."""
-    index, item = found
-    if isinstance(item, Trace):
-        item = replace(item, files={name: stored_as(file, as_stored(file)) for name, file in item.files.items()})
-        inflate(item.files.values())
-    return index, item
+def _is_local(file: File) -> bool:
+    return isinstance(file := as_stored(file), StoredFile) and is_local(file.fs)
 
 
 def _one_ahead(batches: Iterator[list[_Found]]) -> Iterator[list[_Found]]:
@@ -183,23 +194,49 @@ def _one_ahead(batches: Iterator[list[_Found]]) -> Iterator[list[_Found]]:
             yield batch
 
 
-class _Density:
-    """Findings for each byte, in the last batch of this process. At first it is about the most there can be."""
+def _by_true_size(batch: list[_Found]) -> Iterable[list[_Found]]:
+    """The size of a compressed file is only known once it is unpacked, so such a batch is cut again."""
+    if not any(any_compressed(files_of(item).values()) for _, item in batch):
+        return [batch]
+    return _batches(_inflated(list(folder)) for _, folder in groupby(batch, lambda found: found[1].url))
 
-    last = 1 / 300
+
+def _inflated(folder: list[_Found]) -> list[_Found]:
+    """Copies, so that what is unpacked goes with its batch and does not stay with the shard."""
+    packed = {file for _, item in folder for file in files_of(item).values() if any_compressed([file])}
+    folder = _with_files(folder, {file: stored_as(file, as_stored(file)) for file in packed})
+    inflate(file for _, item in folder if isinstance(item, Trace) for file in item.files.values())
+    return folder
 
 
-def _audit_bounded(batch: Sequence[_Found], rules: Collection[str]) -> Iterator[Audited]:
-    """A batch's findings are all in memory at once, so where there were many, less is audited at a time."""
-    sizes = list(accumulate((item.size if isinstance(item, Trace) else 0 for _, item in batch), initial=0))
-    start = 0
-    while start < len(batch):
-        end = max(start + 1, bisect(sizes, sizes[start] + _BATCH_FINDINGS / _Density.last) - 1)
-        findings = 1
-        for result in _audit_batch(batch[start:end], rules):
-            findings += len(result.outcome.findings)
-            yield result
-        _Density.last, start = findings / max(sizes[end] - sizes[start], 1 << 16), end
+def _with_files(batch: list[_Found], new: dict[File, File]) -> list[_Found]:
+    def renewed(files: dict[str, File]) -> dict[str, File]:
+        return {name: new.get(file, file) for name, file in files.items()}
+
+    return [
+        (index, replace(item, files=renewed(item.files), extras=renewed(item.extras)))
+        if isinstance(item, Trace)
+        else (index, item)
+        for index, item in batch
+    ]
+
+
+def _audit_by_kind(batch: Sequence[_Found], rules: Collection[str]) -> Iterator[Audited]:
+    kinds: dict[str, list[tuple[int, Trace]]] = {}
+    for index, item in batch:
+        if isinstance(item, Trace):
+            kinds.setdefault(item.kind, []).append((index, item))
+        else:
+            yield from _audit_batch([(index, item)], rules)
+    for kind, own in kinds.items():
+        # Findings are all in memory at once, so where there were many, less is audited at a time.
+        sizes, start = list(accumulate((trace.size for _, trace in own), initial=0)), 0
+        while start < len(own):
+            end, findings = max(start + 1, bisect(sizes, sizes[start] + _BATCH_FINDINGS / _densities[kind]) - 1), 1
+            for result in _audit_batch(own[start:end], rules):
+                findings += len(result.outcome.findings)
+                yield result
+            _densities[kind], start = findings / max(sizes[end] - sizes[start], 1 << 16), end
 
 
 def _audit_batch(batch: Sequence[_Found], rules: Collection[str]) -> Iterator[Audited]:

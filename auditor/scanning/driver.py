@@ -1,4 +1,4 @@
-"""Seeing a job through a pool, whatever happens to storage and workers on the way.
+"""Seeing a job through an executor, whatever happens to the workers on the way.
 
 Listing and auditing go on side by side. This process hands out regions and shards, and never sees a small trace.
 """
@@ -6,186 +6,159 @@ Listing and auditing go on side by side. This process hands out regions and shar
 import contextlib
 import heapq
 import itertools
-import threading
+import sys
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from functools import partial
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from auditor.core.kind import Trace
 from auditor.errors import AuditorError, UnreadableError
-from auditor.io.addresses import is_local
 from auditor.io.storage import retry_through_outage
 from auditor.io.watchdog import LostWorkError
 from auditor.scanning import steps
-from auditor.scanning.executors.pool import Pool
+from auditor.scanning.executors.base import Chain, Executor, Step, run_chains
+from auditor.scanning.planning import Plan, PlanRequest, Reuse, plan
 from auditor.scanning.progress import Progress, Tally
-from auditor.scanning.readers import Readers
-from auditor.scanning.shards import Ticket
-from auditor.scanning.steps import Job, Receipt
-from auditor.scanning.survey import Memory, Order, Survey, survey
+from auditor.scanning.shards import PlannedShard, can_be_divided
+from auditor.scanning.steps import Job, ShardResult
 from auditor.sources.frontier import Frontier
-from auditor.sources.items import Archive
 from auditor.sources.source import Source
 
-_STEPS_PER_SLOT = 4
+_STEPS_PER_WORKER = 4
 _ATTEMPTS = 3
 # A step lists four times as many entries as all before it, within these bounds.
 _STEP_ENTRIES = 20_000, 100_000
 # Listing runs ahead of auditing until the shards that wait take this much memory.
 _WAITING_BYTES = 48 << 20
 # So many list while shards wait, and each may bring some megabytes more.
-_MOST_SURVEYS = 32
+_MOST_LISTING = 32
+# Each worker that shares an archive reads all of it, so more would gain little.
+_MOST_SHARING = 8
 
 
 class Driver:
-    """`receipts` has all results so far, and `found` the sources that are known to hold a trace."""
+    """`results` has all so far, and `found` the sources that are known to hold a trace."""
 
-    def __init__(self, job: Job, memory: Memory | None, sources: Sequence[Source], progress: Progress) -> None:
-        self._job, self._memory, self._progress = job, memory, progress
+    def __init__(self, job: Job, reuse: Reuse | None, sources: Sequence[Source], progress: Progress) -> None:
+        self._job, self._reuse, self._progress = job, reuse, progress
         self._frontier = Frontier(sources)
-        self._waiting: list[tuple[float, int, Ticket]] = []  # the costliest first, so that none is left for the end
+        # The costliest first, so that none is left for the end.
+        self._waiting: list[tuple[float, int, PlannedShard]] = []
         self._waiting_bytes, self._entries, self._numbers = 0, 0, itertools.count()
-        self._readers, self._counting = Readers(), threading.Lock()
-        self.is_all_local = all(is_local(place.fs) for place in (*sources, job.store) if place)
+        self.can_leave_this_process = all(place.fs.protocol != "memory" for place in (*sources, job.store) if place)
         self.tally = Tally()
-        self.receipts: list[Receipt] = []
+        self.results: list[ShardResult] = []
         self.found: set[int] = set()
 
     @property
     def has_work(self) -> bool:
         return self._frontier.has_regions or bool(self._waiting)
 
+    @property
+    def most_steps(self) -> int:
+        """How many could run at once."""
+        is_open = self._frontier.has_regions or any(shard.is_divisible for *_, shard in self._waiting)
+        return sys.maxsize if is_open else len(self._waiting)
+
     def list_here(self, workers: int, is_enough: Callable[[Tally], bool]) -> None:
         """List in this process, to learn how large the job is."""
         while self._frontier.has_regions and not is_enough(self.tally) and self._waiting_bytes < _WAITING_BYTES:
-            order = self._order(workers, takers=1)
-            self._surveyed(order, survey(self._job, self._memory, order))
+            step = Step(plan, (self._job, self._reuse, request := self._request(workers, takers=1)))
+            self._take_plan(request, retry_through_outage(self._job.settings.outage_timeout, step.call))
 
-    def run(self, pool: Pool, is_too_slow: Callable[[], bool] = bool) -> None:
-        """To the end, unless the pool is too slow. Each step in flight has a thread here, which only waits."""
+    def run(self, executor: Executor) -> None:
         self._progress.count(self.tally)
-        running: dict[Future[Any], Callable[[Any], None]] = {}
-        with _escorts() as escorts:
-            while running or (self.has_work and not is_too_slow()):
-                while len(running) < pool.in_flight and not is_too_slow() and (step := self._next_step(pool)):
-                    running[escorts.submit(retry_through_outage, self._job.settings.outage_timeout, step[0])] = step[1]
-                for done in wait(running, return_when=FIRST_COMPLETED).done:
-                    running.pop(done)(done.result())
+        run_chains(executor, lambda: self._next_chain(executor.workers))
 
-    def _next_step(self, pool: Pool) -> tuple[Callable[[], Any], Callable[[Any], None]] | None:
-        """What to run, and what takes its result."""
-        slots = max(1, pool.slots)
-        takers = (min(slots, _MOST_SURVEYS) if self._waiting else slots) - self._frontier.taken
+    def _next_chain(self, workers: int) -> Chain | None:
+        takers = (min(workers, _MOST_LISTING) if self._waiting else workers) - self._frontier.taken
         if self._frontier.has_regions and takers > 0 and self._waiting_bytes < _WAITING_BYTES:
-            order = self._order(slots, takers)
-            return partial(_insist, pool, survey, self._job, self._memory, order), partial(self._surveyed, order)
+            return self._list(self._request(workers, takers))
         if not self._waiting:
             return None
-        *_, ticket = heapq.heappop(self._waiting)
-        self._waiting_bytes -= ticket.held_bytes
-        return partial(self._run_shard, pool, ticket), partial(self._audited, ticket.cost)
+        *_, shard = heapq.heappop(self._waiting)
+        self._waiting_bytes -= shard.held_bytes
+        return self._audit(shard, workers)
 
-    def _run_shard(self, pool: Pool, ticket: Ticket) -> list[Receipt]:
-        job = self._job
-        with contextlib.suppress(LostWorkError):
-            first = ticket.open().items[0] if ticket.is_large else None
-            if isinstance(first, Trace):
-                # Remote traces mostly wait for storage, which they do best side by side.
-                is_remote = any(file.is_remote for file in first.files.values())
-                with contextlib.nullcontext() if is_remote else pool.room():
-                    return [_spread(pool, job, ticket, first)]
-            if isinstance(first, Archive):
-                from auditor.scanning.feed import SharedArchive
+    def _request(self, workers: int, takers: int) -> PlanRequest:
+        entries = min(max(4 * self._entries, _STEP_ENTRIES[0]), _STEP_ENTRIES[1])
+        return PlanRequest(self._frontier.take(takers), entries, self.tally.cost, workers, uuid.uuid4().hex)
 
-                with self._readers.place(pool, first) as has_place:
-                    if has_place:
-                        return SharedArchive(pool, job, ticket, self._count).run()
-            return [pool.result(pool.submit(steps.audit_whole, job, ticket))]
+    def _list(self, request: PlanRequest) -> Chain:
+        self._take_plan(request, (yield from insisting(plan, self._job, self._reuse, request)))
+
+    def _take_plan(self, request: PlanRequest, planned: Plan) -> None:
+        self._frontier.put(request.regions, planned.left, planned.listed)
+        self._entries += sum(listed.entries for listed in planned.listed)
+        self.found |= planned.found
+        self.tally.listed = 1 if self._frontier.is_finished else min(self._frontier.done, 0.99)
+        self.tally.listing_seconds += planned.seconds
+        for shard in planned.shards:
+            self._add(shard)
+            self.tally.cost += shard.cost
+            self.tally.unlocked_cost += shard.unlocked_cost
+        self.tally.reused += sum(result.traces for result in planned.reused)
+        self._keep(planned.reused)
+
+    def _add(self, shard: PlannedShard) -> None:
+        heapq.heappush(self._waiting, (-shard.cost, next(self._numbers), shard))
+        self._waiting_bytes += shard.held_bytes
+
+    def _audit(self, shard: PlannedShard, workers: int) -> Chain:
+        if shard.is_divisible and shard.open().entries[0].slice is not None:
+            self._share_archive(shard, workers)
+            return
+        try:
+            if shard.is_divisible and workers > 1:
+                results = yield from self._in_pieces(shard, workers)
+            else:
+                [results] = yield [Step(steps.audit_whole, (self._job, shard))]
+        except LostWorkError:
+            results = yield from self._isolated(shard)
+        self.tally.cost_done += shard.cost
+        self.tally.audited += sum(result.traces for result in results)
+        self.tally.failed += sum(result.failed for result in results)
+        self._keep(results)
+
+    def _share_archive(self, planned: PlannedShard, workers: int) -> None:
+        """Deal its slices out to as many workers as its part of the remaining work would keep busy."""
+        shard, part = planned.open(), planned.cost / max(self.tally.cost - self.tally.cost_done, planned.cost)
+        count = max(1, min(round(workers * part), len(shard.entries), _MOST_SHARING))
+        for number in range(count):
+            own = replace(shard, entries=shard.entries[number::count], key=f"{shard.key}-{number}")
+            self._add(PlannedShard(own, planned.url, cost=planned.cost / count))
+
+    def _in_pieces(self, shard: PlannedShard, workers: int) -> Generator[list[Step], list[Any], list[ShardResult]]:
+        job, entries = self._job, shard.open().entries
+        index = next(index for index, entry in enumerate(entries) if can_be_divided(entry))
+        trace = entries[index].item
+        [split] = yield [Step(steps.split_trace, (trace,))]
+        partials = [split]
+        if not isinstance(pieces := split.values, UnreadableError):
+            size, split.values = -(-len(pieces) // (_STEPS_PER_WORKER * workers)), []
+            groups = (pieces[at : at + size] for at in range(0, len(pieces), size))
+            partials += yield [Step(steps.examine, (job, trace, group)) for group in groups]
+        [results] = yield [Step(steps.conclude, (job, shard, index, partials))]
+        return results
+
+    def _isolated(self, shard: PlannedShard) -> Generator[list[Step], list[Any], list[ShardResult]]:
         for _ in range(_ATTEMPTS):
             with contextlib.suppress(LostWorkError):
-                return [pool.result(pool.submit(steps.audit_suspect, job, ticket, watch=False))]
-        raise AuditorError(f"workers keep dying, even while {ticket.url} is audited in a process of its own")
+                [results] = yield [Step(steps.audit_suspect, (self._job, shard), is_watched=False)]
+                return results
+        raise AuditorError(f"workers keep dying, even while {shard.url} is audited in a process of its own")
 
-    def _order(self, workers: int, takers: int) -> Order:
-        entries = min(max(4 * self._entries, _STEP_ENTRIES[0]), _STEP_ENTRIES[1])
-        return Order(self._frontier.take(takers), entries, self.tally.cost, workers, uuid.uuid4().hex)
-
-    def _surveyed(self, order: Order, result: Survey) -> None:
-        self._frontier.put(order.regions, result.left, result.hauls)
-        self._entries += sum(haul.entries for haul in result.hauls)
-        self.found |= result.found
-        tally = self.tally
-        tally.listed = 1 if self._frontier.is_finished else min(self._frontier.done, 0.99)
-        tally.listing_seconds += result.seconds
-        for ticket in result.tickets:
-            heapq.heappush(self._waiting, (-ticket.cost, next(self._numbers), ticket))
-            self._waiting_bytes += ticket.held_bytes
-            tally.items += ticket.count
-            tally.cost += ticket.cost
-            tally.overhead += ticket.overhead
-        for receipt in result.reused:
-            self._keep(receipt)
-        self._count(0, result.reused)
-
-    def _audited(self, cost: float, receipts: Sequence[Receipt]) -> None:
-        for receipt in receipts:
-            self._keep(receipt)
-        self._count(cost, receipts)
-
-    def _count(self, cost: float, receipts: Sequence[Receipt], sign: int = 1) -> None:
-        """Escorts call this too."""
-        with self._counting:
-            self.tally.cost_done += sign * cost
-            for receipt in receipts:
-                self.tally.audited += sign * receipt.traces * (not receipt.is_reused)
-                self.tally.reused += sign * receipt.traces * receipt.is_reused
-                self.tally.failed += sign * receipt.failed
-            if sign > 0:
-                self._progress.count(self.tally)
-
-    def _keep(self, receipt: Receipt) -> None:
-        self.receipts.append(receipt)
-        self.found |= receipt.sources
+    def _keep(self, results: Sequence[ShardResult]) -> None:
+        self.results += results
+        self.found.update(*(result.sources for result in results))
+        self._progress.count(self.tally)
 
 
-def run_each(pool: Pool, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> Iterator[Any]:
-    """The results in order, with few of them held at a time."""
-    with _escorts() as escorts:
-        coming = (escorts.submit(_insist, pool, function, *arguments) for arguments in calls)
-        ahead = list(itertools.islice(coming, pool.in_flight))
-        while ahead:
-            yield ahead.pop(0).result()
-            ahead += itertools.islice(coming, 1)
-
-
-@contextlib.contextmanager
-def _escorts() -> Iterator[ThreadPoolExecutor]:
-    escorts = ThreadPoolExecutor(1 << 12)  # started as needed, since a cluster can grow
-    try:
-        yield escorts
-    finally:
-        escorts.shutdown(wait=False, cancel_futures=True)
-
-
-def _insist(pool: Pool, function: Callable[..., Any], *arguments: Any) -> Any:
-    """A step that reads no dump. If its worker dies, a neighbour is more likely to blame."""
+def insisting(function: Callable[..., Any], *arguments: Any) -> Generator[list[Step], list[Any], Any]:
+    """The result of a step that reads no dump. If its worker dies, a neighbour is more likely to blame."""
     for _ in range(2 * _ATTEMPTS):
         with contextlib.suppress(LostWorkError):
-            return pool.result(pool.submit(function, *arguments))
+            [result] = yield [Step(function, arguments)]
+            return result
     raise AuditorError("workers keep dying or hanging while they list the sources or merge the results")
-
-
-def _spread(pool: Pool, job: Job, ticket: Ticket, trace: Trace) -> Receipt:
-    split = pool.result(pool.submit(steps.split_trace, trace))
-    pieces = split.values
-    if isinstance(pieces, UnreadableError):
-        return pool.result(pool.submit(steps.conclude, job, ticket, split))
-    size = -(-len(pieces) // (_STEPS_PER_SLOT * pool.slots))
-    handles = [
-        pool.submit(steps.examine, job, trace.kind, pieces[at : at + size]) for at in range(0, len(pieces), size)
-    ]
-    return pool.result(pool.submit(steps.conclude, job, ticket, replace(split, values=[]), after=tuple(handles)))

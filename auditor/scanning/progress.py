@@ -6,15 +6,14 @@ import msgspec
 class Tally(msgspec.Struct):
     """`listed` is a guess at the share of the sources that is listed, and 1 once all is.
 
-    `items` are the traces and archives found that have to be audited. `cost` is the seconds that they may take on
-    one core, of which `overhead` does not depend on their size. `failed` counts audited traces that are not clean.
+    `cost` is the seconds that what was found may take on one core, of which `unlocked_cost` runs without the
+    interpreter lock. `failed` counts audited traces that are not clean.
     """
 
     listed: float = 0
     listing_seconds: float = 0
-    items: int = 0
     cost: float = 0
-    overhead: float = 0
+    unlocked_cost: float = 0
     cost_done: float = 0
     reused: int = 0
     audited: int = 0

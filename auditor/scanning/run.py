@@ -1,8 +1,8 @@
 """A scan from start to end."""
 
 import contextlib
+import itertools
 import os
-import tempfile
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -10,24 +10,23 @@ from pathlib import Path
 
 import polars as pl
 
-from auditor.errors import AuditorError
-from auditor.io.addresses import is_local, redact
-from auditor.scanning.driver import Driver, run_each
-from auditor.scanning.executors.pool import Pool
+from auditor.io.addresses import is_local
+from auditor.scanning.driver import Driver, insisting
+from auditor.scanning.executors.base import Chain, Executor, run_chains
+from auditor.scanning.executors.choice import scan_executor
 from auditor.scanning.job import first_contact, open_all, record_of, require_traces
-from auditor.scanning.pools import run_anywhere
+from auditor.scanning.planning import Reuse
 from auditor.scanning.progress import Progress
 from auditor.scanning.stamps import Stamper
 from auditor.scanning.steps import Job
-from auditor.scanning.survey import Memory
 from auditor.scanning.tuning import return_free_memory
 from auditor.scanning.version import code_version
 from auditor.settings import Settings
 from auditor.store.folder import Folder
-from auditor.store.merge import cut_ranges, merge_range
+from auditor.store.merge import Range, cut_ranges, merge_range, save_range, scan_saved
 from auditor.store.parts import Chunk
 from auditor.store.reuse import finished_to_search, unfinished_to_search
-from auditor.store.schema import SCHEMAS, Tables
+from auditor.store.schema import Tables
 from auditor.store.writer import RunWriter
 from auditor.triage.judgement import judge
 from auditor.triage.results import Results
@@ -38,19 +37,24 @@ def scan_sources(given: Sequence[str], out: str, settings: Settings, progress: P
     started, store = time.time(), _reach(out, settings)
     progress.stage("Listing")
     sources, stamper = open_all(given, settings), Stamper.of(settings)
-    with RunWriter(store) as run, tempfile.TemporaryDirectory(prefix="auditor-") as scratch:
+    with RunWriter(store) as run:
         earlier = [] if settings.full else finished_to_search(store, run.earlier, stamper.key)
         earlier += unfinished_to_search(store, run.unfinished)
-        driver = Driver(Job(settings, store, run.work), Memory(stamper, earlier), sources, progress)
-        with run_anywhere(driver, settings, bool(run.unfinished), progress) as pool:
-            chunks = [chunk for receipt in driver.receipts for chunk in receipt.chunks]
+        driver = Driver(Job(settings, store, run.work), Reuse(stamper, earlier), sources, progress)
+        with contextlib.closing(scan_executor(driver, settings, bool(run.unfinished), progress)) as executor:
+            if driver.has_work:
+                progress.stage("Auditing")
+                driver.run(executor)
+            chunks = [chunk for result in driver.results for chunk in result.chunks]
             if not driver.tally.traces:  # then there is nothing to resume
                 store.remove_files(sorted({chunk.path for chunk in chunks}))
             require_traces(driver, sources, settings)
             return_free_memory()
-            tables = _merged(pool, store, chunks, Path(scratch), progress)
+            tables = _merged(executor, run, chunks, progress)
+        # Several steps may each have met the failure of an archive that they share.
+        audited = tables["traces"].select(pl.len()).collect().item() - driver.tally.reused
         progress.stage("Writing the run")
-        facts = {"code_version": code_version(), "reuse_key": stamper.key, "audited": driver.tally.audited}
+        facts = {"code_version": code_version(), "reuse_key": stamper.key, "audited": audited}
         results = judge(tables, {"run": run.run, **record_of(given, settings, started), **facts}, store)
         run.publish(results.scan, results.manifest)
         return held_results(store, run.run)
@@ -74,19 +78,22 @@ def _reach(out: str, settings: Settings) -> Folder:
     return store
 
 
-def _merged(
-    pool: Pool, store: Folder, chunks: list[Chunk], scratch: Path, progress: Progress
-) -> dict[str, pl.LazyFrame]:
-    """Each table in order, from the files that the workers' ranges leave in `scratch`."""
+def _merged(executor: Executor, run: RunWriter, chunks: list[Chunk], progress: Progress) -> dict[str, pl.LazyFrame]:
+    """Each table in order. One that is a single range stays in memory, and workers save the ranges of the others."""
     progress.stage("Merging")
-    ranges = [one for table in Tables._fields for one in cut_ranges(table, chunks)]
-    files: dict[str, list[str]] = {table: [] for table in Tables._fields}
-    local = Folder.at(str(scratch))
-    for number, data in enumerate(run_each(pool, merge_range, [(store, one) for one in ranges])):
-        try:
-            (scratch / str(number)).write_bytes(data)
-        except OSError as error:
-            raise AuditorError(f"cannot write to {scratch}: {redact(error)}; set TMPDIR to another folder") from error
-        files[ranges[number].table].append(str(number))
-        progress.advance((number + 1) / len(ranges))
-    return {table: local.scan(paths, SCHEMAS[table]) for table, paths in files.items()}
+    tables, ranges = dict[str, pl.LazyFrame](), list[Range]()
+    for table in Tables._fields:
+        if len(own := cut_ranges(table, chunks)) > 1:
+            ranges += own
+        else:
+            tables[table] = merge_range(run.folder, own[0]).lazy()
+    paths, done = {one: f"{run.work}/merged-{at}.arrow" for at, one in enumerate(ranges)}, itertools.count(1)
+
+    def save(one: Range) -> Chain:
+        yield from insisting(save_range, run.folder, one, paths[one])
+        progress.advance(next(done) / len(ranges))
+
+    run_chains(executor, partial(next, map(save, ranges), None))
+    for table, same in itertools.groupby(ranges, lambda one: one.table):
+        tables[table] = scan_saved(run.folder, [paths[one] for one in same])
+    return tables

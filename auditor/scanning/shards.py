@@ -3,56 +3,70 @@
 import pickle
 import uuid
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import msgspec
 
 from auditor.core.kind import DivisibleKind, Trace
 from auditor.io.compression import any_compressed
+from auditor.io.files import File
 from auditor.kinds.registry import KINDS
 from auditor.sources.items import Archive, Item
 from auditor.sources.selection import EVERYTHING, Selection
 
-# A trace above this size is audited piece by piece, if its kind can, and an archive parcel by parcel.
+# A trace above this size is audited piece by piece, if its kind can.
 LARGE_TRACE_BYTES = 40 << 20
+# An archive that may unpack to more is planned as slices, which several workers can share.
+LARGE_ARCHIVE_BYTES = 100 << 20
 
 # Costs are estimated seconds on one core.
 SECONDS_PER_TRACE = 0.0003
-_BYTES_PER_SECOND, _LARGE_BYTES_PER_SECOND = 100e6, 250e6
 _SECONDS_PER_REQUEST = 0.001
+_ARCHIVE_BYTES_PER_SECOND = 100e6
+# Extras are at most passed over. A large trace repeats a few loop bodies, so its bytes cost less too.
+_EXTRA_BYTES_PER_SECOND, _LARGE_BYTES_PER_SECOND = 1e9, 250e6
 _USUAL_COMPRESSION = 25
-_SHARD_SECONDS = 0.3, 60.0
+SHARD_SECONDS = 0.2, 60.0
 _SHARDS_PER_WORKER = 4
 _HELD_BYTES_PER_TRACE = 4000
 
 
-class Shard(msgspec.Struct, eq=False):
-    """Each item has its stamp and the number of its source."""
+class Entry(msgspec.Struct, array_like=True, eq=False):
+    """An item to audit, or one `slice` of a large archive, with the number of its source."""
 
-    items: list[Item] = []
-    stamps: list[str | None] = []
-    sources: list[int] = []
+    item: Item
+    stamp: str | None
+    source: int
+    slice: int | None = None
+
+
+class Shard(msgspec.Struct, eq=False):
+    """The slices of a large archive have a shard to themselves. If it `is_long`, each is saved as soon as it ends."""
+
+    entries: list[Entry]
     selection: Selection = EVERYTHING
+    is_long: bool = False
     # Names its results, so that a shard which is run twice leaves them once.
     key: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
 
 
 @dataclass(eq=False)
-class Ticket:
-    """A shard on its way from the step that listed it to the one that audits it.
+class PlannedShard:
+    """A shard with its cost, of which `unlocked_cost` runs without the interpreter lock.
 
-    It is packed once it leaves a process, and the scan's own process passes it on unopened, unless it `is_large`:
-    one item that several workers share.
+    It is packed once it leaves a process. The scan's own process passes it on unopened, unless it `is_divisible`:
+    one large dump or archive, which several workers can share.
     """
 
     content: Shard | bytes
     url: str
+    is_divisible: bool = False
     count: int = 0
     cost: float = 0
-    overhead: float = 0
-    is_large: bool = False
+    unlocked_cost: float = 0
 
     @property
     def held_bytes(self) -> int:
@@ -71,52 +85,72 @@ def is_large(item: Item) -> bool:
     return isinstance(item, Trace) and item.size > LARGE_TRACE_BYTES and isinstance(KINDS[item.kind], DivisibleKind)
 
 
-def _can_be_shared(item: Item) -> bool:
-    """Each step on a compressed table would unpack it again."""
-    return not any_compressed(item.files.values()) and is_large(item) if isinstance(item, Trace) else True
+def slices_of(item: Item) -> Sequence[int | None]:
+    """They follow from the archive alone, so that a scan with any number of workers can reuse their rows."""
+    if not isinstance(item, Archive) or _unpacked_bytes(item) <= LARGE_ARCHIVE_BYTES:
+        return (None,)
+    from auditor.sources.archives.unpacking import SLICES
+
+    return range(SLICES)
 
 
-def _overhead(item: Item) -> float:
-    """The part of the cost that does not depend on size."""
-    if not isinstance(item, Trace):
-        return 10 * SECONDS_PER_TRACE
-    first = next(iter(item.files.values()), None)
-    is_remote = first is not None and first.is_remote
-    return SECONDS_PER_TRACE + is_remote * len(item.files) * _SECONDS_PER_REQUEST
+def reading_seconds(trace: Trace) -> float:
+    """The part of a trace's cost that depends on its size."""
+    size = _likely_bytes(trace.files.values())
+    rate = _LARGE_BYTES_PER_SECOND if is_large(trace) else KINDS[trace.kind].bytes_per_second
+    return size / rate + _likely_bytes(trace.extras.values()) / _EXTRA_BYTES_PER_SECOND
 
 
-def _bytes(item: Item) -> int:
+def cut_shards(entries: Iterable[Entry], selection: Selection, known_cost: float, workers: int) -> list[PlannedShard]:
+    """Neighbours stay together, and the traces of one folder always. Shards grow with the job's known cost."""
+    folders = [list(own) for _, own in groupby(entries, lambda entry: entry.item.url)]
+    costs = [[_cost(entry) for entry in folder] for folder in folders]
+    total = known_cost + sum(cost for own in costs for cost, _ in own)
+    target = min(max(total / (workers * _SHARDS_PER_WORKER), SHARD_SECONDS[0]), SHARD_SECONDS[1])
+    shards: list[PlannedShard] = []
+    current: PlannedShard | None = None
+    for folder, own in zip(folders, costs, strict=True):
+        cost, unlocked_cost = map(sum, zip(*own, strict=True))
+        is_sliced = folder[0].slice is not None
+        # Dividing a dump takes several steps and the scan's own time, which a job with work for all can spare itself.
+        is_divisible = is_sliced or (cost >= target - SHARD_SECONDS[0] and any(map(can_be_divided, folder)))
+        is_alone, planned = is_divisible or cost >= target, current
+        if is_alone or planned is None or planned.cost >= target:
+            shard = Shard([], selection, is_long=is_sliced and cost > SHARD_SECONDS[1])
+            shards.append(planned := PlannedShard(shard, folder[0].item.url, is_divisible))
+            current = current if is_alone else planned
+        planned.open().entries += folder
+        planned.count += len(folder)
+        planned.cost += cost
+        planned.unlocked_cost += unlocked_cost
+    return shards
+
+
+def can_be_divided(entry: Entry) -> bool:
+    """Each step on a part of a dump would unpack a compressed table again, and read the extras again."""
+    trace = entry.item
+    if not isinstance(trace, Trace) or not is_large(trace) or any_compressed(trace.files.values()):
+        return False
+    return _likely_bytes(trace.extras.values()) < trace.size
+
+
+def _cost(entry: Entry) -> tuple[float, float]:
+    """In all, and what of it runs without the interpreter lock: the tables of a divisible kind."""
+    item = entry.item
     if isinstance(item, Archive):
-        return item.file.size * (1 if item.url.lower().endswith(".tar") else _USUAL_COMPRESSION)
-    return item.size if isinstance(item, Trace) else 0
+        return 10 * SECONDS_PER_TRACE + _unpacked_bytes(item) / _ARCHIVE_BYTES_PER_SECOND / len(slices_of(item)), 0
+    if not isinstance(item, Trace):
+        return SECONDS_PER_TRACE, 0
+    first, reading = next(iter(item.files.values()), None), reading_seconds(item)
+    requests = len(item.files) if first and first.is_remote else 0
+    extras = _likely_bytes(item.extras.values()) / _EXTRA_BYTES_PER_SECOND
+    unlocked = reading - extras if isinstance(KINDS[item.kind], DivisibleKind) else 0
+    return SECONDS_PER_TRACE + requests * _SECONDS_PER_REQUEST + reading, unlocked
 
 
-def _seconds_for(item: Item, size: int) -> float:
-    """A large trace repeats a few loop bodies, so less of its time goes to the interpreter."""
-    return size / (_LARGE_BYTES_PER_SECOND if size > LARGE_TRACE_BYTES and is_large(item) else _BYTES_PER_SECOND)
+def _likely_bytes(files: Iterable[File]) -> int:
+    return sum(file.size * (_USUAL_COMPRESSION if any_compressed([file]) else 1) for file in files)
 
 
-def cut_shards(
-    planned: Iterable[tuple[Item, str | None, int]], selection: Selection, known_cost: float, workers: int
-) -> list[Ticket]:
-    """Of items with their stamps and sources. Neighbours stay together, and shards grow with the job's known cost."""
-    entries = [(*entry, _overhead(entry[0]), _bytes(entry[0])) for entry in planned]
-    total = known_cost + sum(overhead + _seconds_for(item, size) for item, *_, overhead, size in entries)
-    target = min(max(total / (workers * _SHARDS_PER_WORKER), _SHARD_SECONDS[0]), _SHARD_SECONDS[1])
-    tickets: list[Ticket] = []
-    current: Ticket | None = None
-    for item, stamp, source, overhead, size in entries:
-        cost = overhead + _seconds_for(item, size)
-        # Sharing takes several steps and the scan's own time, which a job with work for all can spare itself.
-        is_shared = size > LARGE_TRACE_BYTES and cost >= target - _SHARD_SECONDS[0] and _can_be_shared(item)
-        is_alone = is_shared or cost >= target
-        ticket = current
-        if is_alone or ticket is None or ticket.cost >= target:
-            tickets.append(ticket := Ticket(Shard(selection=selection), item.url, is_large=is_shared))
-            current = current if is_alone else ticket
-        shard = ticket.open()
-        shard.items.append(item)
-        shard.stamps.append(stamp)
-        shard.sources.append(source)
-        ticket.count, ticket.cost, ticket.overhead = ticket.count + 1, ticket.cost + cost, ticket.overhead + overhead
-    return tickets
+def _unpacked_bytes(archive: Archive) -> int:
+    return archive.file.size * (1 if archive.url.lower().endswith(".tar") else _USUAL_COMPRESSION)

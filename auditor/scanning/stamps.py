@@ -29,7 +29,7 @@ class Stamper:
         key = _digest(json.dumps([shared_digest(), settings.rules, settings.case_pattern]))
         return cls(key, settings.exclude)
 
-    def stamp(self, item: Item) -> str | None:
+    def stamp(self, item: Item, slice_number: int | None = None) -> str | None:
         """None if a change could go unseen."""
         files = files_of(item)
         versions = sorted(
@@ -44,7 +44,7 @@ class Stamper:
         if isinstance(item, Trace):
             own = _code_of(item.kind), _FACTS(item)
         else:
-            own = "".join(map(_code_of, KINDS)), (item.name, self.exclude)
+            own = "".join(map(_code_of, KINDS)), (item.name, self.exclude, slice_number)
         return _digest("\0".join((self.key, item.url, repr(own), *versions)))
 
 

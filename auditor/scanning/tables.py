@@ -24,17 +24,17 @@ _AT_A_TIME = 2500
 
 
 class Tabulator:
-    """Once `rows` has ended, the attributes count the traces, those that are not clean, and their sources."""
+    """The rows of some entries of a shard. Once `rows` has ended, the attributes count the traces and the unclean."""
 
-    def __init__(self, shard: Shard, case_pattern: str | None) -> None:
-        self._shard, self._case_pattern = shard, case_pattern
+    def __init__(self, shard: Shard, entries: set[int], case_pattern: str | None) -> None:
+        self._shard, self._entries, self._case_pattern = shard, entries, case_pattern
         self._inputs: list[pl.DataFrame] = []
-        self._seen, self._retried = set[int](), set[int]()
+        self._seen, self._spoiled = set[int](), set[str]()
         self.traces = self.failed = 0
 
     @property
     def sources(self) -> set[int]:
-        return {self._shard.sources[item] for item in self._seen}
+        return {self._shard.entries[index].source for index in self._seen}
 
     def rows(self, results: Iterable[Audited]) -> Iterator[Rows]:
         """Frames that are each in order. `inputs` come last, since any member of an archive can spoil its stamp."""
@@ -46,22 +46,29 @@ class Tabulator:
                 yield from self._tabulate(some)
                 some, weight = [], 0
         yield from self._tabulate(some)
-        stamps = self._shard.stamps
         for inputs in self._inputs:
-            if spoiled := [stamps[item] for item in self._retried if stamps[item]]:
-                inputs = inputs.with_columns(stamp=pl.when(~pl.col("stamp").is_in(spoiled)).then("stamp"))
+            if self._spoiled:
+                inputs = inputs.with_columns(stamp=pl.when(~pl.col("stamp").is_in(self._spoiled)).then("stamp"))
             yield "inputs", inputs
-        if empty := [{"stamp": stamp} for item, stamp in enumerate(stamps) if stamp and item not in self._seen]:
+        stamps = (self._shard.entries[index].stamp for index in self._entries - self._seen)
+        if empty := [{"stamp": stamp} for stamp in stamps if stamp]:
             yield "inputs", pl.DataFrame(empty, INPUTS)
+
+    def _spoil(self, result: Audited) -> None:
+        """Keep an entry's rows from reuse. An archive that failed as a whole may have lost traces of any slice."""
+        own = self._shard.entries[result.entry]
+        for entry in self._shard.entries if own.slice is not None and own.item.url == result.url else [own]:
+            self._spoiled.update([entry.stamp] if entry.stamp else [])
+            entry.stamp = None
 
     def _tabulate(self, results: list[Audited]) -> Iterator[Rows]:
         traces, violations, inputs = (list[tuple[Any, ...]]() for _ in range(3))
         for url, kind, at in sorted((storable(one.url), one.kind or "", at) for at, one in enumerate(results)):
             result = results[at]
             outcome, name = result.outcome, storable(result.name)
-            self._seen.add(result.item)
+            self._seen.add(result.entry)
             if not result.is_certain:
-                self._retried.add(result.item)
+                self._spoil(result)
             case = case_of(name, self._case_pattern, lasting_name_of(kind))
             identity = url, name, case, outcome.kernel, result.kind
             severities = [finding.severity for finding in outcome.findings]
@@ -70,7 +77,7 @@ class Tabulator:
             traces.append((*identity, *state, *counts, result.size, result.seconds))
             for finding in sorted(outcome.findings, key=_order):
                 violations.append((*identity, *_violation(finding, outcome.kernel)))
-            stamp, skipped = self._shard.stamps[result.item], _skipped(*outcome.skipped.items())
+            stamp, skipped = self._shard.entries[result.entry].stamp, _skipped(*outcome.skipped.items())
             inputs.append((url, result.kind, result.modified, stamp, skipped, outcome.shapes))
         if not traces:
             return

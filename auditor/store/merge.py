@@ -1,23 +1,25 @@
 """Merging the chunks of a run by ranges of traces, each of which any process can sort alone."""
 
 import bisect
-import io
+import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+import msgspec
 import polars as pl
 
+from auditor.errors import AuditorError
+from auditor.io.addresses import is_local
 from auditor.store.folder import Folder
 from auditor.store.parts import KEY, MARK_ROWS, Chunk
-from auditor.store.schema import in_order
+from auditor.store.schema import SCHEMAS, in_order
 
 # The rows of a range, which bound the memory of a merge. A finding is ten times as long as another row.
 MERGE_ROWS = 100_000
 _FINDING_WEIGHT = 4
+_BATCH_ROWS = 5000
 
 
-@dataclass(frozen=True)
-class Range:
+class Range(msgspec.Struct, eq=False):
     """The rows of these chunks whose trace is from `first` on and before `end`."""
 
     table: str
@@ -40,18 +42,37 @@ def cut_ranges(table: str, chunks: Sequence[Chunk]) -> list[Range]:
     for chunk in own:
         for one in ranges[bisect.bisect(firsts, chunk.marks[0]) - 1 : bisect.bisect(firsts, chunk.last)]:
             one.chunks.append(chunk)
-    return ranges if own else []
+    return ranges
 
 
-def merge_range(folder: Folder, span: Range) -> bytes:
-    """As a Parquet file. The findings of a trace keep their order."""
+def merge_rows(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """In order, with the findings of a trace in theirs. Steps that share an archive may each report its failure."""
+    rows = in_order(pl.concat(frames))
+    return rows.filter((pl.col("kind").is_not_null() | (KEY == "")) | (KEY.shift(fill_value="") != KEY))
+
+
+def merge_range(folder: Folder, span: Range) -> pl.DataFrame:
     is_inside = (pl.lit(span.first) <= KEY) & (span.end is None or pl.lit(span.end) > KEY)
-    frames = []
+    frames = [SCHEMAS[span.table].to_frame()]
     for chunk in span.chunks:
         frame = chunk.read(folder)
         is_cut = chunk.marks[0] < span.first or (span.end is not None and chunk.last >= span.end)
         # A filtered frame would keep the text of all its rows alive.
         frames.append(pl.read_ipc(frame.filter(is_inside).write_ipc(None).getvalue()) if is_cut else frame)
-    buffer = io.BytesIO()
-    in_order(pl.concat(frames)).write_parquet(buffer, row_group_size=MERGE_ROWS // _FINDING_WEIGHT // 2 + 1)
-    return buffer.getvalue()
+    return merge_rows(frames)
+
+
+def save_range(folder: Folder, span: Range, path: str) -> None:
+    """As an Arrow file, which is cheaper to write and to read than Parquet."""
+    buffer = merge_range(folder, span).write_ipc(None, compression="zstd", record_batch_size=_BATCH_ROWS)
+    folder.write(path, buffer.getvalue(), aside=posixpath.dirname(path))
+
+
+def scan_saved(folder: Folder, paths: Sequence[str]) -> pl.LazyFrame:
+    """Those of a remote store are held in memory, still compressed."""
+    if is_local(folder.fs):
+        return pl.scan_ipc([f"{folder.root}/{path}" for path in paths], glob=False, hive_partitioning=False)
+    contents = [content for content in map(folder.read, paths) if content]
+    if len(contents) < len(paths):
+        raise AuditorError("the merged rows are gone; was this scan taken for dead? Run it again")
+    return pl.scan_ipc(contents)

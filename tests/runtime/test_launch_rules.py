@@ -25,7 +25,7 @@ def any_cut(request, monkeypatch):
 
 def cut_into_sequences(monkeypatch):
     monkeypatch.setattr("auditor.scanning.audit.is_large", lambda _: True)
-    monkeypatch.setattr("auditor.scanning.audit.BATCH_BYTES", 0)
+    monkeypatch.setattr("auditor.scanning.audit.BATCH_SECONDS", 0)
     monkeypatch.setattr("auditor.kinds.runtime.load.pieces.PIECE_BYTES", 1)
 
 

@@ -7,12 +7,11 @@ import subprocess
 import time
 
 import polars as pl
-import psutil
 import pytest
 
 import auditor
 from tests.runtime.helpers import copy_of
-from tests.scanning.servers import HOOKS, Cluster, stop, wait_for
+from tests.scanning.servers import HOOKS, Cluster, wait_for
 from tests.support import COMMAND, REPOSITORY, comparable, run_cli
 
 
@@ -79,8 +78,7 @@ def test_two_scans_at_once_leave_each_other_alone(corpus, expected, tmp_path):
 
 
 @pytest.mark.parametrize(("age", "is_removed"), [(60, False), (7200, True)])
-def test_work_of_another_machine_is_removed_once_its_lease_has_run_out(corpus, tmp_path, monkeypatch, age, is_removed):
-    monkeypatch.setattr("auditor.scanning.pools.CLUSTER_SECONDS", 1e9)
+def test_work_of_another_machine_is_removed_once_its_lease_has_run_out(corpus, tmp_path, age, is_removed):
     work = tmp_path / "store" / "_work" / "20200101T000000Z-a"
     work.mkdir(parents=True)
     (work / "lease.json").write_text(json.dumps({"renewed": time.time() - age, "machine": "other", "pid": 1}))
@@ -131,22 +129,3 @@ def test_a_trace_that_kills_a_small_scan_is_isolated_by_the_next(corpus, expecte
     assert run_cli(*arguments, env=HOOKS).returncode == -signal.SIGKILL
     assert run_cli(*arguments, env=HOOKS).returncode == 1
     assert_isolated(tmp_path / "store", expected, {"kills": "killed its worker"})
-
-
-def test_a_local_cluster_listens_on_loopback_only_and_dies_with_its_scan(corpus, tmp_path):
-    log = tmp_path / "reads"
-    (tmp_path / "store" / "_work" / "20200101T000000Z-a").mkdir(parents=True)  # so that a cluster starts
-    scan = start_scan(
-        f"faulty://{corpus}", "--out", tmp_path / "store", env={"READ_LOG": str(log), "READ_SECONDS": "9"}
-    )
-    try:
-        wait_for(log.exists)
-        family = [psutil.Process(scan.pid), *psutil.Process(scan.pid).children(recursive=True)]
-        listeners = [one for process in family for one in process.net_connections() if one.status == "LISTEN"]
-        assert len(listeners) > 2
-        assert {listener.laddr.ip for listener in listeners} == {"127.0.0.1"}
-        scan.kill()
-        scan.wait()
-        wait_for(lambda: not any(process.is_running() and process.status() != "zombie" for process in family))
-    finally:
-        stop(scan)

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -17,12 +18,13 @@ import auditor
 from auditor.core.kind import Trace
 from auditor.io.files import HeldFile
 from auditor.report.terminal import progress
-from auditor.scanning import driver, pools, run, shards, tables, version
+from auditor.scanning import driver, run, shards, tables, version
 from auditor.scanning.progress import Progress, Tally
 from auditor.settings import load_settings
 from auditor.sources.selection import EVERYTHING
 from auditor.store import merge, parts, writer
 from auditor.store.folder import Folder
+from auditor.store.schema import TRACES
 from tests.runtime.helpers import copy_of
 from tests.scanning.servers import HOOKS, Cluster
 from tests.scanning.test_faults import assert_only_run
@@ -35,11 +37,11 @@ def tiny_steps(monkeypatch):
     monkeypatch.setattr(driver, "_STEP_ENTRIES", (1, 1))
     monkeypatch.setattr(driver, "_WAITING_BYTES", 10_000)
     monkeypatch.setattr("auditor.sources.walk._NAMES_TOGETHER", 2)
-    monkeypatch.setattr(shards, "_SHARD_SECONDS", (0.001, 0.001))
+    monkeypatch.setattr(shards, "SHARD_SECONDS", (0.001, 0.001))
     monkeypatch.setattr(tables, "_AT_A_TIME", 2)
     monkeypatch.setattr(merge, "MERGE_ROWS", 3)
     monkeypatch.setattr(writer, "GROUP_ROWS", 2)
-    monkeypatch.setattr(pools, "_cluster", lambda settings, *_: pools.ThreadPool(2, settings.trace_timeout))
+    monkeypatch.setattr("auditor.scanning.executors.choice.PROCESS_SECONDS", 1e9)
 
 
 def test_tiny_steps_give_the_same_rows_and_reuse_them_all(corpus, expected, tmp_path, tiny_steps):
@@ -60,14 +62,6 @@ def test_auditing_starts_while_listing_goes_on(corpus, tmp_path, tiny_steps):
     run.scan_sources([str(corpus)], str(tmp_path / "store"), load_settings(), Listener())
     assert any(listed < 1 and audited for listed, audited in seen)
     assert seen[-1][0] == 1
-
-
-def test_a_job_that_proves_slow_moves_to_workers(corpus, expected, tmp_path, tiny_steps, monkeypatch, capsys):
-    monkeypatch.setattr(driver, "_WAITING_BYTES", 1 << 30)
-    monkeypatch.setattr(pools, "_is_large", lambda tally: False)
-    monkeypatch.setattr(pools, "CLUSTER_SECONDS", 0)
-    assert comparable(auditor.scan(corpus, tmp_path / "store", workers=2, progress=True), "trace") == expected
-    assert re.search(r"(?s)\nAuditing\n.*Starting a local cluster\nAuditing\n", capsys.readouterr().err)
 
 
 def test_reuse_survives_partial_scans(corpus, expected, tmp_path):
@@ -103,7 +97,8 @@ def test_the_code_that_shapes_rows_imports_no_other_that_could():
     outside = {
         name for name in names if not any(path in covered for path in package.glob(f"{name.replace('.', '/')}*"))
     }
-    carriers = r"io|settings|triage\.streaming|scanning\.(shards|stamps|executors\..*)|(store|algorithms|kinds)\..*"
+    carriers = r"io(\.filesystems)?|sources|settings|triage\.streaming|"
+    carriers += r"scanning\.(shards|stamps|isolation)|(store|algorithms|kinds)\..*"
     assert {name for name in outside if not re.fullmatch(carriers, name)} == set()
 
 
@@ -139,19 +134,21 @@ def test_ranges_merge_any_chunks_in_order_and_stay_small(tmp_path, monkeypatch, 
     dice, folder = random.Random(seed), Folder.at(str(tmp_path))
     keys = [f"{number:04}" for number in dice.sample(range(600), 600)]
     cuts = [0, *sorted(dice.sample(range(600), 9)), 600]
-    frames = [pl.DataFrame({"trace": sorted(keys[a:b]), "kind": "k"}) for a, b in itertools.pairwise(cuts)]
+    frames = [pl.DataFrame([{"trace": key} for key in sorted(keys[a:b])], TRACES) for a, b in itertools.pairwise(cuts)]
     chunks = parts.Part(("traces", frame) for frame in frames).write(folder, "work", "key")
     assert parts.chunks_of(folder, "work/key.part") == chunks
-    merged = [pl.read_parquet(merge.merge_range(folder, one)) for one in merge.cut_ranges("traces", chunks)]
+    merged = [merge.merge_range(folder, one) for one in merge.cut_ranges("traces", chunks)]
     assert pl.concat(merged)["trace"].to_list() == sorted(keys)
     assert max(map(len, merged)) <= 100 + 5 * len(chunks)
 
 
-@pytest.mark.parametrize(("count", "tickets", "shared"), [(2, 2, 2), (10_000, 34, 0)])
-def test_shards_grow_with_the_corpus_and_large_dumps_are_shared_only_in_a_small_one(count, tickets, shared):
+@pytest.mark.parametrize(("count", "planned", "shared"), [(2, 2, 2), (10_000, 34, 0)])
+def test_shards_grow_with_the_corpus_and_large_dumps_are_shared_only_in_a_small_one(count, planned, shared):
     trace = Trace("runtime", "", {"dyn_topo.txt": HeldFile(50_000_000, 0, b"")})
-    cut = shards.cut_shards([(trace, None, 0)] * count, EVERYTHING, known_cost=0, workers=2)
-    assert (len(cut), sum(one.is_large for one in cut), sum(one.count for one in cut)) == (tickets, shared, count)
+    cut = shards.cut_shards(
+        [shards.Entry(replace(trace, url=str(n)), None, 0) for n in range(count)], EVERYTHING, known_cost=0, workers=2
+    )
+    assert (len(cut), sum(one.is_divisible for one in cut), sum(one.count for one in cut)) == (planned, shared, count)
 
 
 def test_progress_tells_what_is_listed_and_the_time_left(monkeypatch):

@@ -1,15 +1,13 @@
 """Clusters that come late, grow from nothing, use TLS or lose their scheduler."""
 
 import shutil
-import signal
 import subprocess
 
-import psutil
 import pytest
 from distributed import Client
 
 import auditor
-from auditor.scanning.executors import clients
+from auditor.scanning.executors import cluster as executor
 from tests.scanning.servers import Cluster, wait_for
 from tests.scanning.test_faults import start_scan
 from tests.support import comparable, require, run_cli
@@ -29,7 +27,7 @@ def test_connecting_gets_as_long_as_an_outage(corpus, tmp_path, monkeypatch):
     def refuse(*_, timeout, **__):
         raise OSError(f"gave up after {timeout:g} s")
 
-    monkeypatch.setattr(clients, "Client", refuse)
+    monkeypatch.setattr(executor, "Client", refuse)
     with pytest.raises(auditor.AuditorError, match=r"cannot reach the dask scheduler .* after 900 s"):
         auditor.scan(corpus, tmp_path / "store", scheduler="tcp://127.0.0.1:9", outage_timeout=900)
 
@@ -73,12 +71,3 @@ def test_a_scan_over_mutual_tls(corpus, expected, tmp_path):
             == 1
         )
     assert comparable(auditor.open_store(tmp_path / "store"), "trace") == expected
-
-
-def test_a_stop_while_the_local_cluster_starts_prints_no_traceback(corpus, tmp_path):
-    (tmp_path / "store" / "_work" / "20200101T000000Z-a").mkdir(parents=True)  # so that a cluster starts
-    scan = start_scan(f"faulty://{corpus}", "--out", tmp_path / "store", env={"READ_SECONDS": "9"})
-    wait_for(psutil.Process(scan.pid).children)
-    scan.send_signal(signal.SIGTERM)
-    complaints = scan.communicate(timeout=100)[1]
-    assert (scan.returncode, "Traceback" in complaints) == (130, False), complaints

@@ -2,15 +2,13 @@
 
 import json
 import shutil
-import subprocess
-import sys
 import time
 
 import pytest
 import s3fs
 
 import auditor
-from auditor.scanning import survey
+from auditor.scanning import planning
 from tests.runtime.helpers import copy_of
 from tests.scanning.servers import Cluster, wait_for
 from tests.scanning.test_faults import start_scan
@@ -56,18 +54,8 @@ def test_a_large_trace_is_spread_over_workers(cluster, samples, tmp_path, monkey
     sources.append(copy_of("war_buffer", tmp_path / "war_buffer"))
     expected = comparable(auditor.check(sources))
     monkeypatch.setattr("auditor.scanning.shards.LARGE_TRACE_BYTES", 0)
+    monkeypatch.setattr("auditor.scanning.shards._likely_bytes", lambda files: 0)
     assert comparable(auditor.scan(sources, tmp_path / "store", scheduler=cluster.address)) == expected
-
-
-def test_a_script_without_a_main_guard_can_start_a_local_cluster(corpus, expected, tmp_path):
-    script = tmp_path / "nightly.py"
-    script.write_text(
-        "import auditor, auditor.scanning.pools\nauditor.scanning.pools.CLUSTER_SECONDS = 0\n"
-        f"print(auditor.scan({str(corpus)!r}, {str(tmp_path / 'store')!r}, workers=2).exit_code)"
-    )
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=200)
-    assert (done.stdout, done.stderr) == ("1\n", "")
-    assert comparable(auditor.open_store(tmp_path / "store"), "trace") == expected
 
 
 def test_workers_of_another_version_are_refused(corpus, tmp_path):
@@ -105,7 +93,7 @@ def test_storage_that_is_silent_is_not_a_trace_that_hangs(minio, bucket, expecte
 
 @pytest.mark.parametrize("size", [0, 5, 9000])
 def test_an_object_that_is_replaced_after_listing_is_tried_again(bucket, tmp_path, monkeypatch, size):
-    fs, source, cut = s3fs.S3FileSystem(skip_instance_cache=True), f"{bucket}/corpus/war_buffer", survey.cut_shards
+    fs, source, cut = s3fs.S3FileSystem(skip_instance_cache=True), f"{bucket}/corpus/war_buffer", planning.cut_shards
     original = fs.cat_file(f"{source}/dyn_topo.txt")
 
     def replace_then_cut(*job):
@@ -113,7 +101,7 @@ def test_an_object_that_is_replaced_after_listing_is_tried_again(bucket, tmp_pat
         return cut(*job)
 
     with monkeypatch.context() as patch:
-        patch.setattr(survey, "cut_shards", replace_then_cut)
+        patch.setattr(planning, "cut_shards", replace_then_cut)
         assert auditor.scan(source, tmp_path / "store").traces["verdict"].item() == "unreadable"
     fs.pipe_file(f"{source}/dyn_topo.txt", original)
     assert auditor.scan(source, tmp_path / "store").traces["verdict"].item() == "violations"

@@ -1,55 +1,32 @@
-"""A large archive is read once, feeds all workers, and is resumed where it stopped."""
+"""Workers share a large archive by its slices, which are also what a later scan reuses."""
 
-import os
 import random
-import signal
 import tarfile
 
 import pytest
-from distributed import Client
 
 import auditor
 from auditor.errors import StorageError, UnavailableError
-from auditor.io import files, spool
 from auditor.io.watchdog import LostWorkError
-from auditor.scanning import parcels, pools, shards, steps
-from auditor.scanning.executors.pool import ThreadPool
+from auditor.scanning import shards, steps
+from auditor.scanning.executors import choice
+from auditor.scanning.executors.local import LocalExecutor
 from auditor.sources.archives import unpacking
-from tests.scanning.servers import Cluster, wait_for
+from auditor.sources.items import Unreadable
 from tests.scanning.test_corpus import files_of, pack
-from tests.scanning.test_faults import start_scan
 from tests.support import EXAMPLES, comparable
 
 MEMBERS = {f"{night}/{name}": data for night in "ab" for name, data in files_of(EXAMPLES).items()}
 
 
-def by_folder_at_random(names):
-    """As `tar` finds them: each folder in one stretch, in no order."""
-    dice, ranks = random.Random(0), {}
-    return sorted(names, key=lambda name: [ranks.setdefault(part, dice.random()) for part in name.split("/")])
-
-
-ORDERS = {
-    "by folder": by_folder_at_random,
-    "by file name": lambda names: sorted(names, key=os.path.basename),
-    "programs last": lambda names: sorted(names, key=lambda name: name.endswith("program.json")),
-    "one comes late": lambda names: sorted(names, key="a/war_buffer/dep_verify_dump/dyn_stitch_edges.csv".__eq__),
-    "shuffled": lambda names: random.Random(0).sample(names, len(names)),
-}
-
-
 @pytest.fixture
-def passes(monkeypatch):
-    """Makes a small archive a large one, and lists each time that one is read from its start."""
-    started, read = [], files.StoredFile._read
-    monkeypatch.setattr(shards, "_USUAL_COMPRESSION", 1 << 20)
-    monkeypatch.setattr(shards, "_BYTES_PER_SECOND", float("inf"))
-    monkeypatch.setattr(unpacking, "WINDOW_BYTES", 500_000)
-    monkeypatch.setattr(spool, "HELD_BYTES", 1_000_000)
-    monkeypatch.setattr(
-        files.StoredFile, "_read", lambda file, *span: started.append(span[0] == 0) or read(file, *span)
-    )
-    return started
+def readings(monkeypatch):
+    """Makes a small archive a large one for threads to share, and lists the slices of each reading."""
+    asked, unpack_slices = [], unpacking.unpack_slices
+    monkeypatch.setattr(shards, "LARGE_ARCHIVE_BYTES", 0)
+    monkeypatch.setattr(choice, "LocalExecutor", lambda _, __, settings: LocalExecutor(settings.workers, 0, settings))
+    monkeypatch.setattr(unpacking, "unpack_slices", lambda *given: asked.append(given[2]) or unpack_slices(*given))
+    return asked
 
 
 @pytest.fixture
@@ -62,103 +39,75 @@ def whole(tmp_path_factory):
     return comparable(auditor.check(pack(tmp_path_factory.mktemp("whole") / "night.tgz", MEMBERS)), "trace")
 
 
-@pytest.mark.parametrize("order", ORDERS)
-def test_any_order_gives_the_same_rows_in_at_most_two_passes(tmp_path, whole, passes, order):
-    archive = pack(tmp_path / "night.tgz", {name: MEMBERS[name] for name in ORDERS[order](list(MEMBERS))})
-    results = auditor.scan(archive, tmp_path / "store", workers=2)
-    assert (comparable(results, "trace"), results.manifest["audited"]) == (whole, len(whole[0]))
-    assert sum(passes) == 1 if order == "by folder" else sum(passes) <= 2
-    again = auditor.scan(archive, tmp_path / "store")
-    assert (comparable(again, "trace"), again.manifest["audited"]) == (whole, 0)
+def scan(archive, workers):
+    results = auditor.scan(archive, archive.parent / "store", workers=workers)
+    return comparable(results, "trace"), results.manifest["audited"]
 
 
-def test_an_archive_in_order_needs_no_disk(archive, whole, passes, monkeypatch):
-    monkeypatch.setattr(spool, "_Spill", None)
-    monkeypatch.setattr(spool, "HELD_BYTES", 1_200_000)
-    assert comparable(auditor.check(archive), "trace") == whole
+@pytest.mark.parametrize("workers", [1, 3])
+def test_each_worker_reads_it_once_and_any_number_reuses_the_rows(tmp_path, whole, readings, workers):
+    names = random.Random(0).sample(list(MEMBERS), len(MEMBERS))
+    archive = pack(tmp_path / "night.tgz", {name: MEMBERS[name] for name in names})
+    assert [scan(archive, workers), scan(archive, 2)] == [(whole, len(whole[0])), (whole, 0)]
+    assert len(readings) == workers
 
 
-def test_links_and_archives_within(tmp_path, passes):
+def test_archives_that_give_every_worker_enough_are_not_shared(tmp_path, readings):
+    for number in range(4):
+        pack(tmp_path / f"{number}.tgz", files_of(EXAMPLES / "war_buffer"))
+    auditor.check(tmp_path, workers=2)
+    assert [len(slices) for slices in readings[:3]] == [unpacking.SLICES] * 3
+
+
+def test_links_and_archives_within(tmp_path, request):
     linked = {f"c/{name[2:]}": (tarfile.LNKTYPE, name) for name in MEMBERS if name.startswith("a/")}
     inner = pack(tmp_path / "inner.zip", files_of(EXAMPLES / "war_buffer")).read_bytes()
     archive = pack(tmp_path / "night.tgz", {"1.zip": inner, **MEMBERS, **linked, "2.zip": inner})
-    shared = comparable(auditor.check(archive))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shards, "_USUAL_COMPRESSION", 1)
-        assert shared == comparable(auditor.check(archive))
-    assert len(shared[0]) == 3 * len(auditor.check(EXAMPLES).traces) + 2
+    expected = comparable(auditor.check(archive))
+    request.getfixturevalue("readings")
+    assert comparable(auditor.check(archive, workers=3)) == expected
 
 
 @pytest.mark.parametrize("spoil", [lambda data: data[: len(data) * 3 // 4], lambda data: data[:-8] + bytes(8)])
-def test_early_parcels_are_withdrawn_if_the_end_is_bad(archive, tmp_path, request, spoil):
+def test_damage_that_every_worker_meets_gets_one_row(archive, request, spoil):
     archive.write_bytes(spoil(archive.read_bytes()))
-    expected = comparable(auditor.check(archive))
-    request.getfixturevalue("passes")
-    assert comparable(auditor.scan(archive, tmp_path / "store")) == expected
-    assert len(expected[0]) == 1 or "night.tgz" in {row["name"] for row in expected[0]}
+    expected = comparable(auditor.check(archive), "trace")
+    request.getfixturevalue("readings")
+    assert scan(archive, 3) == (expected, len(expected[0]))
+    assert scan(archive, 2)[0] == comparable(auditor.check(archive, workers=2), "trace") == expected
+    assert "night.tgz" in {row["name"] for row in expected[0]}
 
 
-def failing_after(count, error, times=1 << 30):
-    calls = []
-
-    def deliver(*arguments):
-        calls.append(1)
-        if count < len(calls) <= count + times:
-            raise error
-        return steps.deliver(*arguments)
-
-    return deliver
-
-
-def test_a_stopped_scan_goes_on_within_the_archive(archive, whole, passes, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        pools, "_cluster", lambda settings, *_: pools.ThreadPool(pools._thread_count(settings), settings.trace_timeout)
-    )
-    monkeypatch.setattr(ThreadPool, "close", lambda pool: pool._executor.shutdown(cancel_futures=True))
-    for _ in range(2):
-        with monkeypatch.context() as patch, pytest.raises(StorageError):
-            patch.setattr(parcels, "deliver", failing_after(1, StorageError("full")))
-            auditor.scan(archive, tmp_path / "store", workers=1)
-    results = auditor.scan(archive, tmp_path / "store", workers=1)
-    assert comparable(results, "trace") == whole
-    assert 0 < results.manifest["audited"] <= len(whole[0]) - 8
-    assert list((tmp_path / "store" / "_work").iterdir()) == []
-
-
-def test_a_parcel_that_is_lost_with_its_worker_is_drawn_again(archive, whole, passes, monkeypatch):
-    monkeypatch.setattr(parcels, "deliver", failing_after(2, LostWorkError(), times=1))
-    assert (comparable(auditor.check(archive), "trace"), sum(passes)) == (whole, 2)
-
-
-def test_one_passing_fault_keeps_all_of_an_archive_from_reuse(archive, whole, passes, tmp_path, monkeypatch):
-    read = files.HeldFile._read
-
-    def refuse_one(file, *span):
-        if file.data == MEMBERS["a/atomic_add/program.json"]:
-            raise UnavailableError("too little memory")
-        return read(file, *span)
+def test_a_passing_fault_of_one_reading_is_reported_and_made_up_for(archive, whole, readings, monkeypatch):
+    def fail_one(archive, finder, slices, unpack_slices=unpacking.unpack_slices):
+        failure = Unreadable(archive.url, "night.tgz", UnavailableError("cannot be read"))
+        return unpack_slices(archive, finder, slices) if 0 in slices else iter([(min(slices), failure)])
 
     with monkeypatch.context() as patch:
-        patch.setattr(files.HeldFile, "_read", refuse_one)
-        assert comparable(auditor.scan(archive, tmp_path / "store"), "trace") != whole
-    results = auditor.scan(archive, tmp_path / "store")
-    assert (comparable(results, "trace"), results.manifest["audited"]) == (whole, len(whole[0]))
+        patch.setattr(unpacking, "unpack_slices", fail_one)
+        (traces, _), first = scan(archive, 2)
+    assert "unreadable" in {row["verdict"] for row in traces}
+    assert scan(archive, 2) == (whole, len(whole[0]) - (first - 1))
 
 
-def test_a_cluster_shares_an_archive_and_outlives_its_reader(tmp_path):
-    dump, log = files_of(EXAMPLES / "war_buffer"), tmp_path / "reads"
-    dump["program.json"] += b" " * (4 << 20)
-    archive = pack(tmp_path / "night.tar", {f"{n}/{name}": data for n in range(40) for name, data in dump.items()})
-    with Cluster(tmp_path, worker_env={"READ_LOG": str(log), "READ_SECONDS": "0.05"}) as cluster:
-        with Client(cluster.address, set_as_default=False) as client:
-            client.wait_for_workers(2)
-            scan = start_scan(f"faulty://{archive}", "--out", tmp_path / "store", "--scheduler", cluster.address)
-            wait_for(lambda: list(tmp_path.glob("store/_work/*/*/*.part")))
-            readers = client.run(lambda dask_worker: len(dask_worker.state.actors) and os.getpid())
-        [reader] = filter(None, readers.values())
-        os.kill(reader, signal.SIGKILL)
-        scan.communicate(timeout=200)
-    results = auditor.open_store(tmp_path / "store").run()
-    assert comparable(results, "trace") == comparable(auditor.check(archive), "trace")
-    assert results.traces["verdict"].to_list() == ["violations"] * 40
-    archive.unlink()
+@pytest.mark.parametrize("error", [StorageError("full"), LostWorkError()])
+def test_a_long_archive_goes_on_from_its_finished_slices(archive, whole, readings, monkeypatch, error):
+    def save_four(*arguments, calls=[], save=steps._save_part):  # noqa: B006
+        calls.append(1)
+        if len(calls) == 5:
+            raise error
+        return save(*arguments)
+
+    monkeypatch.setattr(shards, "SHARD_SECONDS", (0, 0))
+    monkeypatch.setattr(steps, "_save_part", save_four)
+    if isinstance(error, StorageError):
+        with pytest.raises(StorageError):
+            scan(archive, 1)
+    rows, audited = scan(archive, 1)
+    assert (rows, audited <= len(whole[0]) - 4) == (whole, isinstance(error, StorageError))
+    assert list((archive.parent / "store" / "_work").iterdir()) == []
+
+
+def test_a_cluster_shares_an_archive(archive, whole, cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "LARGE_ARCHIVE_BYTES", 0)
+    assert comparable(auditor.scan(archive, tmp_path / "store", scheduler=cluster.address), "trace") == whole

@@ -35,7 +35,7 @@ def test_polars_and_arrow_read_a_store_without_our_code(corpus, tmp_path):
 
 @pytest.mark.parametrize("workers", [1, 5])
 def test_the_rows_do_not_depend_on_the_workers_or_on_batch_sizes(corpus, expected, tmp_path, monkeypatch, workers):
-    monkeypatch.setattr("auditor.scanning.shards._SHARD_SECONDS", (0.001, 0.001))
+    monkeypatch.setattr("auditor.scanning.shards.SHARD_SECONDS", (0.001, 0.001))
     monkeypatch.setattr(merge, "MERGE_ROWS", 2)
     assert comparable(auditor.scan(corpus, tmp_path / "store [1]", workers=workers), "trace") == expected
 

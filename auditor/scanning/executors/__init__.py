@@ -1,1 +1,1 @@
-"""Where work runs: threads, child processes or dask. Nothing else knows of those."""
+"""Where steps run: on this machine, or on a dask cluster. Nothing else knows of pools or of dask."""

@@ -8,8 +8,9 @@ fetches what they need in a second pass.
 
 import hashlib
 import posixpath
+import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from auditor import limits
@@ -21,6 +22,7 @@ from auditor.sources.archives.contents import Contents, Member, ancestry
 from auditor.sources.discovery import Finder
 from auditor.sources.items import Archive, Item, Unreadable, files_of
 
+SLICES = 16
 # The pass hands out what is ready each time it has kept this many bytes.
 WINDOW_BYTES = 64 << 20
 # A batch is about what one step audits. Extras are seldom read, and an archive is more work than its size.
@@ -171,6 +173,17 @@ def unpack(archive: Archive, finder: Finder, within: str = "") -> Iterator[Trace
             if isinstance(item, Trace):
                 inflate(item.files.values())
             yield from unpack(item, finder, within.partition("!/")[2]) if isinstance(item, Archive) else [item]
+
+
+def unpack_slices(
+    archive: Archive, finder: Finder, slices: Collection[int]
+) -> Iterator[tuple[int, Trace | Unreadable]]:
+    """What these slices of an archive hold, slice after slice. A failure of the archive itself comes first."""
+    found = [(zlib.crc32(ascii(one.url).encode()) % SLICES, one) for one in unpack(archive, finder)]
+    yield from ((min(slices), one) for _, one in found if one.url == archive.url and isinstance(one, Unreadable))
+    for number, one in sorted(found, key=lambda pair: (pair[0], pair[1].url)):
+        if number in slices and not (one.url == archive.url and isinstance(one, Unreadable)):
+            yield number, one
 
 
 def _is_on_the_way(path: str, within: str) -> bool:

@@ -1,0 +1,70 @@
+"""Choosing where a job runs. That is done once, after its first steps have listed in this process."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from auditor.scanning.driver import Driver
+from auditor.scanning.executors.base import Executor
+from auditor.scanning.executors.local import LocalExecutor
+from auditor.scanning.progress import Progress, Tally
+from auditor.settings import Settings
+
+# So much estimated work pays for each process.
+PROCESS_SECONDS = 0.5
+# In a longer job this process audits nothing, so that no trace can kill it and no worker waits for it.
+LONG_SECONDS = 20.0
+# The first shards are cut before the size of a cluster is known.
+_LIKELY_WORKERS = 32
+_PROCESS_BYTES = 1 << 30
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
+
+def scan_executor(driver: Driver, settings: Settings, is_second_try: bool, progress: Progress) -> Executor:
+    address = settings.scheduler or (None if settings.scheduler_file else os.environ.get("DASK_SCHEDULER_ADDRESS"))
+    if address or settings.scheduler_file:
+        driver.list_here(_LIKELY_WORKERS, lambda tally: tally.listing_seconds > 0)
+        if driver.has_work:
+            progress.stage("Connecting to the cluster")
+            from auditor.scanning.executors.cluster import ClusterExecutor
+
+            return ClusterExecutor(address, settings)
+    return local_executor(driver, settings, is_second_try)
+
+
+def local_executor(driver: Driver, settings: Settings, is_second_try: bool = False) -> Executor:
+    """After a scan that did not finish, even a small job is left to workers, in case a trace killed it."""
+    cores, tally = pl.thread_pool_size(), driver.tally  # which heeds affinity and container quotas
+    most = settings.workers or max(1, min(cores, _memory() // _PROCESS_BYTES))
+    driver.list_here(most, lambda tally: _processes_paid_for(tally) >= max(most, 2))
+    count = min(most, _processes_paid_for(tally), driver.most_steps)
+    is_apart = is_second_try or _in_all(tally, tally.cost) > LONG_SECONDS
+    if driver.has_work and driver.can_leave_this_process and (count > 1 or is_apart):
+        from auditor.scanning.executors.process import within_open_files
+
+        if processes := within_open_files(max(count, 1) if is_apart else count - 1):
+            return LocalExecutor(0 if is_apart else 1, processes, settings)
+    # Threads only fight for the interpreter lock, unless most of the work runs without it.
+    threads = (settings.workers or cores) if 2 * tally.unlocked_cost > tally.cost else 1
+    return LocalExecutor(threads, 0, settings)
+
+
+def _processes_paid_for(tally: Tally) -> int:
+    """Threads do about three quarters as well as processes with the work that runs without the lock."""
+    return int(_in_all(tally, tally.cost - 0.75 * tally.unlocked_cost) / PROCESS_SECONDS)
+
+
+def _in_all(tally: Tally, seconds: float) -> float:
+    """With the listing, and with a cautious guess at what is not listed yet."""
+    return (tally.listing_seconds + seconds) / max(tally.listed, 0.02)
+
+
+def _memory() -> int:
+    """dask knows it too, but takes longer to import than a process to start."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # there is none, or it says "max"
+            limits.append(int(Path(path).read_text()))
+    return min(limits)

@@ -1,0 +1,86 @@
+"""One worker process. loky starts a new interpreter, as polars needs, and does not run the caller's script again."""
+
+import contextlib
+import importlib
+import os
+import resource
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future
+from multiprocessing import Pipe, resource_tracker
+from multiprocessing.connection import Connection
+from typing import Any
+
+from loky import ProcessPoolExecutor
+
+from auditor.scanning.tuning import tune_process
+
+_SIGN_SECONDS = 0.25
+# loky would take the memory that a large dump leaves to the allocator for a leak, and start the worker again.
+_ENVIRONMENT = {"POLARS_MAX_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+_OPEN_FILES_EACH, _OPEN_FILES_KEPT = 12, 128
+
+
+def within_open_files(processes: int) -> int:
+    """As many of them as the limit on open files allows, once it is raised as far as they need."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = _OPEN_FILES_KEPT + _OPEN_FILES_EACH * processes
+    allowed = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
+    if soft != resource.RLIM_INFINITY and soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    return max(0, allowed - _OPEN_FILES_KEPT) // _OPEN_FILES_EACH
+
+
+class WorkerProcess:
+    """It sends signs of life through a pipe, and ends when the other end of that pipe closes."""
+
+    def __init__(self) -> None:
+        self._signs, theirs = Pipe()
+        self._silence = 0.0
+        self._pool = ProcessPoolExecutor(1, initializer=_begin, initargs=(theirs,), env=_ENVIRONMENT)
+        # The worker inherits the mask, so Ctrl-C reaches only this process. Starting the tracker would undo it.
+        resource_tracker.ensure_running()
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self.started: Future[None] = self._pool.submit(_import_steps)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            theirs.close()
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        try:
+            return self._pool.submit(function, *arguments)
+        except BrokenExecutor as error:  # it died while it was idle
+            failed: Future[Any] = Future()
+            failed.set_exception(error)
+            return failed
+
+    def silence(self, waited: float) -> float:
+        """The seconds for which it has given no sign, after so many more of waiting."""
+        self._silence += waited
+        with contextlib.suppress(EOFError, OSError):
+            while self._signs.poll():
+                self._signs.recv()
+                self._silence = 0
+        return self._silence
+
+    def close(self) -> None:
+        # loky's thread never ends if the worker stopped in the middle of a message, so that is not waited for.
+        self._pool.shutdown(wait=self.silence(0) < 4 * _SIGN_SECONDS, kill_workers=True)
+        self._signs.close()
+
+
+def _begin(signs: Connection) -> None:
+    def give_signs() -> None:
+        with contextlib.suppress(OSError):
+            while not signs.poll(_SIGN_SECONDS):
+                signs.send(None)
+        os._exit(1)
+
+    tune_process()
+    threading.Thread(target=give_signs, daemon=True).start()
+
+
+def _import_steps() -> None:
+    importlib.import_module("auditor.scanning.steps")
