@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from auditor.errors import AuditorError
 
 if TYPE_CHECKING:
-    from auditor.api import check, diff, explain, history, open_store, plan, prune, render_report, run, scan
+    from auditor.api import check, diff, explain, extract, history, open_store, plan, prune, render_report, run, scan
 
 __version__ = "0.1.0"
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "check",
     "diff",
     "explain",
+    "extract",
     "history",
     "open_store",
     "plan",

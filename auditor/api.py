@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from auditor.capture.audited import AuditedCommand
+    from auditor.extraction.making import Extract
     from auditor.kinds.superkernel.plan.plans import Plan
     from auditor.scanning.progress import Progress
     from auditor.store.retention import Pruned
@@ -136,6 +137,15 @@ def explain(where: Location, fingerprint: str | None = None, **question: Any) ->
     from auditor.triage.explain.questions import answer
 
     return answer(os.fspath(where), fingerprint, audit=check, **question)
+
+
+def extract(
+    where: Location, fingerprint: str, out: Location, *, anonymise: bool = False, run: str | None = None
+) -> "Extract":
+    """Write a small archive that shows one finding of a store or of some dumps, and audit it."""
+    from auditor.extraction import making
+
+    return making.extract(os.fspath(where), fingerprint, os.fspath(out), anonymise, run, check)
 
 
 def render_report(

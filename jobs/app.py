@@ -8,6 +8,7 @@ import auditor
 from auditor.jobs.check import check
 from auditor.jobs.diff import diff
 from auditor.jobs.explain import explain
+from auditor.jobs.extract import extract
 from auditor.jobs.history import history
 from auditor.jobs.plan import plan
 from auditor.jobs.prune import prune
@@ -21,7 +22,7 @@ from auditor.jobs.summary import summary
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 # All that follows the first word of the command is its own, even without `--`.
 app.command(context_settings={"allow_interspersed_args": False})(run)
-for command in (scan, check, summary, diff, history, explain, query, report, prune, plan, rules):
+for command in (scan, check, summary, diff, history, explain, extract, query, report, prune, plan, rules):
     app.command()(command)
 
 

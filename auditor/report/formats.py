@@ -3,9 +3,8 @@
 import posixpath
 
 from auditor.errors import AuditorError
-from auditor.io.addresses import redact, url_of
-from auditor.io.filesystems import resolve
-from auditor.io.storage import ask, storage_error
+from auditor.io.addresses import redact
+from auditor.io.output import write_file
 from auditor.triage.store import Store
 
 _SUFFIXES = {
@@ -51,15 +50,4 @@ def render_report(store: Store, format: str, run: str | None = None, source_root
 
 
 def write_report(text: str, url: str) -> None:
-    fs, path = resolve(url)
-    action = f"write {url_of(fs, path)}"
-
-    def write() -> None:
-        if not fs.async_impl:  # an object store has no folders, and would make a bucket
-            fs.makedirs(posixpath.dirname(path), exist_ok=True)
-        fs.pipe_file(path, text.encode())
-
-    try:
-        ask(fs, action, write)
-    except FileNotFoundError as error:
-        raise storage_error(fs, action, error) from error
+    write_file(text.encode(), url)

@@ -14,6 +14,7 @@ from auditor.kinds.graph.formats.passes import histories, pass_file
 from auditor.kinds.graph.rules import RULES
 
 if TYPE_CHECKING:
+    from auditor.core.extractor import Extractor
     from auditor.core.inspector import Inspector
     from auditor.kinds.graph.rule import GraphRule
 
@@ -53,6 +54,11 @@ class GraphKind(Kind):
 
     def loops_of(self, evidence: Evidence) -> set[str]:
         return set(map(lasting_function, super().loops_of(evidence)))
+
+    def extractor(self, trace: Trace) -> "Extractor":
+        from auditor.kinds.graph.extractor import GraphExtractor
+
+        return GraphExtractor(trace)
 
     def inspector(self, trace: Trace, seq: int | None, launch: int | None) -> "Inspector":
         from auditor.kinds.graph.inspector import GraphInspector

@@ -12,6 +12,7 @@ from auditor.kinds.runtime.layout import dumps_in, is_dump_file, is_part_of_dump
 from auditor.kinds.runtime.rules import RULES
 
 if TYPE_CHECKING:
+    from auditor.core.extractor import Extractor
     from auditor.core.inspector import Inspector
     from auditor.kinds.runtime.audit import Examined
     from auditor.kinds.runtime.load.pieces import Piece
@@ -37,6 +38,11 @@ class RuntimeKind(DivisibleKind):
         """Most loops of a kernel differ only by a counter that changes between builds, so the root's number helps."""
         tasks = evidence.figure.tasks if isinstance(evidence.figure, Tasks) else []
         return {f"{lasting_function(task['function'] or '')}#{task['root']}" for task in tasks}
+
+    def extractor(self, trace: Trace) -> "Extractor":
+        from auditor.kinds.runtime.extract.extractor import RuntimeExtractor
+
+        return RuntimeExtractor(trace)
 
     def inspector(self, trace: Trace, seq: int | None, launch: int | None) -> "Inspector":
         from auditor.kinds.runtime.inspector import RuntimeInspector

@@ -10,6 +10,7 @@ from auditor.kinds.superkernel.formats.names import DEVICE_LOG, GRAPH_FILE, MEMB
 from auditor.kinds.superkernel.rules import RULES
 
 if TYPE_CHECKING:
+    from auditor.core.extractor import Extractor
     from auditor.core.inspector import Inspector
     from auditor.kinds.superkernel.rule import ScopeRule
 
@@ -38,6 +39,11 @@ class SuperKernelKind(Kind):
 
     def lasting_name(self, name: str) -> str:
         return _PROCESS_FOLDER.sub("", name)
+
+    def extractor(self, trace: Trace) -> "Extractor":
+        from auditor.kinds.superkernel.extractor import SuperKernelExtractor
+
+        return SuperKernelExtractor(trace)
 
     def inspector(self, trace: Trace, seq: int | None, launch: int | None) -> "Inspector":
         from auditor.kinds.superkernel.inspector import SuperKernelInspector

@@ -1,0 +1,1 @@
+"""One finding as a small archive that can be sent upstream."""

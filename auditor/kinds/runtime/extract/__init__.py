@@ -1,0 +1,1 @@
+"""Cutting a runtime dump down to one finding."""
