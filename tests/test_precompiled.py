@@ -8,6 +8,8 @@ import subprocess
 import sys
 from importlib import import_module
 
+import pytest
+
 import auditor
 from auditor.algorithms import jit
 from scripts.precompile import DUMPS, audit_as_if_large
@@ -61,3 +63,15 @@ def test_a_cache_is_used_where_it_cannot_be_written(tmp_path):
         return int(subprocess.check_output(command, cwd=REPOSITORY, env=own))
 
     assert [hits(is_read_only) for is_read_only in (True, False, True)] == [0, 0, 1]
+
+
+@pytest.mark.parametrize(("ending", "content"), [("nbi", b""), ("nbc", bytes(100))])
+def test_a_damaged_cache_is_mended(tmp_path, ending, content):
+    def hits():
+        command = [sys.executable, "-c", _WITHOUT_WRITING.format(is_read_only=False)]
+        return int(subprocess.check_output(command, cwd=REPOSITORY, env=os.environ | {"NUMBA_CACHE_DIR": tmp_path}))
+
+    hits()
+    for path in tmp_path.rglob(f"*.{ending}"):
+        path.write_bytes(content)
+    assert [hits(), hits()] == [0, 1]

@@ -5,7 +5,6 @@ seconds, so a small job never touches it. A routine and its helpers must share o
 numba's cache does not notice changes in other files. A routine makes no array, or numba needs 50 ms more to load it.
 """
 
-import contextlib
 import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -58,8 +57,15 @@ class Routine(Generic[Result]):
         plain = [_plain(argument) for argument in arguments]
         try:
             return self._compiled(*plain)
-        except OSError:  # it is compiled now, but could not be saved
-            return self._compiled(*plain)
+        except OSError:  # it may be compiled now, and only not saved
+            pass
+        except Exception:
+            if _is_compiled_for(self._compiled, plain):
+                raise
+        if not _is_compiled_for(self._compiled, plain):  # its cache is damaged, as after a loss of power
+            with _lock:
+                self._compiled = _compile(self._function, anew=True)
+        return self._compiled(*plain)
 
 
 def _viewed(argument: Any) -> Any:
@@ -71,7 +77,13 @@ def _plain(argument: Any) -> Any:
     return argument.copy() if isinstance(argument, np.ndarray) and not argument.flags.carray else argument
 
 
-def _compile(function: Callable[..., Result]) -> Callable[..., Result]:
+def _is_compiled_for(compiled: Any, arguments: list[Any]) -> bool:
+    import numba
+
+    return tuple(map(numba.typeof, arguments)) in compiled.signatures
+
+
+def _compile(function: Callable[..., Result], anew: bool = False) -> Callable[..., Result]:
     import numba
     from numba.extending import register_jitable
 
@@ -79,21 +91,8 @@ def _compile(function: Callable[..., Result]) -> Callable[..., Result]:
         register_jitable(_nrt=False, forceinline=True)(_unregistered_helpers.pop())
     try:
         compiled = numba.njit(function, nogil=True, cache=True)
-    except RuntimeError:  # no writable cache folder
+        if anew:
+            compiled.recompile()  # which empties its cache
+    except (RuntimeError, OSError):  # no cache folder can be written
         return numba.njit(function, nogil=True)
-    with contextlib.suppress(AttributeError, ImportError):  # a numba with other internals merely starts slower
-        _load_without_compiler(compiled)
     return compiled
-
-
-def _load_without_compiler(compiled: Any) -> None:
-    """numba sets up its whole compiler before it looks in its cache, which doubles the time that it takes to load."""
-    from numba.core.runtime.nrt import rtsys
-
-    load, initialize = compiled._cache._load_overload, rtsys.initialize
-
-    def load_overload(signature: Any, context: Any) -> Any:
-        initialize(context)
-        return load(signature, context)
-
-    compiled._cache.load_overload = load_overload
