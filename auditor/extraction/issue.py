@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-import typer
+from rich.text import Text
 
 import auditor
 from auditor.core.findings import Finding
@@ -19,7 +19,7 @@ def issue_text(choice: Choice, finding: Finding, fingerprint: str, release: str,
     evidence, rule = finding.evidence, RULES[finding.rule]
     told = [evidence.problem, *(f"{label}: {text}." for label, text in evidence.notes if label != "Remedy")]
     deeds = [*(party.deed for party in evidence.involved if party.deed), *evidence.background()]
-    drawn = map(typer.unstyle, figure_lines(evidence.figure))
+    drawn = (Text.from_ansi(line).plain for line in figure_lines(evidence.figure))
     shown = [*_wrapped(deeds), *drawn]
     parts = [
         f"# {finding.rule}: {rule.summary.removesuffix('.')}",

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from typing import NamedTuple
 
 from auditor.core.kind import Kind
@@ -29,7 +29,7 @@ class Origin(NamedTuple):
     release: str | None
 
 
-def origins(where: str, fingerprint: str, run: str | None, check: Callable[[str], Results]) -> Iterator[Origin]:
+def origins(where: str, fingerprint: str, run: str | None, check: Callable[[str], Results]) -> Generator[Origin]:
     """The files of each can be read until the next is asked for. Raises AuditorError when there are no more."""
     if is_stored := bool(run) or is_store(where):
         store = Store(where)
@@ -54,5 +54,5 @@ def origins(where: str, fingerprint: str, run: str | None, check: Callable[[str]
 
 def _release(results: Results, url: str) -> str | None:
     labels = results.scan("dumps").filter(trace=url).select("labels").head(1).collect()["labels"]
-    version = _VERSION.match(json.loads(labels.first() or "{}").get("pypto", "").removeprefix("v"))
+    version = _VERSION.match(json.loads(next(iter(labels), None) or "{}").get("pypto", "").removeprefix("v"))
     return version[0] if version else None

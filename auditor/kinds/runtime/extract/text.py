@@ -21,7 +21,8 @@ class TableText:
         self._table, self._data = table, file.read()
         self._ends = np.append(0, np.flatnonzero(np.frombuffer(self._data, np.uint8) == ord("\n")) + 1)
         self.titles: list[str] = []
-        self._header, _, self._first = find_header(table, self._data) or (None, 0, len(self._ends))
+        found = find_header(table, self._data)
+        self._header, self._first = (found[0], found[2]) if found else (None, 0)
         if self._header:
             titles = self._line(self._first - 1).decode("utf-8-sig", "replace").split(self._header.separator)
             pairs = zip(self._header.fields, titles, strict=False)
