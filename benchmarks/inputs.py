@@ -1,18 +1,14 @@
 """Inputs for the runtime benchmarks: the real samples, and shapes that are hard on a race checker."""
 
-import json
 import random
 import tarfile
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 import zstandard
 
 from tests.runtime.builder import IN, OUT, TEMP, Buffer, Builder, read, write
 from tests.runtime.helpers import copy_of
-
-_LEAF = 3
 
 
 def unpacked(folder: Path, target: Path) -> Path:
@@ -32,24 +28,6 @@ def unpack_kernels(samples: Path, target: Path) -> Path:
     for group in ("correct", "bugs", "mistakes"):
         unpacked(samples / "kernels" / group, target / group)
     return target
-
-
-def grow_program(dump: Path, size: int, model: Path) -> None:
-    """Bring a program to about this size, with functions of an uncut one under other hashes before its own."""
-    path = dump / "program.json"
-    program, spare, room = json.loads(path.read_bytes()), _function_texts(model), size - path.stat().st_size
-    functions = []
-    while room > 0:
-        functions.append(f'{spare[len(functions) % len(spare)][:-1]},"hash":"{len(functions) + 1}"}}')
-        room -= len(functions[-1])
-    functions += map(json.dumps, program.pop("functions"))
-    path.write_text(json.dumps(program | {"functions": "@"}).replace('"@"', f"[{','.join(functions)}]"))
-
-
-@cache
-def _function_texts(model: Path) -> list[str]:
-    leaves = [one for one in json.loads(model.read_bytes())["functions"] if one["graphtype"] == _LEAF]
-    return [json.dumps({key: value for key, value in one.items() if key != "hash"}) for one in leaves]
 
 
 def pack_each(corpus: Path, target: Path) -> Path:

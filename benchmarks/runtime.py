@@ -6,12 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from benchmarks import inputs
+from benchmarks.targets import upstream
 from benchmarks.timing import (
     AUDITOR,
     FLOOR,
     Timing,
-    command,
-    copies,
     floor,
     in_turns,
     median,
@@ -23,30 +22,13 @@ from benchmarks.timing import (
 )
 from tests.runtime.helpers import copy_of
 
-PARTS = (
-    "corpus",
-    "largest",
-    "small",
-    "check",
-    "program",
-    "kernels",
-    "programs",
-    "large",
-    "archives",
-    "tenfold",
-    "shapes",
-)
+PARTS = ("corpus", "largest", "check", "large", "archives", "tenfold", "shapes")
 _LARGEST = "up_gdr_parallel_xlarge"
 _DECOMPRESS = (
     "import sys, pathlib, zstandard\n"
     "for path in pathlib.Path(sys.argv[1]).iterdir():\n"
     "    stream = zstandard.open(path)\n"
     "    while stream.read(1 << 20): pass"
-)
-_LOAD_JSON = (
-    "import json, pathlib, sys\n"
-    "for path in pathlib.Path(sys.argv[1]).rglob('program.json'):\n"
-    "    json.load(path.open())"
 )
 
 
@@ -66,38 +48,12 @@ class Parts:
     def largest(self) -> None:
         report(_LARGEST, scan(self._real / _LARGEST), floor=floor(self._real / _LARGEST))
 
-    def small(self) -> None:
-        many = copies(inputs.small_dumps(self._real), 10_000, self._scratch / "many")
-        report("10,000 small dumps", ours := scan(many))
-        self._against_upstream(many, ours)
-
     def check(self) -> None:
         for case in ("producer_consumer", "war_buffer"):
             one = copy_of(self._real / case, self._scratch / case)
             ours, reading = in_turns([*AUDITOR, "check", one], [*FLOOR, one])
             report(f"check {case}", ours, floor=reading)
             self._against_upstream(one, ours)
-
-    def program(self) -> None:
-        """Start-up is the time of the same check with the dump's own small program."""
-        dump = copy_of(self._real / "war_buffer", self._scratch / "program")
-        start_up = command("check", dump)
-        inputs.grow_program(dump, 300_000_000, self._real / "producer_consumer" / "program.json")
-        ours, loading = command("check", dump), run_once(sys.executable, "-c", _LOAD_JSON, dump)
-        beyond = Timing(ours.seconds - start_up.seconds, ours.megabytes, 0)
-        report("a 300 MB program.json, start-up aside", beyond, json_load=loading)
-
-    def kernels(self) -> None:
-        corpus = inputs.unpack_kernels(self._samples, self._scratch / "kernels")
-        report("the kernel samples, unpacked", scan(corpus), floor=floor(corpus))
-
-    def programs(self) -> None:
-        corpus = inputs.unpack_kernels(self._samples, self._scratch / "programs")
-        for program in corpus.rglob("program.json"):
-            size = 25 * inputs.table_bytes(program.parent)
-            inputs.grow_program(program.parent, size, self._real / "producer_consumer" / "program.json")
-        loading = run_once(sys.executable, "-c", _LOAD_JSON, corpus)
-        report("the same, with programs 25 times their tables", scan(corpus), floor=floor(corpus), json_load=loading)
 
     def large(self) -> None:
         for dump in sorted(filter(Path.is_dir, self._real.iterdir()), key=inputs.table_bytes):
@@ -122,8 +78,7 @@ class Parts:
 
     def _against_upstream(self, corpus: Path, ours: Timing) -> None:
         if self._upstream:
-            checkers = self._upstream.resolve() / "tools" / "runtime_verifier"
-            theirs = run_once(sys.executable, "-m", "benchmarks.upstream", checkers, corpus)
+            theirs = upstream(self._upstream, corpus)
             print(f"  upstream took {theirs.seconds:.2f} s: {theirs.seconds / ours.seconds:.2f}x ours")
 
 

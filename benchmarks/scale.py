@@ -32,7 +32,7 @@ def rows_in(store: Path, table: str) -> int:
 
 
 def growth(dumps: Path, scratch: Path, most: int) -> None:
-    """The scan's own process also runs dask's scheduler, so its processor time is all that cannot be shared."""
+    """The processor time of the scan's own process is all that cannot be shared."""
     scan_generated(dumps, 5000, scratch / "warm")  # compiles the routines
     count, last = 10_000, None
     while count <= most:

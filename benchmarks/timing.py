@@ -53,7 +53,7 @@ def run_once(*command: object, limit: float | None = None, env: dict[str, str] |
             with contextlib.suppress(psutil.Error, OSError, StopIteration):
                 is_late = limit and time.perf_counter() - started > limit
                 for member in (*process.children(recursive=True), process):
-                    peaks[member.pid] = peak_kilobytes(member.pid)
+                    peaks[member.pid] = 1024 * peak_kilobytes(member.pid)
                     used[member.pid] = sum(member.cpu_times()[:2])
                     if is_late:
                         stopped.set()
@@ -66,8 +66,8 @@ def run_once(*command: object, limit: float | None = None, env: dict[str, str] |
     if process.returncode not in (0, 1, 3) and not stopped.is_set():
         raise RuntimeError(errors.decode())
     children = [peak for pid, peak in peaks.items() if pid != process.pid]
-    largest = max(peaks.values(), default=0) / 1024, max(children, default=0) / 1024
-    own = peaks.get(process.pid, 0) / 1024
+    largest = max(peaks.values(), default=0) / 1e6, max(children, default=0) / 1e6
+    own = peaks.get(process.pid, 0) / 1e6
     return Timing(seconds, *largest, stopped.is_set(), own, sum(used.values()), used.get(process.pid, 0))
 
 
@@ -78,6 +78,12 @@ def peak_kilobytes(pid: int) -> int:
 
 def median(measure: Callable[[], Timing], repeats: int = 3) -> Timing:
     return sorted(measure() for _ in range(repeats))[repeats // 2]
+
+
+def alternately(*measures: Callable[[], Timing], repeats: int = 5) -> list[Timing]:
+    """The median of each. They take turns, so that they meet the same machine."""
+    rounds = [[measure() for measure in measures] for _ in range(repeats)]
+    return [sorted(own)[repeats // 2] for own in zip(*rounds, strict=True)]
 
 
 def in_turns(*commands: Sequence[object], repeats: int = 21) -> list[Timing]:
@@ -122,7 +128,7 @@ def report(case: str, ours: Timing, **references: Timing) -> None:
     ratios = (
         f"{name} {other.seconds:.2f} s -> {ours.seconds / other.seconds:.2f}x" for name, other in references.items()
     )
-    print(f"{case:48}{ours.seconds:7.2f} s {ours.megabytes:5.0f} MB   {'; '.join(ratios)}", flush=True)
+    print(f"{case:62}{ours.seconds:7.2f} s {ours.megabytes:5.0f} MB   {'; '.join(ratios)}", flush=True)
 
 
 def warm_up() -> None:
@@ -154,6 +160,9 @@ def samples_parser(description: str | None, parts: tuple[str, ...] = ()) -> argp
 def copies(dumps: list[Path], count: int, target: Path) -> Path:
     """So many dumps, as hard links to the given ones in turn, a hundred to a folder."""
     for number in range(count):
-        folder = target / f"{number // 100:04}" / f"{number:06}"
-        shutil.copytree(dumps[number % len(dumps)], folder, copy_function=lambda old, new: Path(new).hardlink_to(old))
+        link_tree(dumps[number % len(dumps)], target / f"{number // 100:04}" / f"{number:06}")
     return target
+
+
+def link_tree(folder: Path, target: Path) -> Path:
+    return shutil.copytree(folder, target, copy_function=os.link)
