@@ -66,6 +66,7 @@ class Outcome(msgspec.Struct, kw_only=True):
 
     `gaps` says what could not be checked, and `failure` why the trace could not be read.
     `shapes` is the same for the traces of a kernel that were made with the same argument shapes.
+    `stopped_by` names a rule if findings alone caused the gaps. Whoever accepts those accepts the gaps too.
     An outcome that `met_a_bug` of a rule is not reused by the next scan.
     """
 
@@ -79,3 +80,4 @@ class Outcome(msgspec.Struct, kw_only=True):
     sequences: int = 0
     shapes: str | None = None
     met_a_bug: bool = False
+    stopped_by: str | None = None

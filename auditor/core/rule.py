@@ -8,10 +8,6 @@ import msgspec
 from auditor.core.findings import Severity
 from auditor.errors import UnreadableError
 
-# Ends the reason of a gap that a fault causes, after its rule's name. Such gaps are listed last, and whoever
-# accepts the fault accepts them too.
-STOPS_AUDIT = "keeps the later rules from running"
-
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:
@@ -36,11 +32,15 @@ class Rule:
 
 
 class Gap(msgspec.Struct, frozen=True):
-    """Something that could not be checked. With a `failure`, the trace counts as unreadable."""
+    """Something that could not be checked. With a `failure`, the trace counts as unreadable.
+
+    `stopped_by` names a rule whose finding kept the later rules from running.
+    """
 
     reason: str
     failure: UnreadableError | None = None
     is_bug: bool = False
+    stopped_by: str | None = None
 
 
 def by_name(rules: Iterable[Rule]) -> dict[str, Rule]:

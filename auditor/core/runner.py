@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from msgspec.structs import asdict
 
 from auditor.core.findings import Detection, Finding, Outcome, Severity, Skip
-from auditor.core.rule import STOPS_AUDIT, Gap, Rule
+from auditor.core.rule import Gap, Rule
 from auditor.errors import AuditorError, UnreadableError
 from auditor.io.addresses import redact
 
@@ -72,12 +72,14 @@ class Runner:
         self, kernel: str | None, tasks: int, sequences: int = 0, merge_repeats: bool = False, shapes: str | None = None
     ) -> Outcome:
         findings = [_finding(rule, fault) for rule, fault in self._faults if rule.name not in self._silenced]
+        gaps = sorted(self._gaps, key=lambda gap: gap.stopped_by is not None)
         return Outcome(
             kernel=kernel,
             findings=_merged(findings) if merge_repeats else findings,
             rules_run=[rule.name for rule in self._rules if rule.name not in self._skipped],
             skipped=self._skipped,
-            gaps=sorted(dict.fromkeys(gap.reason for gap in self._gaps), key=lambda why: why.endswith(STOPS_AUDIT)),
+            gaps=list(dict.fromkeys(gap.reason for gap in gaps)),
+            stopped_by=gaps[0].stopped_by if gaps else None,
             failure=next((gap.failure for gap in self._gaps if gap.failure), None),
             tasks=tasks,
             sequences=sequences,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, MutableMapping
 from importlib import import_module
 from typing import Any
 
+from auditor.core import record_kind
 from auditor.core.kind import Kind
 from auditor.core.rule import Rule, by_name
 from auditor.core.rule_list import names_of
@@ -21,7 +22,7 @@ class _Rules(UserDict[str, Any]):
         return self.data[name]
 
 
-KINDS: dict[str, Kind] = {}
+KINDS: dict[str, Kind] = {record_kind.KIND.name: record_kind.KIND}
 RULES: MutableMapping[str, Rule] = _Rules()
 
 
@@ -42,9 +43,9 @@ def lasting_name_of(kind: str | None) -> Callable[[str], str]:
 
 
 def finder_for(rules: Collection[str], selection: Selection = EVERYTHING) -> Finder:
-    """Finds the kinds for which one of these rules is enabled."""
+    """Finds the kinds for which one of these rules is enabled, and the records of runs."""
     enabled = [kind for kind in KINDS.values() if any(name in rules for name in names_of(kind.rules))]
-    return Finder([kind.narrowed_to(rules) for kind in enabled], selection)
+    return Finder([*(kind.narrowed_to(rules) for kind in enabled), record_kind.KIND], selection)
 
 
 register("auditor.kinds.runtime")

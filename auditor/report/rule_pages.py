@@ -20,7 +20,7 @@ def rule_section(rule: Rule) -> str:
 
 def rules_page() -> str:
     lines = ["# Rules", "", "This page is written by `make docs` from the rules' source files; edit those.", ""]
-    for kind in KINDS.values():
+    for kind in (kind for kind in KINDS.values() if kind.rules):
         lines += [f"## Rules on `{kind.name}` traces", "", "| Rule | Severity | Fires when |", "|---|---|---|"]
         lines += [f"| [`{rule.name}`](#{rule.name}) | {rule.severity} | {rule.summary} |" for rule in kind.rules]
         lines += ["", *map(rule_section, kind.rules)]

@@ -14,6 +14,8 @@ import polars as pl
 
 from auditor.core.findings import Outcome
 from auditor.core.kind import DivisibleKind, Trace
+from auditor.core.record_kind import record_of
+from auditor.core.records import DumpRecord, RunRecord
 from auditor.errors import AuditorError, UnavailableError, UnreadableError
 from auditor.io.addresses import is_local, redact
 from auditor.io.compression import any_compressed, as_stored, inflate, stored_as
@@ -53,11 +55,13 @@ class Audited(msgspec.Struct):
     outcome: Outcome = msgspec.field(default_factory=Outcome)
     seconds: float = 0
     lacked_a_file: bool = False
+    record: RunRecord | DumpRecord | UnreadableError | None = None
 
     @property
     def is_certain(self) -> bool:
         """Whether the same files would give the same rows again."""
-        return not (self.lacked_a_file or self.outcome.met_a_bug or isinstance(self.outcome.failure, UnavailableError))
+        is_unavailable = any(isinstance(error, UnavailableError) for error in (self.outcome.failure, self.record))
+        return not (self.lacked_a_file or self.outcome.met_a_bug or is_unavailable)
 
     @classmethod
     def of(cls, index: int, item: Item) -> "Audited":
@@ -67,7 +71,8 @@ class Audited(msgspec.Struct):
             if isinstance(item, Unreadable)
             else max([file.modified for file in files_of(item).values()], default=None)
         )
-        return cls(index, item.url, item.name or item.url.rpartition("/")[2], kind, size, modified)
+        record = attempt(lambda: record_of(item)) if isinstance(item, Trace) else None
+        return cls(index, item.url, item.name or item.url.rpartition("/")[2], kind, size, modified, record=record)
 
 
 def audit_shard(

@@ -53,7 +53,7 @@ def require_traces(driver: Driver, sources: Sequence[Source], settings: Settings
 
 
 def record_of(sources: Sequence[str], settings: Settings, started: float) -> dict[str, Any]:
-    enabled = settings.rules
+    enabled, kinds = settings.rules, [kind for kind in KINDS.values() if kind.rules]
     return {
         "tool_version": auditor.__version__,
         "fingerprint_version": FINGERPRINT_VERSION,
@@ -61,5 +61,5 @@ def record_of(sources: Sequence[str], settings: Settings, started: float) -> dic
         "seconds": round(time.time() - started, 3),
         "sources": [redact(source) for source in sources],
         "settings": settings.for_record(),
-        "rules": {kind.name: [name for name in names_of(kind.rules) if name in enabled] for kind in KINDS.values()},
+        "rules": {kind.name: [name for name in names_of(kind.rules) if name in enabled] for kind in kinds},
     }

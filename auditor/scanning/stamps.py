@@ -26,7 +26,7 @@ class Stamper:
 
     @classmethod
     def of(cls, settings: Settings) -> "Stamper":
-        key = _digest(json.dumps([shared_digest(), settings.rules, settings.case_pattern]))
+        key = _digest(json.dumps([shared_digest(), settings.rules, settings.case_pattern, settings.label_pattern]))
         return cls(key, settings.exclude)
 
     def stamp(self, item: Item, slice_number: int | None = None) -> str | None:

@@ -114,7 +114,7 @@ def _save(job: Job, shard: Shard, results: Iterable[Audited]) -> list[ShardResul
 
 
 def _save_part(job: Job, shard: Shard, entries: set[int], results: Iterable[Audited], key: str) -> ShardResult:
-    tabulator = Tabulator(shard, entries, job.settings.case_pattern)
+    tabulator = Tabulator(shard, entries, job.settings)
     if not job.store:
         rows = list(tabulator.rows(results))
         return ShardResult(tabulator.traces, tabulator.failed, tabulator.sources, rows=rows)

@@ -8,14 +8,19 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from auditor.core import record_kind
 from auditor.core.findings import SEVERITIES, Finding, Outcome, Skip
+from auditor.core.records import DumpRecord, RunRecord
 from auditor.core.wording import few
+from auditor.errors import UnreadableError
 from auditor.kinds.registry import lasting_name_of
 from auditor.scanning.audit import Audited
 from auditor.scanning.shards import Shard
+from auditor.settings import Settings
 from auditor.store.parts import Rows
-from auditor.store.schema import INPUTS, TRACES, VIOLATIONS
+from auditor.store.schema import INPUTS, RECORDED, TRACES, VIOLATIONS
 from auditor.triage.cases import case_of
+from auditor.triage.identity import as_json, locate
 from auditor.triage.verdicts import verdict
 
 _REASONS_SHOWN = 6
@@ -26,8 +31,8 @@ _AT_A_TIME = 2500
 class Tabulator:
     """The rows of some entries of a shard. Once `rows` has ended, the attributes count the traces and the unclean."""
 
-    def __init__(self, shard: Shard, entries: set[int], case_pattern: str | None) -> None:
-        self._shard, self._entries, self._case_pattern = shard, entries, case_pattern
+    def __init__(self, shard: Shard, entries: set[int], settings: Settings) -> None:
+        self._shard, self._entries, self._settings = shard, entries, settings
         self._inputs: list[pl.DataFrame] = []
         self._seen, self._spoiled = set[int](), set[str]()
         self.traces = self.failed = 0
@@ -63,13 +68,28 @@ class Tabulator:
 
     def _tabulate(self, results: list[Audited]) -> Iterator[Rows]:
         traces, violations, inputs = (list[tuple[Any, ...]]() for _ in range(3))
+        runs: list[dict[str, Any]] = []
+        patterns = self._settings.case_pattern, self._settings.label_pattern
+        for result in results:
+            _take_in_record(result)
         for url, kind, at in sorted((storable(one.url), one.kind or "", at) for at, one in enumerate(results)):
             result = results[at]
-            outcome, name = result.outcome, storable(result.name)
+            outcome, name, record = result.outcome, storable(result.name), result.record
             self._seen.add(result.entry)
             if not result.is_certain:
                 self._spoil(result)
-            case = case_of(name, self._case_pattern, lasting_name_of(kind))
+            stamp, recorded = self._shard.entries[result.entry].stamp, _recorded(record)
+            place = locate(url, name, recorded[0], *patterns, lasting_name_of(kind))
+            if isinstance(record, RunRecord):
+                folder = locate(url, url, None, None, self._settings.label_pattern).case
+                runs.append(
+                    {"stamp": stamp, "origin": folder, "path_labels": place.path_labels}
+                    | dict(zip(RECORDED, recorded, strict=True))
+                    | {"run_record": msgspec.json.encode(record.tests).decode()}
+                )
+                if not record.gaps:
+                    continue
+            case = case_of(name, self._settings.case_pattern, lasting_name_of(kind))
             identity = url, name, case, outcome.kernel, result.kind
             severities = [finding.severity for finding in outcome.findings]
             state = "unreadable" if outcome.failure else None, _reason(outcome), "\n".join(outcome.rules_run)
@@ -77,8 +97,10 @@ class Tabulator:
             traces.append((*identity, *state, *counts, result.size, result.seconds))
             for finding in sorted(outcome.findings, key=_order):
                 violations.append((*identity, *_violation(finding, outcome.kernel)))
-            stamp, skipped = self._shard.entries[result.entry].stamp, _skipped(*outcome.skipped.items())
-            inputs.append((url, result.kind, result.modified, stamp, skipped, outcome.shapes))
+            checked = _skipped(*outcome.skipped.items()), outcome.shapes, outcome.stopped_by
+            inputs.append((url, result.kind, result.modified, stamp, *checked, *place[1:], *recorded, None))
+        if runs:
+            self._inputs.append(pl.DataFrame(runs, INPUTS))
         if not traces:
             return
         # polars builds a list from Python's ten times as slowly as it splits a text.
@@ -92,6 +114,28 @@ class Tabulator:
         yield "traces", judged
         if violations:
             yield "violations", _frame(violations, VIOLATIONS)
+
+
+def _take_in_record(result: Audited) -> None:
+    """A damaged record is a gap, and so are a run's own. A run's row has no kind, like a folder that cannot be read."""
+    outcome, record = result.outcome, result.record
+    if isinstance(record, UnreadableError):
+        outcome.gaps, outcome.stopped_by = [str(record), *outcome.gaps], None
+    elif isinstance(record, RunRecord):
+        outcome.gaps = record.gaps
+    if result.kind == record_kind.KIND.name:
+        result.kind = None
+
+
+def _recorded(record: object) -> tuple[Any, ...]:
+    """The columns `RECORDED`."""
+    if isinstance(record, DumpRecord):
+        run, test = record.run, record.test
+        return test.case, as_json(run.labels), run.id, test.outcome, test.dumps, record.time, run.commit_time
+    if isinstance(record, RunRecord):
+        run = record.run
+        return None, as_json(run.labels), run.id, None, None, record.finished or run.started, run.commit_time
+    return (None,) * len(RECORDED)
 
 
 def _reason(outcome: Outcome) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from auditor.core.kind import Kind, Trace, Tree
+from auditor.core.record_kind import add_record
 from auditor.errors import UnavailableError, UnreadableError
 from auditor.io.compression import as_stored, plain_name, with_plain_names
 from auditor.io.files import BrokenFile, StoredFile
@@ -93,6 +94,7 @@ class Finder:
                 trace.url = url + trace.path if trace.path else _without_separator(url)
                 name = prefix + trace.path if trace.path else _without_separator(prefix)
                 trace.name = name or posixpath.basename(trace.url)
+                add_record(trace, tree)
                 yield trace
 
 

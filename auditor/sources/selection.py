@@ -13,7 +13,7 @@ from auditor.sources.names import is_archive
 
 # Any other word beside a date may name a release or a toolchain, whose folder gets new dumps for months.
 _WORD = r"(?:nights?|nightly|daily|runs?|dumps?|date|day|dt|ds)"
-_DATED_FOLDER = re.compile(
+DATED_FOLDER = re.compile(
     rf"(?:^|/)(?:{_WORD}[-_.=]?|year=)?(20\d\d)([-_./]?)(?:month=)?(\d\d)\2(?:day=)?(\d\d)"
     rf"(?:[T_ -]\d[\d:._-]*Z?)?(?:[-_.]{_WORD})?$",
     re.IGNORECASE,
@@ -70,7 +70,7 @@ class Selection:
 
     def is_too_old(self, folder: str) -> bool:
         """Whether the folder is named for a night that was over before `earliest`."""
-        if self.earliest is None or not (date := _DATED_FOLDER.search(folder)):
+        if self.earliest is None or not (date := DATED_FOLDER.search(folder)):
             return False
         try:
             day = datetime(int(date[1]), int(date[3]), int(date[4]), tzinfo=UTC)

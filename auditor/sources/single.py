@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from auditor.core import record_kind
 from auditor.core.kind import Trace
 from auditor.io.compression import inflate
 from auditor.sources.archives.unpacking import unpack
@@ -24,4 +25,5 @@ def traces_in(finder: Finder, source: str, within: str = "") -> Iterator[Trace |
     for item in sorted(items, key=lambda item: item.url):
         if isinstance(item, Trace):
             inflate(item.files.values())
-        yield from unpack(item, finder, within) if isinstance(item, Archive) else [item]
+        found = unpack(item, finder, within) if isinstance(item, Archive) else [item]
+        yield from (one for one in found if not (isinstance(one, Trace) and one.kind == record_kind.KIND.name))

@@ -31,10 +31,19 @@ VIOLATIONS = pl.Schema(
         **dict.fromkeys(("tensor", "function", "source", "suppressed", "evidence"), pl.String()),
     }
 )
+# What a dump's path says of it, beside its case: see `triage.identity.Place`.
+PLACE = dict.fromkeys(("origin", "part", "path_labels"), pl.String())
+# What its record says. `recorded_dumps` counts the `output_*` folders of its test in the run `recorded_run`.
+RECORDED = {
+    **dict.fromkeys(("recorded_case", "recorded_labels", "recorded_run", "outcome"), pl.String()),
+    "recorded_dumps": pl.Int64(),
+    **dict.fromkeys(("recorded_at", "commit_time"), TIME),
+}
 # Where each trace came from. `stamp` digests a folder's or an archive's files, the settings and the code, and
 # is null if the result must not be reused. An archive that holds no trace has a row without one.
 # `skipped` is JSON: the `state` and `why` of each rule that did not run to the end. `shapes` digests the
 # kernel's argument shapes. Older runs lack those two.
+# The record of a run has a row without a trace too, with the tests that it lists in `run_record`, as JSON.
 INPUTS = pl.Schema(
     {
         "trace": pl.String(),
@@ -43,6 +52,10 @@ INPUTS = pl.Schema(
         "stamp": pl.String(),
         "skipped": pl.String(),
         "shapes": pl.String(),
+        "stopped_by": pl.String(),
+        **PLACE,
+        **RECORDED,
+        "run_record": pl.String(),
     }
 )
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from auditor.core.rule import STOPS_AUDIT, Gap
+from auditor.core.rule import Gap
 from auditor.core.runner import Runner, severity_of
 from auditor.kinds.superkernel.evidence.findings import Reporter
 from auditor.kinds.superkernel.formats.names import DEVICE_LOG, GRAPH_FILE
@@ -19,8 +19,9 @@ def audit_scope(scope: Scope, enabled: Sequence[ScopeRule], runner: Runner) -> N
     for stage, rules in groupby(RULES, lambda rule: rule.stage):
         later = [rule for rule in enabled if rule.stage >= stage]
         if ending := next((rule for rule, _ in faults if rule.ends_audit), None):
+            gap = Gap(f"scope {scope.id}: {ending.name} keeps the later rules from running", stopped_by=ending.name)
             for rule in later:
-                runner.take(rule, [Gap(f"scope {scope.id}: {ending.name} {STOPS_AUDIT}")])
+                runner.take(rule, [gap])
             break
         has_error = any(severity_of(rule, bool(fault.doubt)) == "error" for rule, fault in faults)
         if stage == Stage.ADVICE and (has_error or scope.unmapped or scope.has_debug_sync):

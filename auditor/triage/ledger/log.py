@@ -10,7 +10,6 @@ from itertools import accumulate
 
 import polars as pl
 
-from auditor.core.rule import STOPS_AUDIT
 from auditor.triage.ledger.readings import LOST, ROOT, Reading, address, hashed
 from auditor.triage.policy import Policy
 from auditor.triage.streaming import COPIED_TEXT, in_portions
@@ -121,7 +120,7 @@ def load(reading: Reading, policy: Policy) -> Loaded:
         time=time,
         is_lasting=IS_DUMP | pl.col("trace").str.starts_with(LOST),
         has_gap=reason.is_not_null(),
-        stopped_by=reason.str.extract(rf"^[^;]*?(\S+) {STOPS_AUDIT}").cast(pl.Categorical),
+        stopped_by=reason.str.extract(r"^[^;]*?(\S+) keeps the later rules").cast(pl.Categorical),
         **entries_for(policy),
     )
     sightings = reading.sightings.with_columns(
