@@ -11,6 +11,7 @@ from auditor.errors import UnreadableError
 if TYPE_CHECKING:
     from auditor.core.evidence import Evidence
 
+Site = tuple[str | int | None, ...]
 Severity = Literal["error", "warning", "advice"]
 Verdict = Literal["clean", "violations", "incomplete", "unreadable"]
 
@@ -26,11 +27,13 @@ class Detection(msgspec.Struct, kw_only=True):
 
     `site` says which fault this is, in terms that outlast a run: no addresses, hashes or loop indices.
     One that `is_doubtful` is not proved by the dump, and so is at most a warning.
+    One that `follows` from another gives that one's rule and site, and reports show it under that cause.
     """
 
-    site: tuple[str | int | None, ...]
+    site: Site
     evidence: "Evidence"
     is_doubtful: bool = False
+    follows: tuple[str, Site] | None = None
     tasks: list[int] = []
     occurrences: int = 1
     launch: int | None = None
