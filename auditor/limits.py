@@ -19,6 +19,7 @@ class Limit(msgspec.Struct, frozen=True):
 
 UNPACKED_BYTES = Limit(1 << 40, "unpacked bytes in one archive")
 ARCHIVE_MEMBERS = Limit(2_000_000, "members in one archive")
+MEMBER_PATH = Limit(4096, "characters in the path of a member")
 ARCHIVE_DEPTH = Limit(3, "archives inside one another")
 INFLATED_BYTES = Limit(64 << 30, "unpacked bytes in one compressed file of a dump")
 JSON_BYTES = Limit(2 << 30, "bytes in one JSON file")

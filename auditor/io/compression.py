@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import IO
@@ -10,9 +10,10 @@ from typing import IO
 from auditor import limits
 from auditor.errors import StorageError, UnavailableError, UnreadableError
 from auditor.io.addresses import redact
-from auditor.io.files import BrokenFile, File
-from auditor.io.spool import Spool
+from auditor.io.files import BrokenFile, File, HeldFile, joined
+from auditor.io.spool import CHUNK_BYTES, Spool
 from auditor.io.streams import past_padding
+from auditor.io.watchdog import beat
 
 SUFFIX = re.compile(r"\.(?:gz|gzip|bgz|bz2?|bzip2|xz|zst|zstd|lz4|lz|lzma|lzo|z|br|sz|zip|7z|rar)$", re.IGNORECASE)
 _HEAD_BYTES = 4096
@@ -44,7 +45,10 @@ def unpacking_error(place: str, error: Exception) -> UnreadableError:
 
 @dataclass(slots=True, eq=False)
 class Compressed(File):
-    """A file of a dump that was compressed in place. Until it is first read or inflated, `size` is the packed one."""
+    """A file of a dump that was compressed in place. Until it is first read or inflated, `size` is the packed one.
+
+    Reading all of one that is not inflated, as a JSON file is read, keeps nothing.
+    """
 
     name: str
     packed: File
@@ -59,6 +63,10 @@ class Compressed(File):
         return self._plain is None and self.packed.is_remote
 
     def read(self, start: int = 0, stop: int | None = None) -> bytes:
+        if not self._plain and (start, stop) == (0, None):
+            plain = self._unpacked(self._at_once)
+            if isinstance(plain, HeldFile):
+                return plain.data
         self.inflate(Spool())
         return File.read(self, start, stop)
 
@@ -67,17 +75,37 @@ class Compressed(File):
         return self._plain.read(start, stop)
 
     def inflate(self, spool: Spool) -> None:
-        if self._plain:
-            return
+        def spooled(stream: IO[bytes]) -> File:
+            plain = spool.put(stream.read, limits.INFLATED_BYTES.most + 1, self.modified)
+            limits.INFLATED_BYTES.check(plain.size)
+            return plain
+
+        self._plain = self._plain or self._unpacked(spooled)
+
+    def _at_once(self, stream: IO[bytes]) -> File:
+        def pieces() -> Iterator[bytes]:
+            size = 0
+            while piece := stream.read(CHUNK_BYTES):
+                beat()
+                limits.JSON_BYTES.check(size := size + len(piece))
+                yield piece
+
+        data = joined(pieces())
+        return HeldFile(len(data), self.modified, data)
+
+    def _unpacked(self, take: Callable[[IO[bytes]], File]) -> File:
         try:
-            self._plain = self._unpacked(spool)
+            plain = take(self._stream())
         except StorageError:
             raise
         except Exception as error:  # each decompressor has errors of its own
-            self._plain = BrokenFile(1, self.modified, unpacking_error(f"{self.name}: cannot be unpacked", error))
-        self.size = self._plain.size
+            plain = self._plain = BrokenFile(
+                1, self.modified, unpacking_error(f"{self.name}: cannot be unpacked", error)
+            )
+        self.size = plain.size
+        return plain
 
-    def _unpacked(self, spool: Spool) -> File:
+    def _stream(self) -> IO[bytes]:
         stream, packed = open_plain(self.packed)
         if stream is packed:
             head = stream.read(_HEAD_BYTES)
@@ -86,9 +114,7 @@ class Compressed(File):
             elif b"\0" in head or not head[:16].removeprefix(b"\xef\xbb\xbf").isascii():
                 raise UnreadableError("only gzip, bzip2, xz, zstd and a zip of one file are read")
             stream.seek(0)
-        plain = spool.put(stream.read, limits.INFLATED_BYTES.most + 1, self.modified)
-        limits.INFLATED_BYTES.check(plain.size)
-        return plain
+        return stream
 
 
 def with_plain_names(files: Mapping[str, File]) -> Mapping[str, File]:

@@ -3,7 +3,7 @@
 import io
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import IO, Any
@@ -14,6 +14,8 @@ from auditor.io.storage import CONNECTIONS, is_about_one_file, read_range, stora
 from auditor.io.watchdog import awaiting_storage, beat
 
 _BLOCK_BYTES = 4 << 20
+# An answer is in memory twice while it arrives.
+_REQUEST_BYTES = 32 << 20
 _OBJECTS_AT_ONCE = 8 * CONNECTIONS
 _CACHED_BLOCKS = 2
 
@@ -59,13 +61,14 @@ class File(ABC):
         """Whether it lies in an object store, where each read costs a round trip."""
         return False
 
-    def open(self) -> IO[bytes]:
+    def open(self, size: int | None = None) -> IO[bytes]:
+        """A stream of the file, or of its first `size` bytes."""
         block = lru_cache(_CACHED_BLOCKS)(lambda number: self.read(number * _BLOCK_BYTES, (number + 1) * _BLOCK_BYTES))
 
         def read(start: int, end: int) -> memoryview:
             return memoryview(block(start // _BLOCK_BYTES))[start % _BLOCK_BYTES :][: end - start]
 
-        return io.BufferedReader(Seekable(read, self.size))
+        return io.BufferedReader(Seekable(read, self.size if size is None else size))
 
 
 @dataclass(slots=True, eq=False)
@@ -89,6 +92,8 @@ class StoredFile(File):
         return bool(self.fs.async_impl)
 
     def _read(self, start: int, stop: int) -> bytes:
+        if self.is_remote and stop - start > _REQUEST_BYTES:
+            return joined(self._read(at, min(at + _REQUEST_BYTES, stop)) for at in range(start, stop, _REQUEST_BYTES))
         result: bytes | Exception
         try:
             if self.fs.async_impl:
@@ -127,6 +132,13 @@ class BrokenFile(File):
 
     def _read(self, start: int, stop: int) -> bytes:
         raise self.error.with_traceback(None)
+
+
+def joined(pieces: Iterable[bytes | memoryview]) -> bytes:
+    """`bytes.join` would hold all the pieces beside the whole."""
+    whole = io.BytesIO()
+    whole.writelines(pieces)
+    return whole.getvalue()
 
 
 def fetch(files: Sequence[File]) -> list[File]:

@@ -8,7 +8,6 @@ import msgspec
 
 from auditor import limits
 from auditor.errors import UnreadableError
-from auditor.io.compression import inflate
 from auditor.io.files import File
 
 Document = TypeVar("Document")
@@ -19,7 +18,6 @@ class CutFileError(UnreadableError):
 
 
 def decode(file: File, name: str, schema: type[Document]) -> Document:
-    inflate([file])
     limits.JSON_BYTES.check(file.size, name)
     data = file.read()
     start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0

@@ -89,8 +89,8 @@ class Driver:
         self._take_plan(request, (yield from insisting(plan, self._job, self._reuse, request)))
 
     def _take_plan(self, request: PlanRequest, planned: Plan) -> None:
-        self._frontier.put(request.regions, planned.left, planned.listed)
-        self._entries += sum(listed.entries for listed in planned.listed)
+        self._frontier.put(request.regions, planned.rest)
+        self._entries += planned.entries
         self.found |= planned.found
         self.tally.listed = 1 if self._frontier.is_finished else min(self._frontier.done, 0.99)
         self.tally.listing_seconds += planned.seconds

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 import msgspec
 import polars as pl
 
-from auditor.io.watchdog import beat
 from auditor.kinds.registry import finder_for
 from auditor.scanning.shards import Entry, PlannedShard, cut_shards, slices_of
 from auditor.scanning.steps import Job, ShardResult
 from auditor.scanning.tables import storable
-from auditor.sources.frontier import list_some
-from auditor.sources.items import Archive, Item, files_of
-from auditor.sources.listing import Listed, Listing, Region
+from auditor.sources.frontier import Rest, list_some
+from auditor.sources.items import Archive
+from auditor.sources.walk import Region
 
 if TYPE_CHECKING:
     from auditor.scanning.stamps import Stamper
@@ -40,11 +39,11 @@ class PlanRequest(msgspec.Struct, frozen=True):
 
 
 class Plan(msgspec.Struct):
-    """`found` has the sources that are known to hold a trace, if only an old one. `listed` is emptied of items."""
+    """`found` has the sources that are known to hold a trace, if only an old one."""
 
-    listed: list[Listed]
-    left: list[Region]
-    found: set[int] = set()
+    rest: Rest
+    entries: int
+    found: set[int]
     shards: list[PlannedShard] = []
     reused: list[ShardResult] = []
     seconds: float = 0
@@ -52,21 +51,11 @@ class Plan(msgspec.Struct):
 
 def plan(job: Job, reuse: Reuse | None, request: PlanRequest) -> Plan:
     started, finder = time.perf_counter(), finder_for(job.settings.rules, request.regions[0].source.selection)
-    result = Plan(*list_some(request.regions, finder, request.entries))
-    numbered: list[tuple[int, Item]] = []
-    for haul in result.listed:
-        source, earliest = haul.source, haul.source.selection.earliest
-        found, haul.listing = finder.items_of(haul), Listing()
-        items = [item for item in found if earliest is None or _is_recent(item, earliest)]
-        items = [item for item in items if not any(finder.is_also_in(other, item) for other in source.earlier)]
-        # An archive has yet to show that it holds any.
-        if haul.too_old or len(items) < len(found) or not all(isinstance(item, Archive) for item in items):
-            result.found.add(source.number)
-        numbered += ((source.number, item) for item in items)
-        beat()
+    listed = list_some(request.regions, finder, request.entries)
+    result = Plan(listed.rest, listed.entries, listed.sources_with_traces)
     entries = [
         Entry(item, reuse.stamper.stamp(item, number) if reuse else None, source, number)
-        for source, item in sorted(numbered, key=lambda pair: pair[1].url)
+        for source, item in sorted(listed.items, key=lambda pair: pair[1].url)
         for number in slices_of(item)
     ]
     if reuse and reuse.earlier:
@@ -74,11 +63,6 @@ def plan(job: Job, reuse: Reuse | None, request: PlanRequest) -> Plan:
     result.shards = cut_shards(entries, finder.selection, request.known_cost, request.workers)
     result.seconds = time.perf_counter() - started
     return result
-
-
-def _is_recent(item: Item, earliest: float) -> bool:
-    """A file of unknown age counts as new."""
-    return max((file.modified or earliest for file in files_of(item).values()), default=earliest) >= earliest
 
 
 def _take_over(job: Job, reuse: Reuse, entries: list[Entry], key: str) -> tuple[list[Entry], list[ShardResult]]:

@@ -1,7 +1,7 @@
 """From listings to the traces and archives in them."""
 
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from auditor.core.kind import Kind, Trace, Tree
@@ -10,23 +10,23 @@ from auditor.errors import UnavailableError, UnreadableError
 from auditor.io.compression import as_stored, plain_name, with_plain_names
 from auditor.io.files import BrokenFile, StoredFile
 from auditor.sources.items import Archive, Item, Unreadable
-from auditor.sources.listing import Listed
-from auditor.sources.names import is_archive
+from auditor.sources.listing import Listing
+from auditor.sources.names import is_archive, join
 from auditor.sources.selection import EVERYTHING, Selection
-from auditor.sources.source import Source, join
+from auditor.sources.source import Source
 
 
 class Finder:
+    """Recognises the traces of these kinds, and archives."""
+
     def __init__(self, kinds: Sequence[Kind], selection: Selection = EVERYTHING) -> None:
         self._kinds, self.selection = kinds, selection
         # A corpus repeats a dozen names.
         self.wants = lru_cache(maxsize=256)(self._is_wanted)
-        self.stands_alone = lru_cache(maxsize=256)(is_archive)
         self.is_part = lru_cache(maxsize=256)(lambda name: any(kind.is_part(name) for kind in kinds))
 
-    def items_of(self, result: Listed) -> list[Item]:
+    def in_source(self, source: Source, listing: Listing) -> list[Item]:
         """What the source names of all that was listed, and is not excluded. Archives are not opened yet."""
-        source, listing = result.source, result.listing
         traces = list(self._traces(listing.tree, source.url, ""))
         if "" in listing.tree and not source.is_whole("") and not any(map(self.is_part, _tops(listing.tree))):
             # A stray extra at the top of a corpus is no trace, whichever of the dumps below this step has seen.
@@ -35,11 +35,11 @@ class Finder:
             traces = [trace for trace in traces if _is_named(source, trace, trace.path)]
             for trace in traces:
                 trace.sees_all_around = False
-        items: list[Item] = list(map(_unless_misplaced, traces))
-        self.note_lost_parts(items, listing.failures)
+        items = self._with_lost_parts(traces, listing.failures)
         items += (
-            Archive(source.url + path, "" if source.only_file else path, file)
-            for path, file in listing.alone.items()
+            Archive(source.url + path, "" if source.only_file else path, file, is_certain=files is listing.archives)
+            for files in (listing.archives, listing.unnamed)
+            for path, file in files.items()
             if source.pattern.covers(path)
         )
         items += (
@@ -48,16 +48,31 @@ class Finder:
         )
         return [item for item in items if not self.is_excluded(item)] if self.selection.exclude else items
 
-    def note_lost_parts(self, items: Sequence[Item], failures: Mapping[str, str]) -> None:
+    def in_archive(self, archive: Archive, listing: Listing) -> list[Item]:
+        """What an archive holds, and is not excluded."""
+        url, prefix = f"{archive.url}!/", f"{archive.name}!/" if archive.name else ""
+        items = self._with_lost_parts(self._traces(listing.tree, url, prefix), listing.failures)
+        items += (
+            Archive(url + path, prefix + path, file, archive.depth + 1) for path, file in listing.archives.items()
+        )
+        items += (
+            Unreadable(url + path, prefix + path, UnreadableError(why), archive.file.modified)
+            for path, why in listing.failures.items()
+        )
+        return [item for item in items if not self.is_excluded(item)]
+
+    def _with_lost_parts(self, traces: Iterable[Trace], failures: Mapping[str, str]) -> list[Item]:
         """A trace whose subfolder cannot be reached must not be taken for one that never had it."""
         lost = {
             (owner.kind, owner.path): f"{posixpath.basename(path)} {why}"
             for path, why in failures.items()
             for owner in self._traces({path: {}}, "", "")
         }
+        items: list[Item] = list(map(_unless_misplaced, traces))
         for item in items if lost else ():
             if isinstance(item, Trace) and (why := lost.get((item.kind, item.path))):
                 item.may_lack_files, item.cut = True, item.cut or why
+        return items
 
     def is_excluded(self, item: Item) -> bool:
         return self.selection.excludes(item.name, item.url)
@@ -76,13 +91,6 @@ class Finder:
         is_folder = isinstance(item, Trace) and posixpath.basename(path) not in item.files
         is_reached = is_named and source.reaches(path if is_folder else posixpath.dirname(path), self)
         return is_reached and not self.selection.excludes(path, item.url)
-
-    def recognise(self, tree: Tree, url: str, prefix: str) -> Iterator[Item]:
-        """What an archive holds, and is not excluded."""
-        paths = ((join(folder, name), name, file) for folder, files in tree.items() for name, file in files.items())
-        archives = [Archive(url + path, prefix + path, file) for path, name, file in paths if self.stands_alone(name)]
-        found: list[Item] = [*map(_unless_misplaced, self._traces(tree, url, prefix)), *archives]
-        return (item for item in found if not self.is_excluded(item))
 
     def _is_wanted(self, file_name: str) -> bool:
         return any(kind.wants(plain_name(file_name)) for kind in self._kinds) or is_archive(file_name)

@@ -4,49 +4,91 @@ import itertools
 import os
 import posixpath
 from collections import deque
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
 
-from auditor.io.addresses import is_local
-from auditor.sources import buckets
-from auditor.sources.listing import AT_ONCE, Listed, Listing, Region
-from auditor.sources.pages import KEYS, is_paged
-from auditor.sources.source import Interest, Source
-from auditor.sources.walk import Names, described_file, in_regions, local_file, walk
+import msgspec
+
+from auditor.errors import UnreadableError
+from auditor.io.storage import retry_through_outage, side_by_side
+from auditor.sources.archives.members import HEAD_BYTES, begins_an_archive
+from auditor.sources.discovery import Finder
+from auditor.sources.items import Archive, Item, files_of
+from auditor.sources.source import Source
+from auditor.sources.walk import Region, Walk, regions_of
 
 _MOST_REGIONS = 512
+# Each is a request to an object store, which may bring a thousand entries.
+_REGIONS_AT_ONCE = 32
 
 
-@dataclass(eq=False)
-class _Listed(Region):
-    listing: Listing
+class Rest(msgspec.Struct):
+    """What a step leaves to the frontier. `links` are by source, and several may lead to one place."""
+
+    regions: list[Region]
+    links: dict[int, list[str]]
 
 
-def list_some(regions: Sequence[Region], interest: Interest, most: int) -> tuple[list[Listed], list[Region]]:
-    """List from the front until about so many entries are seen. Returns what was found, and what is left."""
+class Listed(msgspec.Struct):
+    """What one step found: `items` to audit, each with its source's number, after it looked at so many `entries`.
+
+    `sources_with_traces` are known to hold one, if only an old one.
+    """
+
+    items: list[tuple[int, Item]]
+    sources_with_traces: set[int]
+    entries: int
+    rest: Rest
+
+
+def list_some(regions: Sequence[Region], finder: Finder, most: int) -> Listed:
+    """List from the front until about so many entries are seen."""
     left, entries = deque(regions), 0
-    results: dict[int, Listed] = {}
+    walks: dict[int, Walk] = {}
     while left and entries < most:
-        region = left.popleft()
-        result = results.get(region.source.number) or results.setdefault(region.source.number, Listed(region.source))
-        room, entries = most - entries, entries - result.entries
-        if isinstance(region, Names):
-            left.extendleft(reversed(walk(region, result, interest)))
-        elif isinstance(region, buckets.Span):
-            # No more pages than the step has room for, so that other workers get the rest sooner.
-            spans, count = [region], min(AT_ONCE, -(-room // KEYS))
-            while left and len(spans) < count and _is_span_of(left[0], region.source):
-                spans.append(left.popleft())  # type: ignore[arg-type]
-            left.extendleft(reversed(buckets.advance(spans, result, interest)))
-        elif isinstance(region, _Listed):
-            result.listing.take(region.listing)
-            result.entries += 1
-        entries += result.entries
-    return list(results.values()), list(left)
+        source = left[0].source
+        walk = walks.get(source.number) or walks.setdefault(source.number, Walk(source, finder))
+        some, before = [left.popleft()], walk.listing.entries
+        while source.fs.async_impl and left and left[0].source.number == source.number and len(some) < _REGIONS_AT_ONCE:
+            some.append(left.popleft())
+        below = side_by_side(walk.enter, some) if source.fs.async_impl else map(walk.enter, some)
+        left.extendleft(reversed([*itertools.chain(*below)]))
+        entries += walk.listing.entries - before
+
+    listed = Listed([], set(), entries, Rest([*left], {at: walk.listing.links for at, walk in walks.items()}))
+    for number, walk in walks.items():
+        found = finder.in_source(walk.source, walk.listing)
+        new = {item: None for item in found if _is_new(item, walk.source, finder)}
+        # An archive has yet to show that it holds any.
+        has_trace = any(not isinstance(item, Archive) or (item.is_certain and item not in new) for item in found)
+        if has_trace or walk.listing.too_old:
+            listed.sources_with_traces.add(number)
+        listed.items += ((number, item) for item in _without_other_files([*new], walk.source))
+    return listed
 
 
-def _is_span_of(region: Region, source: Source) -> bool:
-    return isinstance(region, buckets.Span) and region.source.number == source.number
+def _is_new(item: Item, source: Source, finder: Finder) -> bool:
+    """Whether it is recent enough, and in no source before this one. A file of unknown age is recent."""
+    earliest = source.selection.earliest
+    if earliest and max((file.modified or earliest for file in files_of(item).values()), default=earliest) < earliest:
+        return False
+    return not any(finder.is_also_in(other, item) for other in source.earlier)
+
+
+def _without_other_files(items: list[Item], source: Source) -> list[Item]:
+    """Where a name does not tell whether a file is an archive, its first bytes do."""
+    unsure = [item for item in items if isinstance(item, Archive) and not item.is_certain]
+    test = partial(_may_be_archive, source.patience)
+    verdicts = side_by_side(test, unsure) if source.fs.async_impl else map(test, unsure)
+    others = {item for item, is_packed in zip(unsure, verdicts, strict=True) if not is_packed}
+    return [item for item in items if item not in others]
+
+
+def _may_be_archive(patience: float, archive: Archive) -> bool:
+    try:
+        return begins_an_archive(retry_through_outage(patience, partial(archive.file.read, 0, HEAD_BYTES)))
+    except UnreadableError as error:  # it gets a row, unless it was a temporary file
+        return not isinstance(error.__cause__, FileNotFoundError)
 
 
 class Frontier:
@@ -54,8 +96,7 @@ class Frontier:
 
     def __init__(self, sources: Sequence[Source]) -> None:
         self._sources = sources
-        self._regions = deque(_whole(source, 1 / len(sources)) for source in sources)
-        self._loose: dict[int, Listing] = {}
+        self._regions = deque(Region(source, 1 / len(sources)) for source in sources)
         self._links: dict[int, list[str]] = {}
         self._followed: set[tuple[int, str]] = set()
         self.taken, self.done = 0, 0.0
@@ -73,20 +114,16 @@ class Frontier:
         self.taken += 1
         return [self._regions.popleft() for _ in range(min(-(-len(self._regions) // takers), _MOST_REGIONS))]
 
-    def put(self, taken: Sequence[Region], left: Sequence[Region], results: Iterable[Listed]) -> None:
+    def put(self, taken: Sequence[Region], rest: Rest) -> None:
         self.taken -= 1
-        self.done += sum(region.share for region in taken) - sum(region.share for region in left)
-        self._regions.extendleft(reversed(left))
-        for result in results:
-            if result.loose.tree or result.loose.failures:
-                self._loose.setdefault(result.source.number, Listing()).take(result.loose)
-            if result.links:
-                self._links.setdefault(result.source.number, []).extend(result.links)
+        self.done += sum(region.share for region in taken) - sum(region.share for region in rest.regions)
+        self._regions.extendleft(reversed(rest.regions))
+        for at, links in rest.links.items():
+            self._links.setdefault(at, []).extend(links)
         if self.is_finished:
-            self._regions.extend(_Listed(self._sources[at], 0, listing) for at, listing in self._loose.items())
             for at, links in self._links.items():
                 self._regions.extend(self._follow(self._sources[at], links))
-            self._loose, self._links = {}, {}
+            self._links = {}
 
     def _follow(self, source: Source, links: list[str]) -> list[Region]:
         """Of several links to one folder the same one is followed, whichever was found first."""
@@ -98,11 +135,4 @@ class Frontier:
                 self._followed.add(target)
                 new.append(posixpath.split(link))
         folders = itertools.groupby(new, key=lambda link: link[0])
-        return [one for folder, own in folders for one in in_regions(source, 0, folder, [n for _, n in own], False)]
-
-
-def _whole(source: Source, share: float) -> Region:
-    if info := source.only_file:
-        file = local_file(source.fs, info["name"]) if is_local(source.fs) else described_file(source.fs, info)
-        return _Listed(source, share, Listing(alone={info["name"].rpartition("/")[2]: file}))
-    return buckets.whole_bucket(source, share) if is_paged(source.fs, source.root) else Names(source, share, "", "")
+        return [one for folder, own in folders for one in regions_of(source, 0, folder, [name for _, name in own])]

@@ -9,12 +9,16 @@ from auditor.io.files import File
 
 @dataclass(slots=True, eq=False)
 class Archive:
-    """`name` is empty for an archive that is itself the source: names then start at its members."""
+    """`name` is empty for an archive that is itself the source: names then start at its members.
+
+    Unless it `is_certain`, nothing but its first bytes can tell that it is one.
+    """
 
     url: str
     name: str
     file: File
     depth: int = 1
+    is_certain: bool = True
 
 
 @dataclass(slots=True, eq=False)

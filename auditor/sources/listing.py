@@ -1,58 +1,44 @@
-"""What some of a source holds. `walk` does the listing, and `frontier` shares it out."""
+"""What a look at some folders has shown, on storage or in an archive."""
 
-from dataclasses import dataclass
+from typing import Protocol
 
 import msgspec
 
 from auditor.io.files import File
-from auditor.io.storage import CONNECTIONS
-from auditor.sources.source import Interest, Source
+from auditor.sources.names import is_archive, join
 
-# Folders or pages that one process asks an object store for at once.
-AT_ONCE = CONNECTIONS
+
+class Interest(Protocol):
+    """What a listing is for."""
+
+    def wants(self, file_name: str) -> bool:
+        """Whether a file of this name belongs to a trace, or is an archive."""
+
+    def is_part(self, folder_name: str) -> bool:
+        """Whether a folder of this name must be seen together with its parent."""
 
 
 class Listing(msgspec.Struct, eq=False):
-    """Some of a source. Each folder in `tree` comes with all that belongs to it.
+    """Paths are from the source or the archive. Each folder in `tree` comes with all that belongs to it.
 
-    `alone` has the files that need no neighbours, and `failures` the folders that could not be listed, with the cause.
+    `unnamed` has the files that may be archives without being named so, and `failures` the places that could not be
+    listed, with the cause. `links` lead to folders that are yet to be listed. `too_old` says that a dated folder was
+    not entered, and `entries` measures the work done.
     """
 
     tree: dict[str, dict[str, File]] = {}
-    alone: dict[str, File] = {}
+    archives: dict[str, File] = {}
+    unnamed: dict[str, File] = {}
     failures: dict[str, str] = {}
-
-    def take(self, other: "Listing") -> None:
-        for folder, files in other.tree.items():
-            self.tree.setdefault(folder, {}).update(files)
-        self.alone |= other.alone
-        self.failures |= other.failures
-
-
-class Listed(msgspec.Struct, eq=False):
-    """What one step found in one source. `too_old` counts the dated folders that it did not enter.
-
-    Only the frontier can settle `loose`, whose folders other steps may see more of, and `links` to folders, of
-    which several may lead to one place.
-    """
-
-    source: Source
-    listing: Listing = msgspec.field(default_factory=Listing)
-    loose: Listing = msgspec.field(default_factory=Listing)
     links: list[str] = []
-    too_old: int = 0
+    too_old: bool = False
     entries: int = 0
 
-    def enters(self, folder: str, interest: Interest) -> bool:
-        if self.source.needs(folder, interest):
-            return True
-        self.too_old += self.source.selection.is_too_old(folder)
-        return False
-
-
-@dataclass(eq=False)
-class Region:
-    """Some of a source that is still to be listed. `share` is a guess at how much of the whole job it is."""
-
-    source: Source
-    share: float
+    def add(self, folder: str, name: str, file: File, interest: Interest) -> None:
+        self.entries += 1
+        if not interest.wants(name):
+            self.unnamed[join(folder, name)] = file
+        elif is_archive(name):
+            self.archives[join(folder, name)] = file
+        else:
+            self.tree[folder][name] = file

@@ -1,8 +1,14 @@
 """What the name of a file or a folder says of it."""
 
 import re
+from collections.abc import Iterator
+from functools import lru_cache
 
 from auditor.io.compression import SUFFIX, plain_name
+
+# What one process wrote is looked at as a whole.
+OUTPUT_FOLDER = re.compile(r"output_\d{8}_\d{6}_\d.*")
+MAC_METADATA = "__MACOSX"
 
 # Also with an ending such as `.gz`, `.1`, ` (2)`, `.part` or `.gpg` after it.
 ARCHIVE_SUFFIX = re.compile(
@@ -10,24 +16,39 @@ ARCHIVE_SUFFIX = re.compile(
     r"|sqfs|wim|lha|lzh|arj|zpaq|dar)(?![a-z])",
     re.IGNORECASE,
 )
-# Named like the folder of a dump, as by `tar -cf "$dump"`. Tensors such as `output_0.bin` are too many to open.
-OUTPUT_NAME = re.compile(r"output_(?:\d{8}|[^.]*$)")
-# What a copy or a download adds to a name such as `night.gz`.
-_COPY = re.compile(r"(?:[._ -]*(?:\d|\(\d+\)|~|\b(?:bak|old|orig|copy|tmp|part)))+$", re.IGNORECASE)
-# Text, such as a log or the checksum of an archive.
-_TEXT = re.compile(
+# Text, such as a log or the checksum of an archive, and what compilers and this program write.
+_OTHER_SUFFIX = re.compile(
     r"\.(?:log|txt|out|err|jsonl?|csv|tsv|xml|html?|ya?ml|md|py|sh|c|cpp|h|lst|list|idx|index|manifest|snar|done|ok|lock"
-    r"|sig|asc|crc|md5(?:sum)?|sha\d*(?:sum)?)$",
+    r"|sig|asc|crc|md5(?:sum)?|sha\d*(?:sum)?|o|so|pyc|parquet)$",
     re.IGNORECASE,
 )
-# What one process wrote is looked at as a whole.
-OUTPUT_FOLDER = re.compile(r"output_\d{8}_\d{6}_\d.*")
 
 
+@lru_cache(maxsize=256)  # a corpus repeats a dozen names
 def is_archive(name: str) -> bool:
-    """Whether a file of this name may be an archive, of a type that is read or not."""
-    if not SUFFIX.search(name) and SUFFIX.search(original := _COPY.sub("", name)):
-        name = original
-    is_candidate = ARCHIVE_SUFFIX.search(name) or SUFFIX.search(name) or OUTPUT_NAME.match(name)
+    """Whether the name is that of an archive, of a type that is read or not, or of a dump's folder."""
+    is_candidate = ARCHIVE_SUFFIX.search(name) or SUFFIX.search(name) or OUTPUT_FOLDER.match(name)
+    return bool(is_candidate) and not _is_other(plain_name(name))
+
+
+@lru_cache(maxsize=256)
+def may_be_archive(name: str) -> bool:
+    """Whether the name leaves it open. `run.log.gz` is a log, but `run.log.zip` can hold any number of files."""
+    return not _is_other(name if name.lower().endswith((".zip", ".7z", ".rar")) else plain_name(name))
+
+
+def _is_other(name: str) -> bool:
     # macOS leaves a `._NAME` of metadata beside each file that it copies.
-    return bool(is_candidate) and not _TEXT.search(plain_name(name)) and not name.startswith("._")
+    return bool(_OTHER_SUFFIX.search(name)) or name.startswith("._")
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder and name else folder or name
+
+
+def ancestry(folder: str) -> Iterator[str]:
+    """A folder and all above it, up to the root, which is ""."""
+    while folder:
+        yield folder
+        folder = folder.rpartition("/")[0]
+    yield ""

@@ -18,7 +18,6 @@ DATED_FOLDER = re.compile(
     rf"(?:[T_ -]\d[\d:._-]*Z?)?(?:[-_.]{_WORD})?$",
     re.IGNORECASE,
 )
-_YEAR_OR_MONTH = re.compile(r"(?:^|/)(?:year=)?20\d\d(?:/(?:month=)?\d\d)?$")
 # A night's dumps may come this long after its date began in UTC: in another time zone, and past midnight.
 _NIGHT_SECONDS = 36 * 3600
 
@@ -29,9 +28,6 @@ class Pattern:
     def __init__(self, text: str) -> None:
         self.text, self._steps = text, text.split("/") if text else []
         self._regex = re.compile(glob_translate(text)) if text else None
-        # What every path that is needed begins with.
-        has_neighbours = len(self._steps) == 1 and "." in text and not is_archive(text)
-        self.start = "" if has_neighbours else re.split(r"[*?\[/]", text)[0]
 
     def covers(self, path: str) -> bool:
         """Whether the path, or a folder above it, matches."""
@@ -77,9 +73,6 @@ class Selection:
         except ValueError:  # a number that is no date
             return False
         return day.timestamp() + _NIGHT_SECONDS < self.earliest
-
-    def leads_to_dates(self, folder: str) -> bool:
-        return self.earliest is not None and bool(_YEAR_OR_MONTH.search(folder))
 
     @cached_property
     def _excluded(self) -> list[tuple[bool, re.Pattern[str]]]:

@@ -19,11 +19,13 @@ def traces_in(finder: Finder, source: str, within: str = "") -> Iterator[Trace |
     frontier, items = Frontier(open_sources([source], finder, finder.selection)), list[Item]()
     while frontier.has_regions:
         regions = frontier.take()
-        results, left = list_some(regions, finder, _ENTRIES_AT_A_TIME)
-        items += (item for result in results for item in finder.items_of(result))
-        frontier.put(regions, left, results)
+        listed = list_some(regions, finder, _ENTRIES_AT_A_TIME)
+        items += (item for _, item in listed.items)
+        frontier.put(regions, listed.rest)
     for item in sorted(items, key=lambda item: item.url):
-        if isinstance(item, Trace):
-            inflate(item.files.values())
-        found = unpack(item, finder, within) if isinstance(item, Archive) else [item]
-        yield from (one for one in found if not (isinstance(one, Trace) and one.kind == record_kind.KIND.name))
+        for found in unpack(item, finder, within) if isinstance(item, Archive) else [item]:
+            if isinstance(found, Unreadable):
+                yield found
+            elif found.kind != record_kind.KIND.name:
+                inflate(found.files.values())
+                yield found

@@ -7,31 +7,18 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
-from auditor.errors import AuditorError, StorageError
+from auditor.errors import AuditorError, OutageError, StorageError
 from auditor.io.addresses import is_local, redact, url_of
 from auditor.io.filesystems import resolve
 from auditor.io.storage import ask, retry_through_outage
-from auditor.sources.names import OUTPUT_FOLDER, is_archive
+from auditor.sources.listing import Interest
+from auditor.sources.names import MAC_METADATA, OUTPUT_FOLDER, is_archive
 from auditor.sources.selection import Pattern, Selection
 
 Result = TypeVar("Result")
 Info = dict[str, Any]
-
-_MAC_METADATA = "__MACOSX"
-
-
-class Interest(Protocol):
-    """What a listing is for."""
-
-    def wants(self, file_name: str) -> bool: ...
-
-    def stands_alone(self, file_name: str) -> bool:
-        """Whether a wanted file needs none of its neighbours."""
-
-    def is_part(self, folder_name: str) -> bool:
-        """Whether a folder of this name must be seen together with its parent."""
 
 
 @dataclass(eq=False)
@@ -59,7 +46,7 @@ class Source:
     def needs(self, folder: str, interest: Interest) -> bool:
         """Whether to enter a folder whose parent was entered."""
         name = folder.rpartition("/")[2]
-        if name == _MAC_METADATA:
+        if name == MAC_METADATA:
             return False
         if interest.is_part(name):  # a dump is never left with half its files
             return self.pattern.leads_to(folder) or self.pattern.is_beside(folder)
@@ -70,19 +57,8 @@ class Source:
     def _is_inside_part(self, folder: str, interest: Interest) -> bool:
         return self.pattern.is_beside(folder) and any(map(interest.is_part, folder.split("/")))
 
-    def unit_of(self, folder: str, interest: Interest) -> str:
-        """The outermost folder together with which this one must be seen."""
-        if self.is_whole(""):
-            return ""
-        names = folder.split("/")
-        for depth, name in enumerate(names):
-            if interest.is_part(name):
-                return "/".join(names[:depth])
-            if OUTPUT_FOLDER.match(name):
-                return "/".join(names[: depth + 1])
-        return folder
-
     def is_whole(self, folder: str) -> bool:
+        """Whether all below the folder must be seen together."""
         return bool(OUTPUT_FOLDER.match((folder or self.root).rpartition("/")[2]))
 
     def is_new_ground(self, link: str) -> bool:
@@ -101,20 +77,25 @@ class Source:
             folder = posixpath.dirname(folder)
         return True
 
-    def attempt(self, folder: str, request: Callable[[], Result], probe: Callable[[], object]) -> Result | str:
-        """The answer, or why this folder has none. While the `probe` fails too, storage is to blame instead."""
+    def insist(self, request: Callable[[], Result], patience: float | None = None) -> Result:
+        """A request about the root. Without an answer, the job cannot be done."""
+        attempt = partial(ask, self.fs, f"list {self.given}", request)
+        try:
+            return retry_through_outage(self.patience if patience is None else patience, attempt)
+        except FileNotFoundError:
+            raise missing(self.given) from None
+
+    def attempt(self, folder: str, request: Callable[[], Result]) -> Result | str:
+        """The answer, or why this folder has none. While the root fails too, storage is to blame instead."""
         action = f"list {(self.url + folder).rstrip('/')}"
 
         def attempt() -> Result | str:
-            for _ in range(2):  # an outage may have ended between the request and the probe
+            for _ in range(2):  # an outage may have ended between the two requests
                 try:
                     return ask(self.fs, action, request)
                 except (StorageError, FileNotFoundError) as error:
                     cause = redact(error.__cause__ or error)
-                try:
-                    ask(self.fs, action, probe)
-                except FileNotFoundError:
-                    raise missing(self.given) from None
+                self.insist(partial(getattr(self.fs, "has_keys_below", self.fs.ls), self.root), patience=0)
             return f"cannot be listed: {cause}"
 
         return retry_through_outage(self.patience, attempt)
@@ -157,7 +138,17 @@ def _open_source(number: int, given: str, interest: Interest, selection: Selecti
         except FileNotFoundError:
             return None
 
-    info, root = look(lambda: fs.info(path)), path
+    def describe() -> Info | None:
+        """A prefix goes before a key of its name, which may be a folder's marker, or outside the user's rights."""
+        try:
+            if hasattr(fs, "has_keys_below") and look(partial(fs.has_keys_below, path)):
+                return {"type": "directory"}
+        except StorageError as error:  # reading one object takes no right to list
+            if isinstance(error, OutageError):
+                raise
+        return look(partial(fs.info, path))
+
+    info, root = describe(), path
     if info is None and not glob.has_magic(path):  # a literal name wins over a glob
         raise missing(redact(given))
     is_one_file = info is not None and info["type"] != "directory" and not (is_local(fs) and os.path.isdir(path))
@@ -175,7 +166,3 @@ def _open_source(number: int, given: str, interest: Interest, selection: Selecti
 
 def missing(given: str) -> AuditorError:
     return AuditorError(f"{given}: no such file, folder or bucket")
-
-
-def join(folder: str, name: str) -> str:
-    return f"{folder}/{name}" if folder and name else folder or name

@@ -1,189 +1,171 @@
-"""Listing a file system folder by folder."""
+"""Listing a source through fsspec, one folder or one prefix at a time."""
 
+import itertools
 import os
-import stat
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from email.utils import parsedate_to_datetime
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from operator import itemgetter
 
-import msgspec
-
-from auditor.errors import UnavailableError, UnreadableError
-from auditor.io.addresses import is_local, redact
-from auditor.io.files import BrokenFile, File, StoredFile
-from auditor.io.storage import side_by_side, storage_error
+from auditor.io.addresses import is_local
 from auditor.io.watchdog import beat
-from auditor.sources.listing import Listed, Region
-from auditor.sources.source import Info, Interest, Source, join, missing
+from auditor.sources.entries import described_file, entries_of, local_file
+from auditor.sources.listing import Interest, Listing
+from auditor.sources.names import join, may_be_archive
+from auditor.sources.source import Info, Source
 
 _NAMES_TOGETHER = 32
-_TIME_KEYS = "mtime", "LastModified", "last_modified", "updated", "modified", "created"
-_LOST = "is a link that leads nowhere, so any dumps behind it are missing"
+# About as many dumps as one page of S3 can hold.
+_NAMES_IN_A_PAGE = 128
 
 
 @dataclass(eq=False)
-class Names(Region):
-    """Some entries of a folder, joined by slashes: subfolders, or local files that stand alone."""
+class Region:
+    """Some entries of a folder that are still to be listed: subfolders, or local files that need no neighbours.
 
-    folder: str
-    names: str
+    `share` is a guess at how much of the whole job they are. With `by_prefix`, S3 is first asked for all their keys
+    at once, since a request for each folder would cost a hundred times as much.
+    """
+
+    source: Source
+    share: float
+    folder: str = ""
+    names: str = ""  # joined by slashes, which takes less memory than a list
     are_files: bool = False
+    by_prefix: bool = False
 
 
-class _Entries(msgspec.Struct):
-    """One folder. `links` lead to folders, and the files in `later` have not been looked at."""
-
-    files: dict[str, File] = {}
-    folders: list[str] = []
-    links: list[str] = []
-    later: list[str] = []
-    failures: dict[str, str] = {}
-
-
-def walk(region: Names, result: Listed, interest: Interest) -> list[Region]:
-    """List these entries, and return the subfolders that can be listed apart from them."""
-    source, paths = region.source, [join(region.folder, name) for name in region.names.split("/")]
-    result.entries += len(paths)
-    if region.are_files:
-        result.listing.alone.update((path, local_file(source.fs, source.full(path))) for path in paths)
-        return []
-
-    def visit(folder: str) -> list[Region]:
-        return _visit(folder, result, interest, region.share / len(paths))
-
-    beat()
-    found = side_by_side(visit, paths) if source.fs.async_impl else map(visit, paths)
-    return [region for regions in found for region in regions]
-
-
-def _visit(top: str, result: Listed, interest: Interest, share: float) -> list[Region]:
-    source, listing = result.source, result.listing
-    apart: list[tuple[str, list[str], bool]] = []
-    waiting, followed = [(top, source.is_whole(top))], set()
-    while waiting:
-        folder, is_whole = waiting.pop()
-        entries = _entries(source, folder, interest)
-        result.entries += len(entries.files)
-        listing.tree[folder] = entries.files
-        for name in list(filter(interest.stands_alone, entries.files)):
-            listing.alone[join(folder, name)] = entries.files.pop(name)
-        for name, why in entries.failures.items():
-            path = join(folder, name)
-            if not path or (source.pattern.leads_to(path) and source.needs(path, interest)):
-                listing.failures[path] = why
-        for name in entries.links:
-            path = join(folder, name)
-            if not interest.is_part(name):
-                result.links += [path] * (result.enters(path, interest) and source.is_new_ground(path))
-            elif (target := os.path.realpath(source.full(path))) not in followed:
-                followed.add(target)
-                entries.folders.append(name)
-        others = []
-        for name in entries.folders:
-            if result.enters(path := join(folder, name), interest):
-                if is_whole or interest.is_part(name):
-                    waiting.append((path, True))
-                else:
-                    others.append(name)
-        apart += [(folder, names, names is entries.later) for names in (others, entries.later) if names]
-    count = sum(len(names) for _, names, _ in apart)
-    return [region for place in apart for region in in_regions(source, share / count, *place)]
-
-
-def in_regions(source: Source, share: float, folder: str, names: Sequence[str], are_files: bool) -> list[Names]:
+def regions_of(
+    source: Source, share: float, folder: str, names: Iterable[str], are_files: bool = False
+) -> list[Region]:
     """`share` is that of each name."""
-    ordered = sorted(names)
-    groups = (ordered[at : at + _NAMES_TOGETHER] for at in range(0, len(ordered), _NAMES_TOGETHER))
-    return [Names(source, share * len(group), folder, "/".join(group), are_files) for group in groups]
+    ordered, by_prefix = sorted(names), hasattr(source.fs, "objects")
+    size = 1 if source.fs.async_impl else _NAMES_TOGETHER  # an object store is asked for many regions side by side
+    slices = (ordered[at : at + size] for at in range(0, len(ordered), size))
+    groups = _by_beginning(ordered, _NAMES_IN_A_PAGE) if by_prefix else slices
+    return [Region(source, share * len(group), folder, "/".join(group), are_files, by_prefix) for group in groups]
 
 
-def _entries(source: Source, folder: str, interest: Interest) -> _Entries:
-    fs, path = source.fs, source.full(folder)
-    if not is_local(fs):
-        listed = source.attempt(folder, lambda: fs.ls(path, detail=True), lambda: fs.ls(source.root, detail=True))
-        return _Entries(failures={"": listed}) if isinstance(listed, str) else _described(fs, path, listed, interest)
-    try:
-        return _local_entries(fs, path, interest)
-    except OSError as error:
-        if folder:
-            return _Entries(failures={"": f"cannot be listed: {redact(error)}"})
-        if isinstance(error, FileNotFoundError):
-            raise missing(source.given) from error
-        raise storage_error(fs, f"list {source.given}", error) from error
+def _by_beginning(names: list[str], most: int) -> Iterator[list[str]]:
+    """Sorted names in groups of at most so many, each with a beginning that no other group has."""
+    waiting = [names]
+    while waiting:
+        group = waiting.pop()
+        if len(group) <= most:
+            yield group
+        else:
+            at = len(_beginning(group))
+            waiting += reversed([list(own) for _, own in itertools.groupby(group, itemgetter(slice(at, at + 1)))])
 
 
-def _local_entries(fs: Any, path: str, interest: Interest) -> _Entries:
-    """fsspec would look up every entry, wanted or not, and take three times as long."""
-    entries = _Entries()
-    with os.scandir(path) as listed:
-        for entry in listed:
-            name = entry.name
-            if entry.is_dir(follow_symlinks=False):
-                entries.folders.append(name)
-            elif entry.is_symlink() and os.path.isdir(entry.path):
-                entries.links.append(name)
-            elif not interest.wants(name):
-                if entry.is_symlink() and not os.path.exists(entry.path):
-                    entries.failures[name] = _LOST
-            elif len(entries.files) >= _NAMES_TOGETHER and interest.stands_alone(name):
-                entries.later.append(name)
-            else:
-                entries.files[name] = local_file(fs, entry.path)
-    return entries
+def _beginning(names: list[str]) -> str:
+    return os.path.commonprefix(names)  # noqa: RUF071
 
 
-def local_file(fs: Any, path: str) -> File:
-    try:
-        about = os.stat(path)
-    except OSError as error:
-        why = "is a link that cannot be followed" if os.path.islink(path) else f"cannot be read: {redact(error)}"
-        return BrokenFile(1, 0, UnavailableError(f"{os.path.basename(path)}: {why}"))
-    if not stat.S_ISREG(about.st_mode):  # reading a pipe or a device could block for ever
-        return BrokenFile(1, about.st_mtime, UnreadableError(f"{os.path.basename(path)}: is not a plain file"))
-    return StoredFile(about.st_size, about.st_mtime, fs, path, str(about.st_mtime_ns or ""))
+class Walk:
+    """Lists regions of one source into `listing`. Several threads may call `enter` at once."""
 
+    def __init__(self, source: Source, interest: Interest) -> None:
+        self.source, self.listing, self._interest = source, Listing(), interest
 
-def _described(fs: Any, path: str, listed: Sequence[Info], interest: Interest) -> _Entries:
-    entries, inside = _Entries(), f"{path.strip('/')}/".lstrip("/")
-    for info in listed:
-        own = info["name"].strip("/")
-        name = own.removeprefix(inside)
-        if not own.startswith(inside) or not name or "/" in name:  # the folder itself, or a page's link elsewhere
-            continue
-        is_link = info.get("islink") or info["type"] == "link"
-        if info["type"] == "directory" and not is_link:
-            entries.folders.append(name)
-        elif interest.wants(name):
-            entries.files[name] = described_file(fs, info)
-        elif is_link:
-            entries.failures[name] = "is a link that cannot be followed, so any dumps behind it are missing"
-    return entries
+    def enter(self, region: Region) -> list[Region]:
+        """List a region, and return those below it that can be listed apart."""
+        beat()
+        source, names = self.source, region.names.split("/")
+        self.listing.entries += len(names)
+        if info := source.only_file:
+            file = local_file(source.fs, info["name"]) if is_local(source.fs) else described_file(source.fs, info)
+            self.listing.archives[info["name"].rpartition("/")[2]] = file
+            return []
+        if region.are_files:
+            for name in names:
+                file = local_file(source.fs, source.full(join(region.folder, name)))
+                self.listing.add(region.folder, name, file, self._interest)
+            return []
+        share = region.share / len(names)
+        if region.by_prefix:
+            return self._ask_for_all(region, names, share)
+        return [below for name in names for below in self._visit(join(region.folder, name), share)]
 
+    def _ask_for_all(self, region: Region, names: list[str], share: float) -> list[Region]:
+        """What does not fit into one page is divided, down to a folder, which is then visited."""
+        source, start = self.source, len(self.source.full(region.folder)) + 1
+        prefix = f"{source.full(region.folder)}/" + _beginning([f"{name}/" for name in names])
+        page = source.attempt(region.folder, partial(source.fs.objects, prefix))
+        if page is None and len(names) > 1:
+            groups = _by_beginning(names, len(names) - 1)
+            return [replace(region, share=share * len(group), names="/".join(group)) for group in groups]
+        tops = {f"{name}/" for name in names}
+        objects = [] if page is None or isinstance(page, str) else page
+        own = [(top, info) for info in objects if (top := "".join(info["name"][start:].partition("/")[:2])) in tops]
+        self._add_objects(region.folder, [info for _, info in own])
+        # A folder of which the server has shown nothing is asked for by its own name.
+        unseen = sorted(tops.difference(top for top, _ in own))
+        return [replace(region, share=share, names=top[:-1], by_prefix=False) for top in unseen]
 
-def described_file(fs: Any, info: Info) -> File:
-    name, modified = info["name"].rpartition("/")[2], _modified(info)
-    if info.get("islink") or info["type"] == "link":  # a listing describes the link, and not what it leads to
-        return BrokenFile(1, 0, UnreadableError(f"{name}: is a link that cannot be followed"))
-    if info["type"] == "other":
-        return BrokenFile(1, modified, UnreadableError(f"{name}: is not a plain file"))
-    if info.get("size") is None:  # a web page names its files, and no more
-        try:
-            info = info | fs.info(info["name"])
-            info["size"], modified = int(info["size"]), _modified(info)
-        except Exception as error:  # each file system has errors of its own
-            return BrokenFile(1, 0, UnavailableError(f"{name}: its size cannot be had: {redact(error)}"))
-    version = info.get("ETag") or info.get("etag") or (repr(modified) if modified else "")
-    return StoredFile(int(info["size"]), modified, fs, info["name"], version)
+    def _add_objects(self, top: str, objects: Sequence[Info]) -> None:
+        """Objects from anywhere below a folder, as if each folder on the way had been visited."""
+        start, listing, interest = len(self.source.root) + 1, self.listing, self._interest
 
+        @cache
+        def is_entered(folder: str) -> bool:
+            ends = [at for at, letter in enumerate(f"{folder}/") if letter == "/" and at > len(top)]
+            return all(self._enters(folder[:end]) for end in ends)
 
-def _modified(info: Info) -> float:
-    """0 if it is not known."""
-    stamp = next(filter(None, map(info.get, _TIME_KEYS)), 0)
-    try:
-        if isinstance(stamp, str):
-            stamp = datetime.fromisoformat(stamp) if stamp[0].isdigit() else parsedate_to_datetime(stamp)
-    except ValueError:
-        return 0
-    return stamp.timestamp() if isinstance(stamp, datetime) else float(stamp)
+        for info in objects:
+            folder, _, name = info["name"][start:].rpartition("/")
+            if is_entered(folder):
+                listing.tree.setdefault(folder, {})
+                if name and (interest.wants(name) or may_be_archive(name)):
+                    listing.add(folder, name, described_file(self.source.fs, info), interest)
+
+    def _visit(self, top: str, share: float) -> list[Region]:
+        """List a folder, and the subfolders that must be seen with it."""
+        source, listing, interest = self.source, self.listing, self._interest
+        apart: list[tuple[str, Sequence[str], bool]] = []
+        waiting, followed = [(top, source.is_whole(top))], set()
+        while waiting:
+            folder, is_whole = waiting.pop()
+            entries = entries_of(source, folder, interest)
+            listing.tree[folder] = {}
+            for name, file in entries.files.items():
+                listing.add(folder, name, file, interest)
+            for name, why in entries.failures.items():
+                path = join(folder, name)
+                if not path or (source.pattern.leads_to(path) and source.needs(path, interest)):
+                    listing.failures[path] = why
+            for name in entries.links:
+                path = join(folder, name)
+                if not interest.is_part(name):
+                    listing.links += [path] * (self._enters(path) and source.is_new_ground(path))
+                elif (target := os.path.realpath(source.full(path))) not in followed:
+                    followed.add(target)
+                    entries.folders.append(name)
+            others = []
+            for name in entries.folders:
+                if not name:
+                    self._add_below_doubled_slash(folder)
+                elif self._enters(path := join(folder, name)):
+                    if is_whole or interest.is_part(name):
+                        waiting.append((path, True))
+                    else:
+                        others.append(name)
+            apart += [(folder, names, names is entries.later) for names in (others, entries.later) if names]
+        count = sum(len(names) for _, names, _ in apart)
+        return [region for place in apart for region in regions_of(source, share / count, *place)]
+
+    def _add_below_doubled_slash(self, folder: str) -> None:
+        """fsspec has no path for a folder without a name."""
+        source = self.source
+        found = source.attempt(folder, partial(source.fs.find, source.full(folder), prefix="/", detail=True))
+        if isinstance(found, str):
+            self.listing.failures[folder] = found
+        else:
+            self._add_objects(folder, [*found.values()])
+
+    def _enters(self, folder: str) -> bool:
+        if self.source.needs(folder, self._interest):
+            return True
+        if self.source.selection.is_too_old(folder):
+            self.listing.too_old = True
+        return False

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import re
 import time
 from urllib.parse import parse_qsl, quote_plus, unquote, urlsplit
 
@@ -11,9 +12,13 @@ _TIME = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime())
 
 
 class Bucket:
-    """`objects` maps keys to their content. `requests` has each request's method and query."""
+    """`objects` maps keys to their content. `requests` has each request's method and query.
 
-    def __init__(self, objects, page_size=1000, delay=0):
+    Without `has_tokens` it knows only the first version of ListObjects.
+    """
+
+    def __init__(self, objects, page_size=1000, delay=0, has_tokens=True):
+        self._has_tokens = has_tokens
         self._objects, self._page_size, self._delay = objects, page_size, delay
         self._keys = sorted(objects)
         self._entries = [
@@ -26,7 +31,7 @@ class Bucket:
 
     @property
     def listings(self):
-        return [query for _, query in self.requests if "list-type" in query]
+        return [query for _, query in self.requests if "encoding-type" in query]
 
     def __call__(self, request):
         url = urlsplit(request.path)
@@ -38,9 +43,10 @@ class Bucket:
         return file_answer(request, self._objects[key]) if key in self._objects else s3_error(404, "NoSuchKey")
 
     def _listing(self, query):
-        prefix, after = query.get("prefix", ""), query.get("start-after", "")
-        first = max(bisect.bisect_left(self._keys, prefix), bisect.bisect_right(self._keys, after))
-        at, end = int(query.get("continuation-token", first)), self._end_of(prefix)
+        prefix, marker = query.get("prefix", ""), query.get("marker", "")
+        after = marker + "\U0010ffff" * marker.endswith("/") if query.get("delimiter") else marker
+        at = max(bisect.bisect_left(self._keys, prefix), bisect.bisect_right(self._keys, after))
+        at, end = int(query.get("continuation-token", at)) if self._has_tokens else at, self._end_of(prefix)
         size = min(int(query.get("max-keys", 1000)), self._page_size)
         if query.get("delimiter"):
             page = list(itertools.islice(self._by_folder(prefix, at, end), size))
@@ -48,6 +54,9 @@ class Bucket:
         else:
             entries, at = self._entries[at : min(at + size, end)], at + size
         more = f"true</IsTruncated><NextContinuationToken>{at}</NextContinuationToken>"
+        if not self._has_tokens:
+            last = re.search("<(?:Key|Prefix)>(.*?)<", entries[-1])[1] if entries else ""
+            more = "true</IsTruncated>" + f"<NextMarker>{last}</NextMarker>" * ("delimiter" in query)
         return (
             '<ListBucketResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/"><EncodingType>url</EncodingType>'
             f"<KeyCount>{len(entries)}</KeyCount><IsTruncated>{more if at < end else 'false</IsTruncated>'}"

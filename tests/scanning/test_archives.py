@@ -5,11 +5,14 @@ import gzip
 import io
 import lzma
 import os
-import pickle
+import random
 import shutil
+import struct
 import subprocess
 import tarfile
+import tracemalloc
 import zipfile
+from datetime import UTC, datetime
 
 import pytest
 import zstandard
@@ -17,8 +20,13 @@ import zstandard
 import auditor
 from auditor import limits
 from auditor.io import spool
-from auditor.sources.archives.tar import Form, Tar
+from auditor.io.compression import Compressed
+from auditor.io.files import HeldFile
+from auditor.kinds.registry import finder_for
+from auditor.sources.archives.entry import Form
+from auditor.sources.archives.tar import Tar
 from auditor.sources.names import is_archive
+from auditor.sources.single import traces_in
 from tests.runtime.helpers import copy_of
 from tests.scanning.test_corpus import files_of, pack
 from tests.support import EXAMPLES, comparable, require
@@ -192,10 +200,8 @@ def moved(files, old, new):
     return {name.replace(old, new): data for name, data in files.items()}
 
 
-@pytest.mark.parametrize("window", [1, 1 << 30])
 @pytest.mark.parametrize("place", ["tables", "war_buffer/tables", "other/dep_verify_dump"])
-def test_a_link_to_the_tables_is_followed_within_an_archive(tmp_path, monkeypatch, place, window):
-    monkeypatch.setattr("auditor.sources.archives.unpacking.WINDOW_BYTES", window)
+def test_a_link_to_the_tables_is_followed_within_an_archive(tmp_path, place):
     link = {"war_buffer/dep_verify_dump": (tarfile.SYMTYPE, f"../{place}")}
     archive = pack(tmp_path / "a.tar", moved(RACY, "war_buffer/dep_verify_dump", place) | link)
     expected = {"war_buffer": "violations"} | ({"other": "incomplete"} if "other" in place else {})
@@ -256,15 +262,90 @@ def test_the_gate_is_green_again_once_tables_astray_are_put_back(tmp_path):
     assert auditor.scan(tmp_path / "in", tmp_path / "store", fail_on="open").exit_code == 0
 
 
-def test_a_file_named_like_an_output_folder_is_read_if_it_is_an_archive(tmp_path):
+@pytest.mark.parametrize("around", [None, "tar", "zip"])
+def test_an_archive_is_read_whatever_its_name_unless_that_is_one_of_text(tmp_path, around):
     data = pack(tmp_path / "a.tar", RACY | {"output_latest": (tarfile.SYMTYPE, "war_buffer")}).read_bytes()
     (corpus := tmp_path / "in").mkdir()
     opened = "output_20270102_120000_1_host", "output_20270102_120000_2_host.lab.bin", "output_night"
-    for name in (*opened, "output_0.bin", "output_20270102_120000_1_host.log"):
-        (corpus / name).write_bytes(gzip.compress(data))
-    (corpus / "output_notes").write_text("no archive")
-    (corpus / "output_20270102_marker").touch()
-    assert verdicts(corpus) == {f"{name}!/war_buffer": "violations" for name in opened}
+    contents = dict.fromkeys((*opened, "output_0.bin", "night", "night.bin", "artifact.2027"), gzip.compress(data))
+    contents |= {"plain.dat": data, "run.log.zip": pack(tmp_path / "a.zip", RACY).read_bytes()}
+    sealed = {"sealed": b"7z\xbc\xaf\x27\x1c" + bytes(900), "xaa": gzip.compress(data)[:30]}
+    others = {"output_notes": b"no archive", "output_20270102_120000_3_marker": b"", "zeros.bin": bytes(9000)}
+    others |= {"a.bin": b"PK" + data, "b.bin.gz": gzip.compress(bytes(600) + b"1"), "a.log": data}
+    others |= {"weights.pt": zipped(b"1"), **{f"{number}.data": b"1" for number in range(40)}}
+    for name, content in (contents | sealed | others).items():
+        (corpus / name).write_bytes(content)
+    source = shutil.make_archive(tmp_path / "b", around, corpus) if around else corpus
+    expected = {f"{name}!/war_buffer": "violations" for name in contents} | dict.fromkeys(sealed, "unreadable")
+    assert verdicts(source) == expected
+    assert "night.bin!/war_buffer" not in verdicts(source, exclude="*.bin")
+
+
+@pytest.mark.parametrize("name", ["a.tar", "a.tgz", "a.zip", "a.tar.zst", "a.gz", "a.7z", "output_20270102_120000_1_x"])
+def test_an_archive_of_zeros_gets_a_row(tmp_path, name):
+    copy_of("producer_consumer", tmp_path / "ok")
+    for size in (100, 10240):
+        (tmp_path / name).write_bytes(bytes(size))
+        assert verdicts(tmp_path) == {"ok": "clean", name: "unreadable"}
+
+
+@pytest.mark.parametrize("name", ["a.tar", "a.tgz", "a.tar.zst", "a.tar.xz", "a.zip"])
+def test_an_archive_with_a_stretch_of_zeros_never_passes(tmp_path, name):
+    clean = files_of(EXAMPLES / "producer_consumer")
+    members = {f"{number}/{path}": data for number in range(3) for path, data in clean.items()} | RACY
+    data = pack(tmp_path / name, members).read_bytes()
+    starts = [len(data) * quarter // 4 for quarter in range(4)]
+    if name == "a.tar":
+        with tarfile.open(tmp_path / name) as tar:
+            starts += [tar.getmember(f"{folder}/{next(iter(clean))}").offset for folder in ("1", "war_buffer")]
+    for start in starts:
+        (tmp_path / name).write_bytes(data[:start].ljust(len(data), b"\0"))
+        assert verdicts(tmp_path / name)[name] == "unreadable"
+    start, end = starts[-2:]
+    (tmp_path / name).write_bytes(data[:start].ljust(end, b"\0") + data[end:])
+    assert "unreadable" in verdicts(tmp_path / name).values()
+
+
+def test_zips_that_were_joined_are_all_read_and_anything_else_beside_them_gets_a_row(tmp_path):
+    racy, empty = pack(tmp_path / "a.zip", RACY).read_bytes(), pack(tmp_path / "a.zip", {}).read_bytes()
+    other = pack(tmp_path / "a.zip", moved(RACY, "war_buffer", "other")).read_bytes()
+    (tmp_path / "a.zip").write_bytes(racy + empty + other + bytes(100))
+    assert verdicts(tmp_path / "a.zip") == {"war_buffer": "violations", "other": "violations"}
+    tar = pack(tmp_path / "a.tgz", RACY).read_bytes()
+    for pieces in ((racy[:-40], other), (other, racy[:-40]), (other, tar), (tar, other), (bytes(900), other)):
+        (tmp_path / "a.zip").write_bytes(b"".join(pieces))
+        assert verdicts(tmp_path / "a.zip")["a.zip"] == "unreadable"
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8"])
+@pytest.mark.parametrize(
+    ("extra", "seconds_before_packing"),
+    [
+        (b"", 0),
+        (struct.pack("<HHBI", 0x5455, 5, 1, 1_798_761_540), 60),
+        (struct.pack("<HH4xHHQ16x", 10, 32, 1, 24, (1_798_761_540 + 11_644_473_600) * 10**7), 60),
+    ],
+    ids=["python", "info-zip", "7-zip"],
+)
+def test_a_zip_from_shanghai(tmp_path, encoding, extra, seconds_before_packing):
+    name, packed = "夜间測試診".encode(encoding), datetime(2027, 1, 1, tzinfo=UTC)
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        for member, data in moved(RACY, "war_buffer", "@" * len(name)).items():
+            info = zipfile.ZipInfo(member, (2027, 1, 1, 23, 59, 0))
+            info.extra = extra
+            archive.writestr(info, data)
+    path.write_bytes(path.read_bytes().replace(b"@" * len(name), name))
+    os.utime(path, (packed.timestamp(),) * 2)
+    expected = "夜间測試診", packed.timestamp() - seconds_before_packing
+    [trace] = traces_in(finder_for(["read-write-race"]), str(path))
+    assert (trace.name, trace.files["dyn_topo.txt"].modified) == expected
+
+
+def test_a_member_with_too_long_a_name_gets_a_row_and_costs_no_other(tmp_path):
+    long = {"1" * 10_000 + "x": b"", "link": (tarfile.SYMTYPE, "a/" * 10_000)}
+    rows = auditor.check(pack(tmp_path / "a.tgz", long | RACY)).traces["verdict", "reason"].rows()
+    refusal = "unreadable", "is past the limit of 4,096 characters in the path of a member"
+    assert rows == [refusal, refusal, ("violations", None)]
 
 
 def test_a_bad_member_of_a_zip_costs_only_its_own_trace(tmp_path):
@@ -304,19 +385,32 @@ def test_compressed_tables_of_a_large_dump(tmp_path, monkeypatch):
         path.unlink()
     monkeypatch.setattr("auditor.scanning.shards.LARGE_TRACE_BYTES", 0)
     monkeypatch.setattr(spool, "HELD_BYTES", 0)
-    monkeypatch.setattr(spool, "_CHUNK_BYTES", 100)
+    monkeypatch.setattr(spool, "CHUNK_BYTES", 100)
     assert comparable(auditor.check(dump)) == expected
 
 
-def test_a_large_file_waits_compressed_and_gives_its_room_back(monkeypatch):
-    for name, value in {"HELD_BYTES": 5000, "_HELD_OF_ONE": 2000, "_CHUNK_BYTES": 1000, "_Spill": None}.items():
-        monkeypatch.setattr(spool, name, value)
-    data, room = b"0,1,2,3,4\n" * 3000, spool.Spool()
-    for _ in range(20):
-        file = room.put(io.BytesIO(data).read, len(data), 0)
-        sent = pickle.dumps(file)
-        assert (pickle.loads(sent).read(1500, 9500), len(sent) < 5000) == (data[1500:9500], True)
-        room.free(file)
+def test_files_wait_in_memory_and_then_on_disk(monkeypatch):
+    monkeypatch.setattr(spool, "HELD_BYTES", 5000)
+    monkeypatch.setattr(spool, "CHUNK_BYTES", 1000)
+    data, room = random.Random(0).randbytes(9000), spool.Spool()
+    files = {size: room.put(io.BytesIO(data).read, size, 0) for size in (0, 999, 1000, 8001, 7, 1 << 40)}
+    for size, file in files.items():
+        assert (file.read(), file.read(500, 7500)) == (data[:size], data[:size][500:7500])
+
+
+@pytest.mark.parametrize("is_archived", [False, True])
+def test_a_large_compressed_file_is_in_memory_once(monkeypatch, is_archived):
+    monkeypatch.setattr(spool, "HELD_BYTES", 0)
+    data = b"[1,2,3] " * (4 << 20)
+    packed = HeldFile(len(small := zstandard.compress(data)), 0, small)
+    file = spool.Spool().put(io.BytesIO(data).read, len(data), 0) if is_archived else Compressed.of("a.zst", packed)
+    tracemalloc.start()
+    try:
+        assert file.read() == data
+        kept, most = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert (kept < len(data) / 10, most < 1.3 * len(data)) == (True, True)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """However a tree is shaped and however its listing is cut, each trace is found once and whole."""
 
+import contextlib
 import errno
 import os
 import random
 from datetime import UTC, datetime, timedelta
+from urllib.parse import unquote
 
 import fsspec
 import pytest
@@ -15,11 +17,15 @@ from auditor.io import storage
 from auditor.io.files import HeldFile
 from auditor.kinds.registry import RULES, finder_for
 from auditor.sources.frontier import Frontier, list_some
-from auditor.sources.items import files_of, identity
+from auditor.sources.items import Archive, files_of, identity
+from auditor.sources.listing import Listing
+from auditor.sources.names import ancestry
 from auditor.sources.selection import EVERYTHING, Selection
 from auditor.sources.source import open_sources
+from auditor.store.folder import Folder
 from tests.runtime.helpers import copy_of
 from tests.scanning.buckets import Bucket
+from tests.scanning.servers import free_port
 from tests.scanning.test_corpus import files_of as contents_of
 from tests.scanning.test_corpus import names, pack
 from tests.scanning.web import s3_error, serving
@@ -85,24 +91,24 @@ def listed(source, selection=EVERYTHING, entries=1, takers=3):
     frontier, items = Frontier(open_sources([source], finder, selection)), []
     while frontier.has_regions:
         for regions in [frontier.take(takers) for _ in range(takers) if frontier.has_regions]:
-            hauls, left = list_some(regions, finder, entries)
-            items += (item for haul in hauls for item in finder.items_of(haul))
-            frontier.put(regions, left, hauls)
+            step = list_some(regions, finder, entries)
+            items += (item for _, item in step.items)
+            frontier.put(regions, step.rest)
     assert frontier.done == pytest.approx(1)
     return items
 
 
 def described(items, root):
-    return sorted((identity(item)[0].removeprefix(root), identity(item)[1] or "", *files_of(item)) for item in items)
+    return sorted((item.url.removeprefix(root).lstrip("!"), identity(item)[1] or "", *files_of(item)) for item in items)
 
 
 def seen_at_once(keys, selection):
-    finder, tree = finder_for(RULES, selection), {}
+    finder, listing = finder_for(RULES, selection), Listing()
     for folder, _, name in (key.rpartition("/") for key in sorted(keys)):
-        steps = folder.split("/")
-        if not any(selection.is_too_old("/".join(steps[: end + 1])) for end in range(len(steps))):
-            tree.setdefault(folder, {}).update({name: HeldFile(1, 0, b"x")} if finder.wants(name) else {})
-    return finder.recognise(tree, "root/", "")
+        if not any(map(selection.is_too_old, ancestry(folder))):
+            listing.tree.setdefault(folder, {})
+            listing.add(folder, name, HeldFile(1, 0, b"x"), finder)
+    return finder.in_archive(Archive("root", "", None), listing)
 
 
 def sorted_files(items, root):
@@ -115,7 +121,8 @@ def test_any_tree_gives_what_one_look_at_all_of_it_gives(s3, tmp_path, seed):
     keys = set(random_keys(dice)) | {"z/dyn_topo.txt"}
     selection = Selection(("a0",), datetime(2026, 1, 1, tzinfo=UTC).timestamp()) if seed % 2 else EVERYTHING
     expected = sorted_files(seen_at_once(keys, selection), "root")
-    s3(Bucket(dict.fromkeys([*(f"top/{key}" for key in keys), "top0/dyn_topo.txt"], b"x"), dice.choice((3, 7, 20))))
+    objects = dict.fromkeys([*(f"top/{key}" for key in keys), "top0/dyn_topo.txt"], b"x")
+    s3(Bucket(objects, dice.choice((3, 20, 100)), has_tokens=seed % 3 > 0))
     assert sorted_files(listed("s3://b/top", selection), "s3://b/top") == expected
     for key in keys:
         (tmp_path / key).parent.mkdir(parents=True, exist_ok=True)
@@ -123,32 +130,74 @@ def test_any_tree_gives_what_one_look_at_all_of_it_gives(s3, tmp_path, seed):
     assert sorted_files(listed(str(tmp_path), selection), str(tmp_path)) == expected
 
 
-@pytest.mark.parametrize("selection", [EVERYTHING, Selection(("none",))])
-def test_keys_with_doubled_slashes_are_listed_once(s3, selection):
+@pytest.mark.parametrize("page_size", [3, 1000])
+def test_keys_with_doubled_slashes_are_listed_once(s3, page_size):
     folders = [f"{top}/{number}" for top in ("", "a/", "a", "b//") for number in range(9)]
-    s3(Bucket({f"top/{folder}/{name}": b"x" for folder in folders for name in DUMP}, page_size=3))
-    found = listed("s3://b/top", selection)
+    s3(Bucket({f"top/{folder}/{name}": b"x" for folder in folders for name in DUMP}, page_size))
+    found = listed("s3://b/top")
     assert sorted((item.name, len(files_of(item))) for item in found) == [(name, 4) for name in sorted(folders)]
 
 
 @pytest.mark.xdist_group("servers")
-@pytest.mark.parametrize("selection", [EVERYTHING, Selection(("none",))])
-def test_a_real_server_lists_in_ranges_what_a_disk_does(bucket, corpus, monkeypatch, selection):
-    monkeypatch.setattr("auditor.sources.pages.KEYS", 3)
-    found = listed(f"{bucket}/corpus", selection)
+def test_a_real_server_lists_what_a_disk_does(bucket, corpus):
+    found = listed(f"{bucket}/corpus")
     assert sorted_files(found, f"{bucket}/corpus") == sorted_files(listed(str(corpus)), str(corpus))
 
 
+@pytest.mark.parametrize("has_tokens", [True, False])
 @pytest.mark.parametrize("shape", ["{0:05}.tar.zst", "{0:05}/dyn_topo.txt", "only/one/{1}/{0:05}/dyn_topo.txt"])
-def test_a_long_listing_takes_few_rounds(s3, monkeypatch, shape):
-    from auditor.sources import buckets
+def test_a_long_listing_is_whole_and_takes_few_requests(s3, shape, has_tokens):
+    objects = {shape.format(number, number // 500): b"x" for number in range(1500)}
+    bucket = s3(Bucket(objects, page_size=200, has_tokens=has_tokens))
+    assert len(listed("s3://b", entries=1 << 30, takers=1)) == 1500
+    assert len(bucket.listings) < 40
 
-    bucket = s3(Bucket({shape.format(number, number // 500): b"x" for number in range(3000)}, page_size=20))
-    rounds, advance = [], buckets.advance
-    monkeypatch.setattr(buckets, "advance", lambda *step: rounds.append(1) or advance(*step))
-    assert len(listed("s3://b", entries=1 << 30, takers=1)) == 3000
-    assert len(rounds) < 150 / 5
-    assert len(bucket.listings) < 150 * 5
+
+def test_a_server_that_cannot_turn_the_page_is_refused(s3):
+    bucket = Bucket({f"{number}.tgz": b"x" for number in range(9)}, page_size=4, has_tokens=False)
+
+    def answer(request):
+        request.path = request.path.replace("marker=", "unknown=")
+        return bucket(request)
+
+    s3(answer)
+    with pytest.raises(AuditorError, match="does not go on past one page"):
+        auditor.check("s3://b")
+
+
+def test_a_server_that_knows_only_whole_folders_as_prefixes_loses_nothing(s3):
+    bucket = Bucket({f"{name}/dyn_topo.txt": b"x" for name in ("aa1", "aa2")})
+    s3(lambda request: Bucket({})(request) if "prefix=aa&" in request.path else bucket(request))
+    assert sorted(item.name for item in listed("s3://b")) == ["aa1", "aa2"]
+
+
+@pytest.mark.parametrize("source", ["dumps", "dumps/", "dumps/*", "dumps/a", "dumps/*/dyn_topo.txt"])
+def test_rights_below_a_prefix_are_enough(s3, source):
+    bucket = Bucket({f"dumps/a/{name}": data for name, data in SMALL.items()})
+    s3(lambda request: bucket(request) if "dumps/" in unquote(request.path) else s3_error(403, "AccessDenied"))
+    assert auditor.check(f"s3://b/{source}").traces["verdict"].to_list() == ["violations"]
+
+
+def test_one_object_takes_no_right_to_list_and_a_marker_hides_no_folder(s3, tmp_path):
+    objects = {f"dumps/a/{name}": data for name, data in SMALL.items()}
+    bucket = Bucket(objects | {"dumps": b"", "dumps/": b"", "a.tgz": pack(tmp_path / "a.tgz", SMALL).read_bytes()})
+    s3(lambda request: s3_error(403, "AccessDenied") if "prefix=a.tgz" in request.path else bucket(request))
+    assert names(["s3://b/a.tgz", "s3://b/dumps"]) == ["a.tgz", "a"]
+
+
+def test_a_refused_connection_is_tried_again(monkeypatch):
+    port, pauses = free_port(), []
+
+    def start_the_server_at_the_second_pause():
+        pauses.append(1)
+        if len(pauses) == 2:
+            stack.enter_context(serving(Bucket({"store/a": b"x"}), port))
+        return iter([0] * 9)
+
+    monkeypatch.setattr("auditor.io.filesystems.s3.pauses", start_the_server_at_the_second_pause)
+    monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": f"http://127.0.0.1:{port}"})
+    with contextlib.ExitStack() as stack:
+        assert (Folder.at("s3://b/store").read("a"), len(pauses)) == (b"x", 2)
 
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y/%m/%d", "main/nightly-%Y%m%dT0300Z", "year=%Y/month=%m/day=%d"])
@@ -160,7 +209,7 @@ def test_nights_before_since_are_not_listed(s3, form):
     since = Selection(earliest=(datetime.now(UTC) - timedelta(days=14)).timestamp())
     found = {item.name.rpartition("/")[0] for item in listed("s3://b", since, entries=1 << 30)}
     assert {*nights[:15], *others} <= found <= {*nights[:16], *others}
-    assert len(bucket.listings) <= (24 if form.count("/") == 2 else 9)
+    assert len(bucket.listings) <= (40 if form.count("/") == 2 else 12)
 
 
 def test_an_old_night_that_is_named_as_a_source_is_listed(tmp_path):
@@ -182,7 +231,7 @@ def test_a_listing_goes_on_where_it_was_after_an_outage(s3, tmp_path):
 
     s3(answer)
     assert auditor.scan("s3://b", tmp_path / "store").traces["verdict"].to_list() == ["violations"] * 6
-    assert len([query for query in bucket.listings if len(query) == 3 and query["max-keys"] == "1000"]) == 1
+    assert len([query for query in bucket.listings if query.keys() == {"list-type", "encoding-type", "delimiter"}]) == 1
     bucket.requests.clear()
     most = 1 << 30
     with pytest.raises(AuditorError, match="cannot list s3://b"):

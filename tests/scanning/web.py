@@ -17,7 +17,7 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextlib.contextmanager
-def serving(answer):
+def serving(answer, port=0):
     """`answer(request)` gives a status, headers and a body, or None to hang up. Yields the server's URL."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -43,7 +43,7 @@ def serving(answer):
         def log_message(self, *_):
             pass
 
-    with _Server(("127.0.0.1", 0), Handler) as server:
+    with _Server(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()

@@ -74,5 +74,7 @@ class Web(HTTPFileSystem):  # type: ignore[misc]
         answer = await (await self.set_session()).get(self.encode_url(url), **options)
         if not answer.ok:
             answer.close()
-            self._raise_not_found_for_status(answer, url)
+            if answer.status == 404:
+                raise FileNotFoundError(url)
+            answer.raise_for_status()
         return answer

@@ -1,7 +1,7 @@
-"""An archive as a tree of files, which grows as the archive is read."""
+"""An archive as a tree of files."""
 
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from auditor import limits
@@ -9,79 +9,56 @@ from auditor.errors import StorageError, UnavailableError, UnreadableError
 from auditor.io.compression import unpacking_error
 from auditor.io.files import BrokenFile, File
 from auditor.io.spool import Spool
-from auditor.sources.archives.members import Members, inside
-from auditor.sources.archives.tar import Entry, Form
-from auditor.sources.names import OUTPUT_NAME
-from auditor.sources.source import Interest
+from auditor.sources.archives.entry import Entry, Form, Read
+from auditor.sources.archives.members import HEAD_BYTES, Members, begins_an_archive, inside
+from auditor.sources.archives.zip import BadMemberError
+from auditor.sources.listing import Interest, Listing
+from auditor.sources.names import MAC_METADATA, ancestry, is_archive, may_be_archive
 
 _MOST_HOPS = 40
 
 
 @dataclass(slots=True, eq=False)
 class Member(File):
-    """`rank` is its place in the archive. It has `content` only while something waits for it."""
+    """`rank` is its place in the archive. Only a member that is needed is given its `content`."""
 
     rank: int
     content: File | None = None
 
     def _read(self, start: int, stop: int) -> bytes:
-        raise AssertionError("a member is read through its content")
+        assert self.content
+        return self.content.read(start, stop)
 
 
 class Contents:
-    """After a `failure`, `last_folder` is where reading stopped. `lost` has the links that lead to nothing here."""
+    """Reads an archive into `listing`, and keeps the content of each wanted file whose folder and name it `keeps`.
 
-    def __init__(self, file: File, name: str, interest: Interest) -> None:
-        self._file, self._name, self._wants, self._is_part = file, name, interest.wants, interest.is_part
+    After a `failure`, `last_folder` is where reading stopped.
+    """
+
+    def __init__(self, file: File, name: str, interest: Interest, keeps: Callable[[str, str], bool]) -> None:
+        self._file, self._name, self._interest, self._keeps = file, name, interest, keeps
         self._spool = Spool()
-        self._unwanted: dict[str, Member] = {}  # a link with a wanted name can lead to one
+        self._files: dict[str, Member] = {}  # also the unwanted ones, to which a wanted link can lead
         self._links: dict[str, tuple[int, str, str]] = {}
-        self.tree: dict[str, dict[str, File]] = {}
-        self.lost: dict[str, str] = {}
+        self.listing = Listing()
         self.failure: UnreadableError | None = None
         self.last_folder = ""
-
-    def read(self, keeps: bool) -> Iterator[tuple[str, Member | None]]:
-        """The first pass. Yields each entry's folder, and its member if that is wanted, with content if it `keeps`."""
-        members, path = Members(self._file, self._name), None
-        try:
-            for rank, (entry, load) in enumerate(members):
-                limits.ARCHIVE_MEMBERS.check(rank + 1)
-                path = inside(entry.path)
-                folder, _, name = (path, "", "") if entry.form is Form.FOLDER else path.rpartition("/")
-                if "__MACOSX" in folder and "__MACOSX" in folder.split("/"):
-                    continue
-                self.last_folder = folder
-                files = self.tree.setdefault(folder, {})
-                member = self._member(rank, path, entry) if name else None
-                if member and not self._wants(name):
-                    self._unwanted[path], member = member, None
-                elif member:
-                    if entry.form is Form.FILE and not members.has_index and keeps:
-                        member.content = load(self._spool)
-                    files[name] = member
-                yield folder, member
-        except StorageError:
-            raise
-        except Exception as error:  # each decompressor has errors of its own
-            place = f"after {path}" if path else "at its start"
-            self.failure = unpacking_error(f"{self._name}: cannot be read {place}", error)
-            # A checksum comes at the end, so it cannot say which of the members before it are garbled.
-            if members.is_compressed and not isinstance(error, EOFError | UnreadableError):
-                self.tree, self._links = {}, {}
+        self._read()
         self._follow_links()
+        self._files = {}
 
-    def read_again(self, wanted: Collection[Member]) -> Iterator[Member]:
-        """Give these members their content, in the archive's order, and stop after the last."""
-        waiting = {member.rank: member for member in wanted}
+    def fetch(self, wanted: Collection[Member]) -> None:
+        """Give content to those that have none, in a second pass."""
+        waiting = {member.rank: member for member in wanted if not member.content}
         cause: Exception = UnavailableError("the archive changed while it was being read")
         try:
-            for rank, (entry, load) in enumerate(Members(self._file, self._name) if waiting else ()):
+            for rank, (entry, read) in enumerate(Members(self._file, self._name) if waiting else ()):
                 if member := waiting.get(rank):
                     if entry.size != member.size:
                         break
-                    member.content = load(self._spool)
-                    yield waiting.pop(rank)
+                    self._load(member, read)
+                    del waiting[rank]
                     if not waiting:
                         return
         except StorageError:
@@ -89,13 +66,59 @@ class Contents:
         except Exception as error:  # each decompressor has errors of its own
             cause = error
         for member in waiting.values():
-            member.content = BrokenFile(1, member.modified, unpacking_error(f"{self._name}: cannot be read", cause))
-            yield member
+            _spoil(member, unpacking_error(f"{self._name}: cannot be read", cause))
 
-    def release(self, member: Member) -> None:
-        if member.content and not isinstance(member.content, BrokenFile):
-            self._spool.free(member.content)
-            member.content = None
+    def _read(self) -> None:
+        members, path = Members(self._file, self._name), None
+        try:
+            for rank, (entry, read) in enumerate(members):
+                limits.ARCHIVE_MEMBERS.check(rank + 1)
+                if max(len(entry.path), len(entry.target)) > limits.MEMBER_PATH.most:
+                    self.listing.failures[f"{entry.path[:60]}..."] = f"is {limits.MEMBER_PATH}"
+                else:
+                    self._add(rank, path := inside(entry.path), entry, read)
+        except StorageError:
+            raise
+        except Exception as error:  # each decompressor has errors of its own
+            place = f"after {path}" if path else "at its start"
+            self.failure = unpacking_error(f"{self._name}: cannot be read {place}", error)
+            # A checksum comes at the end, so it cannot say which of the members before it are garbled.
+            if members.is_compressed and not isinstance(error, EOFError | UnreadableError):
+                self.listing, self._links = Listing(), {}
+
+    def _add(self, rank: int, path: str, entry: Entry, read: Read) -> None:
+        folder, _, name = (path, "", "") if entry.form is Form.FOLDER else path.rpartition("/")
+        if MAC_METADATA in folder and MAC_METADATA in folder.split("/"):
+            return
+        self.last_folder = folder
+        self.listing.tree.setdefault(folder, {})
+        if not name:
+            return
+        member, is_file = self._member(rank, path, entry), entry.form is Form.FILE
+        if self._interest.wants(name):
+            if is_file and self._keeps(folder, name):
+                self._load(member, read)
+            self.listing.add(folder, name, member, self._interest)
+        elif is_file and may_be_archive(name):
+            self._add_if_archive(folder, name, member, read)
+        self._files[path] = member
+
+    def _add_if_archive(self, folder: str, name: str, member: Member, read: Read) -> None:
+        try:
+            head = read(min(HEAD_BYTES, member.size))
+            if not begins_an_archive(head):
+                return
+            if self._keeps(folder, name):
+                self._load(member, read, head)
+        except BadMemberError as error:
+            _spoil(member, error.cause)
+        self.listing.archives[posixpath.join(folder, name)] = member
+
+    def _load(self, member: Member, read: Read, head: bytes = b"") -> None:
+        try:
+            member.content = self._spool.put(read, member.size, member.modified, head)
+        except BadMemberError as error:
+            _spoil(member, error.cause)
 
     def _member(self, rank: int, path: str, entry: Entry) -> Member:
         if self._links:
@@ -111,47 +134,37 @@ class Contents:
             self._links[path] = self._links[inside(entry.target)]
         else:
             lacking = f"is a link to {entry.target}, which is no file of this archive"
-            return self._at(inside(entry.target)) or _broken(rank, path, lacking, entry.modified)
+            return self._files.get(inside(entry.target)) or _broken(rank, path, lacking, entry.modified)
         return Member(1, entry.modified, rank)  # until the end shows where it leads
 
-    def _at(self, path: str) -> Member | None:
-        folder, _, name = path.rpartition("/")
-        found = self.tree.get(folder, {}).get(name) or self._unwanted.get(path)
-        return found if isinstance(found, Member) else None
-
     def _follow_links(self) -> None:
-        folders = {above for folder in self.tree for above in ancestry(folder)} if self._links else set()
-        room = limits.ARCHIVE_MEMBERS.most
+        listing, room = self.listing, limits.ARCHIVE_MEMBERS.most
+        folders = {above for folder in listing.tree for above in ancestry(folder)} if self._links else set()
         for path, (rank, target, written) in self._links.items():
             for _ in range(_MOST_HOPS):
                 if not (link := next((above for above in ancestry(target) if above in self._links), None)):
                     break
-                target = (self._links[link][1] + target.removeprefix(link)).lstrip("/")
-            found = None if link else self._at(target)
+                target = (self._links[link][1] + target.removeprefix(link)).lstrip("/")[: limits.MEMBER_PATH.most + 1]
+            found = None if link else self._files.get(target)
             folder, _, name = path.rpartition("/")
             why = f"is a link to {written}, which is not in this archive"
             is_folder = not found and target in folders
-            if name in self.tree[folder]:
-                if is_folder and OUTPUT_NAME.match(name):
-                    del self.tree[folder][name]
-                else:
-                    self.tree[folder][name] = found or _broken(rank, path, why, 0)
+            if is_folder and is_archive(name):
+                listing.archives.pop(path, None)
+            elif self._interest.wants(name):
+                listing.add(folder, name, found or _broken(rank, path, why, 0), self._interest)
             elif not found and not is_folder:
-                self.lost[path] = f"{why}, so any dumps behind it are missing"
-            elif is_folder and self._is_part(name):  # other folders are read where they lie
-                if (room := room - len(files := self.tree.get(target, {}))) < 0:
-                    self.lost[path] = f"is a link that goes {limits.ARCHIVE_MEMBERS}"
+                listing.failures[path] = f"{why}, so any dumps behind it are missing"
+            elif is_folder and self._interest.is_part(name):  # other folders are read where they lie
+                if (room := room - len(files := listing.tree.get(target, {}))) < 0:
+                    listing.failures[path] = f"is a link that goes {limits.ARCHIVE_MEMBERS}"
                 else:
-                    self.tree.setdefault(path, files)
-        self._unwanted = {}
+                    listing.tree.setdefault(path, files)
 
 
-def ancestry(folder: str) -> Iterator[str]:
-    """A folder and all above it, up to the root, which is ""."""
-    while folder:
-        yield folder
-        folder = folder.rpartition("/")[0]
-    yield ""
+def _spoil(member: Member, error: UnreadableError) -> None:
+    member.size = member.size or 1  # an empty file is never read
+    member.content = BrokenFile(member.size, member.modified, error)
 
 
 def _broken(rank: int, path: str, why: str, modified: float) -> Member:

@@ -1,52 +1,57 @@
-"""The members of an archive, in order. No name or link leads out of the archive."""
+"""The members of an archive, in order. Its content alone says how it is read."""
 
 import posixpath
-import stat
-import time
+import re
 import zipfile
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 
-from auditor import limits
-from auditor.errors import StorageError, UnreadableError
-from auditor.io.compression import SUFFIX, open_plain, unpacking_error
-from auditor.io.files import BrokenFile, File
-from auditor.io.spool import Spool
-from auditor.sources.archives.tar import Entry, Form, Tar, begins_a_tar
+from auditor.errors import UnreadableError
+from auditor.io.compression import SUFFIX, open_plain
+from auditor.io.files import File
+from auditor.sources.archives.entry import Entry, Read
+from auditor.sources.archives.tar import Tar, begins_a_tar
+from auditor.sources.archives.zip import zip_members
 from auditor.sources.names import ARCHIVE_SUFFIX
 
-_OTHER_ARCHIVES = b"PK", b"7z\xbc", b"Rar!", b"0707", b"\xc7\x71", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"
+HEAD_BYTES = 512
+# Long enough that no tensor begins so by chance. In order: zip, gzip, bzip2, xz, zstd and pzstd; then what is not
+# read: 7z, rar, cpio, lz4, lzip, lzop, squashfs, and files that openssl or age has encrypted.
+_SIGNATURE = re.compile(
+    rb"PK(?:\x03\x04|\x05\x06|\x07\x08|00)|\x1f\x8b\x08[\0-\x1f]|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18"
+    rb"|7z\xbc\xaf|Rar!\x1a|07070[127]|\x04\x22\x4d\x18|LZIP\x01|\x89LZO|hsqs|Salted__|age-encryption"
+)
 
-# Takes the data of the member at hand.
-Load = Callable[[Spool], File]
+
+def begins_an_archive(head: bytes) -> bool:
+    """Or a compressed file, which may hold one."""
+    return bool(_SIGNATURE.match(head)) or begins_a_tar(head)
 
 
 class Members:
-    """One pass over an archive, whose content alone says how it is read.
+    """One pass over an archive. A file that proves to be none has no members, unless its name says otherwise.
 
-    `has_index` says that members can be listed without unpacking them, and `is_compressed` that one checksum
-    at the very end vouches for them all.
+    `is_compressed` says that one checksum at the very end vouches for all members.
     """
 
     def __init__(self, file: File, name: str) -> None:
         self._file, self._name = file, name
-        self.has_index = self.is_compressed = False
+        self.is_compressed = False
 
-    def __iter__(self) -> Iterator[tuple[Entry, Load]]:
+    def __iter__(self) -> Iterator[tuple[Entry, Read]]:
         stream, packed = open_plain(self._file)
         self.is_compressed = stream is not packed
-        head = stream.read(512)
+        head = stream.read(HEAD_BYTES)
         stream.seek(0)
         if begins_a_tar(head):
             tar = Tar(stream, can_seek=not self.is_compressed)
             for entry in tar.entries():
-                if not entry.modified:  # as in a reproducible archive
-                    entry = entry._replace(modified=self._file.modified)
-                yield entry, partial(_load, tar.read, entry)
+                # A reproducible archive has no times.
+                yield entry if entry.modified else entry._replace(modified=self._file.modified), tar.read
         elif not self.is_compressed and (head.startswith(b"PK") or zipfile.is_zipfile(stream)):
-            self.has_index = True
-            yield from _zip_members(zipfile.ZipFile(stream))
-        elif ARCHIVE_SUFFIX.search(self._name) or head.startswith(_OTHER_ARCHIVES) or self._is_sealed():
+            yield from zip_members(self._file)
+        elif head and not any(head) and (ARCHIVE_SUFFIX.search(self._name) or not self.is_compressed):
+            raise UnreadableError("it begins with zeros, so it is empty or was never written")
+        elif ARCHIVE_SUFFIX.search(self._name) or begins_an_archive(head) or self._is_sealed():
             raise UnreadableError("it is no zip, and no tar that is plain or compressed with gzip, bzip2, xz or zstd")
 
     def _is_sealed(self) -> bool:
@@ -55,34 +60,5 @@ class Members:
 
 
 def inside(path: str) -> str:
+    """No name or link leads out of an archive."""
     return posixpath.normpath("/" + path.lstrip("/"))[1:]
-
-
-def _load(read: Callable[[int], bytes], entry: Entry, spool: Spool) -> File:
-    return spool.put(read, entry.size, entry.modified)
-
-
-def _zip_members(archive: zipfile.ZipFile) -> Iterator[tuple[Entry, Load]]:
-    limits.UNPACKED_BYTES.check(sum(info.file_size for info in archive.infolist()))
-    for info in archive.infolist():
-        path = info.filename.replace("\\", "/")  # as some Windows tools write
-        form, target = Form.FOLDER if path.endswith("/") else Form.FILE, ""
-        if stat.S_ISLNK(info.external_attr >> 16):
-            form, target = Form.SOFT_LINK, archive.open(info).read(4096).decode(errors="replace")
-        entry = Entry(path, form, info.file_size, time.mktime((*info.date_time, 0, 0, -1)), target)
-        yield entry, partial(_load_zipped, archive, info, entry)
-
-
-def _load_zipped(archive: zipfile.ZipFile, info: zipfile.ZipInfo, entry: Entry, spool: Spool) -> File:
-    """Each member has its own checksum, so a bad one costs no other."""
-    try:
-        with archive.open(info) as stream:
-            file = _load(stream.read, entry, spool)
-        if file.size < entry.size:
-            raise EOFError("the archive ends inside this file")
-        return file
-    except StorageError:
-        raise
-    except Exception as error:  # each decompressor has errors of its own
-        place = f"{posixpath.basename(entry.path)}: cannot be unpacked"
-        return BrokenFile(entry.size or 1, entry.modified, unpacking_error(place, error))

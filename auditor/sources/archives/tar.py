@@ -7,21 +7,18 @@ takes six times as long for each header, which counts in an archive of small dum
 import struct
 import zlib
 from collections.abc import Iterator
-from enum import Enum
-from typing import IO, NamedTuple
+from typing import IO
 
 from auditor import limits
 from auditor.io.watchdog import beat
+from auditor.sources.archives.entry import Entry, Form
 
 _BLOCK = 512
+_USUAL_RECORD = 20 * _BLOCK
 _MOST_READ = 4 << 20
 _HEADER = struct.Struct("100s24x12s12s8sc100s8s80x155s12x")
 _POSIX = b"ustar\x0000"
 _SUM_MODULUS = 65521  # of Adler-32, whose lower half is the quickest sum of bytes
-
-
-class Form(Enum):
-    FILE, FOLDER, HARD_LINK, SOFT_LINK, OTHER = range(5)
 
 
 _FORMS = {b"1": Form.HARD_LINK, b"2": Form.SOFT_LINK, b"5": Form.FOLDER, b"D": Form.FOLDER}
@@ -29,14 +26,6 @@ _FORMS |= dict.fromkeys((b"0", b"\0", b"7"), Form.FILE)
 _WITHOUT_DATA = frozenset((b"1", b"2", b"3", b"4", b"5", b"6"))
 _ABOUT_THE_NEXT = frozenset((b"L", b"K", b"x", b"X"))
 _ABOUT_ALL = frozenset((b"g", b"V"))
-
-
-class Entry(NamedTuple):
-    path: str
-    form: Form
-    size: int
-    modified: float
-    target: str
 
 
 class DamagedHeaderError(Exception):
@@ -49,6 +38,7 @@ class Tar:
     def __init__(self, stream: IO[bytes], can_seek: bool) -> None:
         self._stream, self._can_seek = stream, can_seek
         self._chunk, self._at, self._passed = b"", 0, 0
+        self._start = 0  # of the tar at hand, where several were joined
 
     def entries(self) -> Iterator[Entry]:
         extra: dict[bytes, bytes] = {}
@@ -99,13 +89,24 @@ class Tar:
         header = self.read(_BLOCK)
         if header[0] or any(header):
             return header
+        zeros_start = self._passed + self._at - _BLOCK
+        goes_on = self._skip_zeros()
+        end = self._passed + self._at
+        # A tar ends in two blocks of zeros, and is filled up to a whole record: the usual one, or a power of two.
+        length, self._start = end - self._start, end
+        if end - zeros_start >= 2 * _BLOCK + max(_USUAL_RECORD, length & -length):
+            raise EOFError(f"{end - zeros_start:,} zeros follow, so a part of the archive was never written")
+        return self.read(_BLOCK) if goes_on else None
+
+    def _skip_zeros(self) -> bool:
+        """Whether anything follows them."""
         while self._chunk.count(0, self._at) == len(self._chunk) - self._at:
             limits.UNPACKED_BYTES.check(self._passed)
             self._at = len(self._chunk)
             if not self._advance():
-                return None
+                return False
         self._at = len(self._chunk) - len(self._chunk[self._at :].lstrip(b"\0"))
-        return self.read(_BLOCK)
+        return True
 
     def _skip_to(self, position: int) -> None:
         self._at = position - self._passed
@@ -127,7 +128,7 @@ class Tar:
 
 
 def begins_a_tar(head: bytes) -> bool:
-    return len(head) >= _BLOCK and (not any(head[:_BLOCK]) or _sums_to(head[:_BLOCK], head[148:156]))
+    return len(head) >= _BLOCK and _sums_to(head[:_BLOCK], head[148:156])
 
 
 def _sums_to(header: bytes, checksum: bytes) -> bool:
