@@ -64,6 +64,7 @@ def run(
     command: Sequence[Location],
     out: Location | None = None,
     *,
+    no_device: bool = False,
     env: Mapping[str, str] | None = None,
     stdout: int | None = None,
     config: Location | None = None,
@@ -85,7 +86,8 @@ def run(
         from auditor.scanning.run import require_store
 
         require_store(os.fspath(out), loaded)
-    return audit_capture(capture(_as_list(command), os.environ if env is None else env, stdout), audit)
+    captured = capture(_as_list(command), os.environ if env is None else env, stdout, loaded.labels, no_device)
+    return audit_capture(captured, audit)
 
 
 def latest(output: str | None = None) -> list[Path]:

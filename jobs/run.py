@@ -14,6 +14,9 @@ def run(
     out: Annotated[
         str | None, typer.Option(metavar="STORE", help="Add the results to this store. Default: store nothing.")
     ] = None,
+    no_device: Annotated[
+        bool, typer.Option("--no-device", help="Send the kernels to PyPTO's simulator. No number is checked.")
+    ] = False,
     source_root: SourceRoot = None,
     config: Config = None,
     select: Select = None,
@@ -28,10 +31,12 @@ def run(
     For example: auditor run -- pytest tests/ --forked
 
     Exits with the command's code if that fails, and otherwise as a scan does. No dump at all is exit 2.
+    With --no-device, a command that fails was not fully run, which is exit 3.
     """
     ran = api.run(
         command,
         out,
+        no_device=no_device,
         env=api.untuned_environment(),
         stdout=sys.stderr.fileno() if as_json else None,
         config=config,

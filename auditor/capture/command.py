@@ -27,8 +27,7 @@ def run_command(command: Sequence[str], env: Mapping[str, str], stdout: int | No
         # It keeps the descriptors that we were given, such as those of make's job server.
         process = subprocess.Popen(command, env=env, stdout=stdout, close_fds=False)
     except OSError as error:
-        reason = "there is no such command" if isinstance(error, FileNotFoundError) else error.strerror
-        raise AuditorError(f"cannot run {command[0]}: {reason}") from error
+        raise AuditorError(f"cannot run {command[0]}: {error.strerror}") from error
     with _passing_signals_to(process.pid) as received:
         code = process.wait()
     return Ending(code if code >= 0 else 128 - code, bool(received))

@@ -1,93 +1,138 @@
-"""From a command to a folder with its dumps, sorted by case."""
+"""From a command to a folder with its dumps and its record."""
 
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
-from auditor.capture.command import run_command
-from auditor.capture.hook.journal import OUTPUT, START, TEST, WORK, chosen_output
-from auditor.capture.journals import Record, read_journals
-from auditor.core.case_folders import case_folder
-from auditor.core.wording import few, log, printable
+from msgspec.structs import replace
+
+from auditor.capture.command import Ending, run_command
+from auditor.capture.commits import Commit, current_commit
+from auditor.capture.folders import sort_dumps
+from auditor.capture.gaps import run_gaps
+from auditor.capture.hook.journal import JOURNALS, NO_DEVICE, OUTPUT, START, TEST, WORK, chosen_output
+from auditor.capture.journals import Notes, read_journals
+from auditor.core.records import RUN_RECORD, Run, RunRecord, record_bytes
+from auditor.core.wording import log, printable
 from auditor.errors import AuditorError
 
 # The name of a capture's folder, in local time like PyPTO's own.
 STAMP = "%Y%m%d_%H%M%S_%f"
-_TASK_GRAPH = ("dyn_topo.txt", "dep_verify_dump")
 _STARTUP = Path(__file__).parent / "startup"
+# Those of a run or a test that has started this one.
+_NOT_INHERITED = {TEST, NO_DEVICE, "PYTEST_CURRENT_TEST"}
 
 
 @dataclass(frozen=True)
 class Capture:
-    """`folder` is None if nothing was written. `dumped` has the cases with a task graph, and `gaps` what was lost."""
+    """`code` is the command's exit code."""
 
     code: int
-    folder: Path | None
-    record: Record
-    dumped: set[str]
-    gaps: list[str]
+    folder: Path
+    record: RunRecord
+    has_python: bool
+    has_pypto: bool
 
 
-def capture(command: Sequence[str], env: Mapping[str, str], stdout: int | None) -> Capture:
+def capture(
+    command: Sequence[str], env: Mapping[str, str], stdout: int | None, labels: Mapping[str, str], no_device: bool
+) -> Capture:
     if not command:
         raise AuditorError("give the command to run, as in `auditor run -- pytest tests/`")
-    chosen = chosen_output(env)
-    folder = Path(chosen or "output", datetime.now().strftime(STAMP))
+    if not shutil.which(command[0], path=env.get("PATH")):
+        reason = "it is not a program" if os.path.exists(command[0]) else "there is no such command"
+        raise AuditorError(f"cannot run {command[0]}: {reason}")
+    chosen, started, commit = chosen_output(env), datetime.now(UTC), current_commit()
+    output = Path(chosen or "output")
+    folder = output / started.astimezone().strftime(STAMP)
+    run = Run(id=f"{started:%Y%m%dT%H%M%SZ}-{os.urandom(4).hex()}", started=started, no_device=no_device)
+    run = replace(run, labels=dict(labels))
     try:
-        os.makedirs(chosen or os.curdir, exist_ok=True)
-        # Not in output/, which a command may well clear first.
-        work = Path(tempfile.mkdtemp(prefix=".auditor-run-", dir=chosen or os.curdir)).resolve()
+        work = _work_folder(chosen or os.curdir)  # not in output/, which a command may well clear first
+        unfinished = f"`auditor run` has not finished, or was killed; its dumps so far are in {work.name}"
+        _write(RunRecord(run=_with_build(run, commit), gaps=[unfinished]), folder)
     except OSError as error:
         raise AuditorError(f"cannot keep dumps in {chosen or os.getcwd()}: {error.strerror}; set {OUTPUT}") from error
+
+    notes, ending = _follow(command, env, stdout, no_device, work, {output, Path("output")})
+    if versions := sorted(filter(None, notes.versions)):
+        run = replace(run, labels={"pypto": ",".join(versions)} | run.labels)
+    after = current_commit()
+    run = _with_build(run, commit if commit and after and after.hash == commit.hash else None)
     try:
-        ending = run_command(command, _environment(env, work), stdout)
-    except AuditorError:
-        work.rmdir()
-        raise
-    record = read_journals(work, os.path.basename(command[0]))
-    dumped = {case for dump, case in record.cases.items() if any((dump / name).exists() for name in _TASK_GRAPH)}
-    gaps = list(_gaps(record, dumped))
-    try:
-        _sort_by_case(record, work, folder)
+        gaps = list(run_gaps(notes, ending, no_device))
+        folder.mkdir(parents=True, exist_ok=True)
+        tests = sort_dumps(notes, run, work, folder)
+        record = RunRecord(run=run, finished=datetime.now(UTC), tests=tests, gaps=gaps)
+        _write(record, folder)
     except OSError as error:
         raise AuditorError(f"cannot move the dumps from {work} to {folder}: {error}") from error
     shutil.rmtree(work, ignore_errors=True)
     if ending.was_stopped:
-        if dumped:
+        if any(test.dumps for test in tests):
             log(f"The dumps so far are in {printable(folder)}, and were not audited.")
         raise KeyboardInterrupt
-    return Capture(ending.code, folder if any(folder.iterdir()) else None, record, dumped, gaps)
+    return Capture(ending.code, folder, record, bool(notes.processes), bool(notes.versions))
 
 
-def _environment(env: Mapping[str, str], work: Path) -> dict[str, str]:
-    return {name: value for name, value in env.items() if name != TEST} | {
-        "PYTHONPATH": os.pathsep.join(filter(None, (str(_STARTUP), env.get("PYTHONPATH")))),
+def _work_folder(parent: str) -> Path:
+    os.makedirs(parent, exist_ok=True)
+    work = Path(tempfile.mkdtemp(prefix=".auditor-run-", dir=parent)).resolve()
+    (work / ".gitignore").write_text("*\n")  # `git clean` spares it, and `git add` leaves it out
+    return work
+
+
+def _follow(
+    command: Sequence[str], env: Mapping[str, str], stdout: int | None, no_device: bool, work: Path, outputs: set[Path]
+) -> tuple[Notes, Ending]:
+    """A step that drops the whole environment dumps into one of `outputs`."""
+
+    def strays() -> set[Path]:
+        return {dump.absolute() for output in outputs for dump in output.glob("output_*")}
+
+    program, earlier = os.path.basename(command[0]), strays()
+    # The journals lie apart from the dumps, so that they can tell what a command has deleted.
+    with tempfile.TemporaryDirectory(prefix="auditor-run-", ignore_cleanup_errors=True) as name:
+        journals = Path(name).resolve()
+        (witness := journals / "started").touch()
+        ending = run_command(command, _environment(env, work, journals, no_device), stdout)
+        notes = read_journals(journals, work, program)
+        if not witness.exists():
+            notes.gaps.add(
+                f"the command deleted the auditor's notes in {journals.parent}; set TMPDIR to another folder"
+            )
+    for dump in strays() - earlier:
+        notes.cases.setdefault(dump, program)
+    return notes, ending
+
+
+def _environment(env: Mapping[str, str], work: Path, journals: Path, no_device: bool) -> dict[str, str]:
+    paths = [str(_STARTUP), str(_STARTUP / "no_device") if no_device else None, env.get("PYTHONPATH")]
+    changed = {name: value for name, value in env.items() if name not in _NOT_INHERITED} | {
+        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
         OUTPUT: str(work / "command"),
         WORK: str(work),
+        JOURNALS: str(journals),
         START: os.getcwd(),
     }
+    if no_device:
+        changed.pop("ASCEND_HOME_PATH", None)  # with it, PyPTO looks for a device
+        changed |= {NO_DEVICE: "1", "TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
+    return changed
 
 
-def _gaps(record: Record, dumped: set[str]) -> Iterator[str]:
-    yield from (f"PyPTO refused runtime_debug_mode=3 ({refusal})" for refusal in sorted(record.refusals))
-    if cases := sorted(record.with_other_mode - dumped):
-        yield f"{few(cases, 3)} asked for a runtime_debug_mode that dumps nothing"
-    if cases := sorted({case for dump, case in record.cases.items() if not dump.exists()}):
-        yield f"the command deleted dumps of {few(cases, 3)}"
+def _with_build(run: Run, commit: Commit | None) -> Run:
+    """A `commit` that the user has stated stands."""
+    known = commit.hash if commit and not commit.is_changed else None
+    label = run.labels.get("commit") or known or f"{commit.hash[:12] if commit else 'none'}+{run.id}"
+    time = commit.time if commit and known and known.startswith(label) else None
+    return replace(run, labels=run.labels | {"commit": label}, commit_time=time)
 
 
-def _sort_by_case(record: Record, work: Path, folder: Path) -> None:
-    folder.mkdir(parents=True)  # also with nothing to put there, so that --latest takes no older run for this one
-    for dump, case in record.cases.items():
-        if not dump.is_dir() or not any(dump.iterdir()):  # each compilation leaves an empty one too
-            continue
-        target = folder / case_folder(case) / dump.name
-        while target.exists():  # two containers can share a host name and a process id
-            target = target.with_name(f"{target.name}_")
-        target.parent.mkdir(exist_ok=True)
-        # What the user's code sent to a folder of its own stays there too.
-        (shutil.move if dump.is_relative_to(work) else shutil.copytree)(dump, target)
+def _write(record: RunRecord, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / RUN_RECORD).write_bytes(record_bytes(record))

@@ -18,6 +18,8 @@ from auditor.io.jsonfile import decode
 
 RUN_RECORD = "auditor_run.json"
 DUMP_RECORD = "auditor_dump.json"
+# An empty file beside a kernel that was never launched. Traces are found by names alone, so no field could say this.
+ONLY_COMPILED = "auditor_only_compiled"
 FORMAT = 1
 
 Time = Annotated[datetime, Meta(tz=True)]
@@ -53,12 +55,11 @@ class RecordedTest(Struct, frozen=True, kw_only=True):
 
 
 class SharedArgument(Struct, frozen=True, kw_only=True):
-    """In one launch, a tensor argument starts `offset` bytes into the memory of the argument `owner`.
+    """A tensor argument that starts `offset` bytes into the memory of the argument `owner`.
 
-    Launches and arguments count from 0. Of arguments that overlap, the one that starts first owns the others.
+    Arguments count from 0. Of those that overlap, the one that starts first owns the others.
     """
 
-    launch: Count
     argument: Count
     name: str
     owner: Count
@@ -67,14 +68,14 @@ class SharedArgument(Struct, frozen=True, kw_only=True):
 
 
 class DumpRecord(Struct, frozen=True, kw_only=True):
-    """One `output_*` folder. `launches` is 0 for a kernel that was only compiled, and None if they were not seen."""
+    """One `output_*` folder. `shared` holds for each of its launches. With `gaps`, it may only look whole."""
 
     format: int = FORMAT
     run: Run
     test: RecordedTest
     time: Time
-    launches: Count | None = None
     shared: list[SharedArgument] = []
+    gaps: list[str] = []
 
 
 class RunRecord(Struct, frozen=True, kw_only=True):

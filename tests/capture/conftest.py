@@ -7,6 +7,7 @@ import pytest
 from tests.support import EXAMPLES, REPOSITORY, require
 
 STAND_IN = Path(__file__).parent / "stand_in"
+GOOD, RACY = 'pypto.jit("producer_consumer")()', 'pypto.jit("war_buffer")()'
 
 
 def user_python(name="user-python"):
@@ -38,4 +39,4 @@ def write(tmp_path, monkeypatch):
 
 
 def verdicts(ran):
-    return sorted(ran.results.traces["case", "verdict"].rows())
+    return sorted(ran.results.traces.filter(kind="runtime")["case", "verdict"].rows())

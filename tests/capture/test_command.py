@@ -11,10 +11,8 @@ import pytest
 
 import auditor
 from auditor.core.case_folders import case_folder, stated_case
-from tests.capture.conftest import STAND_IN, verdicts
+from tests.capture.conftest import GOOD, RACY, STAND_IN, verdicts
 from tests.support import COMMAND, EXAMPLES, run_cli
-
-GOOD, RACY = 'pypto.jit("producer_consumer")()', 'pypto.jit("war_buffer")()'
 
 
 def test_only_this_commands_dumps_are_audited(write, python):
@@ -49,9 +47,9 @@ def test_the_ranks_of_a_script(write, python, method):
         "model.py",
         f"""
         import multiprocessing
-        def rank(): {GOOD}; sys.exit(7)
+        def rank(): pypto.jit("producer_consumer")(pypto.Tensor(8)); sys.exit(7)
         if __name__ == "__main__":
-            {GOOD}
+            pypto.jit("producer_consumer")(pypto.Tensor(4))
             ranks = [multiprocessing.get_context("{method}").Process(target=rank) for _ in range(2)]
             [rank.start() for rank in ranks], [rank.join() for rank in ranks]
             assert [rank.exitcode for rank in ranks] == [7, 7]
@@ -77,8 +75,7 @@ def test_a_failed_command_gives_its_code_and_is_audited(write, python, ending, c
         (["-c", "pass"], 2, "did not import pypto"),
         (["-c", "raise SystemExit(9)"], 9, "did not import pypto"),
         (["-I", "-c", "pass"], 2, "PYTHONPATH"),
-        (["-c", "import pypto"], 2, "ran no kernel"),
-        (["-c", 'import pypto; pypto.jit("war_buffer", {"runtime_debug_mode": 1})()'], 2, "runtime_debug_mode"),
+        (["-c", "import pypto"], 2, "compiled no kernel"),
     ],
 )
 def test_no_dump_is_no_pass(write, python, arguments, code, why):
@@ -100,9 +97,9 @@ def test_clean_compiler_graphs_alone_are_no_pass(write, python):
 
 
 def test_a_pypto_that_refuses_the_mode_still_runs(write, python):
-    Path("pypto.py").write_text("def set_debug_options(**_): raise ValueError('out of range')")
+    Path("pypto.py").write_text("def set_debug_options(**_): raise ValueError('out of range')\nreset_options = None")
     ran = auditor.run([python, "-c", "import pypto"])
-    assert (ran.command_exit_code, ran.exit_code, "out of range" in ran.failure) == (0, 2, True)
+    assert (ran.command_exit_code, ran.exit_code, "out of range" in ran.failure) == (0, 3, True)
 
 
 def test_the_users_sitecustomize_path_and_output_folder(write, python, monkeypatch, tmp_path):

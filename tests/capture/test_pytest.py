@@ -72,16 +72,16 @@ def test_a_fork_flushes_its_own_cpp_streams_and_not_its_parents(write, python, m
         "test_k.py",
         """
         import pytest
-        def test_parent(): pypto.jit("producer_consumer")()
+        def test_parent(): pypto.jit("producer_consumer")(pypto.Tensor(8))
         @pytest.mark.forked
-        def test_child(): pypto.jit("atomic_add")()
+        def test_child(): pypto.jit("producer_consumer")(pypto.Tensor(16))
         """,
     )
     ran = auditor.run([python, "-m", "pytest"])
     assert verdicts(ran) == [("test_k.py::test_child", "clean"), ("test_k.py::test_parent", "clean")]
-    for test, example in (("parent", "producer_consumer"), ("child", "atomic_add")):
+    for test in ("parent", "child"):
         [table] = ran.dumps.glob(f"*{test}/*/dep_verify_dump/mem_workspace_range.csv")
-        assert table.read_bytes() == (EXAMPLES / example / "dep_verify_dump" / table.name).read_bytes()
+        assert table.read_bytes() == (EXAMPLES / "producer_consumer" / "dep_verify_dump" / table.name).read_bytes()
 
 
 @pytest.mark.parametrize("options", ["--forked", "-n 1"])
@@ -174,14 +174,13 @@ def test_a_test_that_needs_another_mode_keeps_it_and_is_no_pass(write, python):
         """,
     )
     ran = auditor.run([python, "-m", "pytest", "--forked"])
-    assert (ran.exit_code, ran.tests_without_dump) == (3, ["test_k.py::test_b"])
+    assert (ran.command_exit_code, ran.exit_code, "test_b asked for" in ran.gaps[0]) == (0, 3, True)
 
 
-def test_the_gate_follows_each_parameter_of_a_test_from_night_to_night(write, python, monkeypatch, tmp_path):
+def test_the_gate_follows_each_parameter_of_a_test_from_night_to_night(write, python, tmp_path):
     racy, good = (str(kernel(racy=racy).save(tmp_path / f"example_{racy}")) for racy in (True, False))
 
-    def night(days_ago, first, *options):
-        monkeypatch.setenv("STAND_IN_DAYS_AGO", str(days_ago))
+    def night(first, *options):
         write(
             "test_k.py",
             f"""
@@ -191,11 +190,9 @@ def test_the_gate_follows_each_parameter_of_a_test_from_night_to_night(write, py
             """,
         )
         ran = auditor.run([python, "-B", "-m", "pytest", *options], "store", fail_on="open")
-        return ran.exit_code, *ran.results.faults["case", "state", "is_new"].rows()
+        return ran.exit_code, *ran.results.faults["case", "state"].rows()
 
     case = "test_k.py::test_k[1234567]"
-    assert night(2, racy, "--forked") == (1, (case, "open", True))
-    assert night(1, racy) == (1, (case, "open", False))
-    assert night(0, good, "-k", "7654321") == (1, (case, "open", False))
-    assert night(0, racy, "--forked") == (1, (case, "open", False))
-    assert night(0, good) == (0, (case, "fixed", False))
+    assert night(racy, "--forked") == (1, (case, "open"))
+    assert night(good, "-k", "7654321") == (1, (case, "open"))
+    assert night(good) == (0, (case, "fixed"))

@@ -5,9 +5,8 @@ A child that leaves by `os._exit` loses its own rows, and one that flushes write
 
 from __future__ import annotations
 
-import _thread
 import os
-import time
+import signal
 from contextlib import suppress
 from typing import NoReturn
 
@@ -18,23 +17,20 @@ _EXIT_SECONDS = 30
 
 
 def keep_dumps_whole(journal: Journal) -> None:
-    try:
-        import ctypes
-    except ImportError:  # a Python built without it; the audit will say that the dumps of forks are cut short
-        return
-    libc, exit_at_once, sleep = ctypes.CDLL(None), os._exit, time.sleep
+    import ctypes
 
-    def exit_late(status: int) -> None:
-        sleep(_EXIT_SECONDS)
-        exit_at_once(status)
+    # PyDLL keeps the interpreter lock, without which PyPTO's destructors may not let go of Python objects.
+    libc, exit_at_once = ctypes.PyDLL(None), os._exit
 
     def exit_flushing(status: int) -> NoReturn:
         try:
             journal.claim()
             # Other children, such as a data loader's, are spared the destructors.
             if journal.has_compiled() or _open_tables(journal):
-                with suppress(RuntimeError):
-                    _thread.start_new_thread(exit_late, (status,))
+                # No Python thread can run meanwhile, but a handler of the C library's can.
+                give_up = ctypes.CFUNCTYPE(None, ctypes.c_int)(lambda _: exit_at_once(status))
+                libc.signal(signal.SIGALRM, give_up)
+                libc.alarm(_EXIT_SECONDS)
                 libc.exit(int(status))
         finally:
             exit_at_once(status)

@@ -15,6 +15,8 @@ from os import getpid, listdir, makedirs, stat  # bound now, since a test may mo
 
 OUTPUT = "TILE_FWK_OUTPUT_DIR"
 WORK = "AUDITOR_RUN_WORK"
+JOURNALS = "AUDITOR_RUN_JOURNALS"
+NO_DEVICE = "AUDITOR_RUN_NO_DEVICE"
 START = "AUDITOR_RUN_START"  # the folder in which the command was started
 TEST = "AUDITOR_RUN_TEST"  # passed on to the processes that a test starts
 SUFFIX = ".journal"
@@ -26,13 +28,20 @@ def chosen_output(env: Mapping[str, str]) -> str | None:
     return env.get(OUTPUT) or (os.path.join(ascend, "pypto") if ascend else None)
 
 
-class Journal:
-    """Each line is the `ascii` of a tuple: what happened, the case, and for a claim the folders."""
+def is_made_by(folder: str, process: int) -> bool:
+    """After the time, PyPTO's name has the process and the host. 9.3 swaps them, and pads the number."""
+    return str(process) in [part.lstrip("0") for part in os.path.basename(folder).split("_")[4:]]
 
-    def __init__(self, work: str) -> None:
+
+class Journal:
+    """Each line is the `ascii` of a tuple: what happened, the case, the process, and any details."""
+
+    def __init__(self, work: str, journals: str) -> None:
         self.test = os.environ.get(TEST)
+        self.is_in_test = False  # and not in a shared fixture or a module, which `test` names too
         self.runner: str | None = None
-        self._folder = os.path.join(work, f"{getpid()}-{os.urandom(4).hex()}")
+        name = f"{getpid()}-{os.urandom(4).hex()}"
+        self._folder, self._file = os.path.join(work, name), os.path.join(journals, name + SUFFIX)
         self.outputs = {self._folder}
         self._states: dict[str, tuple[int, int]] = {}
         self._claimed: set[str] = set()
@@ -49,13 +58,15 @@ class Journal:
         return self.test or self.runner or _program()
 
     @contextmanager
-    def running(self, test: str) -> Iterator[None]:
-        outer = self.test
-        self._switch(test)
+    def running(self, name: str, is_test: bool = False) -> Iterator[None]:
+        outer = self.test, self.is_in_test
+        self._switch(name, is_test)
+        if is_test:
+            self.note("test")
         try:
             yield
         finally:
-            self._switch(outer)
+            self._switch(*outer)
 
     def claim(self) -> None:
         """The folders that have appeared since the last claim."""
@@ -72,12 +83,20 @@ class Journal:
         """Whether this very process has, and not just its parent."""
         return any(map(self._is_own, self._claimed))
 
-    def note(self, event: str, *details: str) -> None:
+    @contextmanager
+    def attempting(self, job: str) -> Iterator[None]:
+        """If the hook cannot do this, the user's code goes on, and the run has a gap."""
+        try:
+            yield
+        except Exception as error:
+            self.note("gap", f"the auditor could not {job} ({type(error).__name__}: {error})")
+
+    def note(self, event: str, *details: object) -> None:
         with suppress(Exception):
             makedirs(self._folder)  # in case a test has cleaned up
         with suppress(Exception):
-            line = ascii((event, self.case, *details))
-            with FileIO(self._folder + SUFFIX, "a") as file:
+            line = ascii((event, self.case, getpid(), *details))
+            with FileIO(self._file, "a") as file:
                 file.write(f"{line}\n".encode())
 
     def _has_changed(self, output: str) -> bool:
@@ -92,13 +111,13 @@ class Journal:
     def _is_own(self, folder: str) -> bool:
         """Whether this process made it, and not an earlier one with its id."""
         try:
-            return str(getpid()) in os.path.basename(folder).split("_")[3:] and stat(folder).st_ctime >= self._started
+            return is_made_by(folder, getpid()) and stat(folder).st_ctime >= self._started
         except OSError:
             return False
 
-    def _switch(self, test: str | None) -> None:
+    def _switch(self, test: str | None, is_test: bool) -> None:
         self.claim()
-        self.test = test
+        self.test, self.is_in_test = test, is_test
         self.note("claim")  # what a crash leaves unclaimed goes to the case of the last line
         if test:
             os.environ[TEST] = test.replace("\0", "")

@@ -1,25 +1,36 @@
-"""Telling the journal which test is running."""
+"""Telling the journal which test is running, and how it ends."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 from .journal import Journal
-from .kernels import forget_compiled_kernels
+
+# The lists of unittest's result, each with the outcome of a test that lengthens it.
+_RESULT_LISTS = {
+    "errors": "failed",
+    "failures": "failed",
+    "unexpectedSuccesses": "failed",
+    "expectedFailures": "xfailed",
+    "skipped": "skipped",
+}
 
 
-def follow_pytest(pytest: Any, journal: Journal) -> None:
-    """Not through PYTEST_PLUGINS, which would break a pytest that is started with another PYTHONPATH."""
-    outermost: Callable[[Any], Any] = pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def follow_pytest(config: Any, journal: Journal) -> None:
+    """`config` is `_pytest.config`, where the `pytest` command starts without importing `pytest`.
+
+    PYTEST_PLUGINS would break a pytest that is started with another PYTHONPATH.
+    """
+    outermost: Callable[[Any], Any] = config.hookimpl(hookwrapper=True, tryfirst=True)
 
     class Plugin:
         @outermost
         def pytest_runtest_protocol(self, item: Any) -> Iterator[None]:
             """Under --forked this is the parent, which outlives a test that crashes."""
-            with _test(journal, _test_id(item)):
+            with journal.running(_test_id(item), is_test=True):
                 yield
 
         @outermost
@@ -37,14 +48,17 @@ def follow_pytest(pytest: Any, journal: Journal) -> None:
 
         @outermost
         def pytest_make_collect_report(self, collector: Any) -> Iterator[None]:
-            with journal.running(collector.nodeid) if isinstance(collector, pytest.Module) else nullcontext():
+            from pytest import Module
+
+            with journal.running(collector.nodeid) if isinstance(collector, Module) else nullcontext():
                 yield
 
         def pytest_runtest_logreport(self, report: Any) -> None:
-            if journal.test and report.skipped and not hasattr(report, "wasxfail"):
-                journal.note("skipped")
+            if journal.test and (report.when == "call" or not report.passed):
+                is_expected = report.skipped and hasattr(report, "wasxfail")
+                journal.note("outcome", "xfailed" if is_expected else report.outcome)
 
-    initialise = pytest.PytestPluginManager.__init__
+    initialise = config.PytestPluginManager.__init__
 
     @functools.wraps(initialise)
     def with_plugin(manager: Any, *arguments: Any, **options: Any) -> None:
@@ -52,7 +66,7 @@ def follow_pytest(pytest: Any, journal: Journal) -> None:
         journal.runner = "pytest"
         manager.register(Plugin(), "auditor-run")
 
-    pytest.PytestPluginManager.__init__ = with_plugin
+    config.PytestPluginManager.__init__ = with_plugin
 
 
 def follow_unittest(unittest: Any, journal: Journal) -> None:
@@ -63,21 +77,18 @@ def follow_unittest(unittest: Any, journal: Journal) -> None:
         __tracebackhide__ = True
         if journal.test:
             return run(case, *arguments, **options)
-        with _test(journal, case.id().replace("__main__", journal.case, 1)):
+        with journal.running(case.id().replace("__main__", journal.case, 1), is_test=True):
+            before = _tally(next(iter((*arguments, *options.values())), None))
             result = run(case, *arguments, **options)
-            if any(test is case for test, _ in getattr(result, "skipped", [])[-1:]):
-                journal.note("skipped")
+            grown = (_RESULT_LISTS[name] for name, length in _tally(result).items() if length > before[name])
+            journal.note("outcome", next(grown, "passed"))
             return result
 
     unittest.TestCase.run = run_as_test
 
 
-@contextmanager
-def _test(journal: Journal, name: str) -> Iterator[None]:
-    forget_compiled_kernels()
-    with journal.running(name):
-        journal.note("test")
-        yield
+def _tally(result: Any) -> dict[str, int]:
+    return {name: len(getattr(result, name, ())) for name in _RESULT_LISTS}
 
 
 def _test_id(item: Any) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from auditor.core.kind import Trace, Tree
+from auditor.core.records import DUMP_RECORD, ONLY_COMPILED, RUN_RECORD
 from auditor.io.compression import as_stored
 from auditor.io.files import File
 from auditor.kinds.runtime.formats.tables import (
@@ -29,7 +30,7 @@ _ASTRAY = (
 
 
 def is_dump_file(file_name: str) -> bool:
-    return file_name.lower() in _DEBUG_FILES or file_name.lower() in (TOPO.file, PROGRAM)
+    return file_name.lower() in _DEBUG_FILES or file_name.lower() in (TOPO.file, PROGRAM, ONLY_COMPILED)
 
 
 def is_part_of_dump(folder_name: str) -> bool:
@@ -57,6 +58,8 @@ def dumps_in(tree: Tree, kind: str) -> Iterator[Trace]:
     for folder in sorted(bare - _holding_dumps(tree)) if bare else ():
         traces[folder] = Trace(kind, folder, {})
     for path, trace in traces.items():
+        if ONLY_COMPILED in tree.get(path, ()) and TOPO.file not in trace.files:
+            continue
         trace.extras = {PROGRAM: programs[path]} if path in programs else {}
         yield trace
 
@@ -86,13 +89,13 @@ def _is_output(folder: str) -> bool:
 
 
 def _holding_dumps(tree: Tree) -> set[str]:
-    """The folders with a pass folder, or with any file that a scan wants other than a program.
+    """The folders with a pass folder, or with any file that a scan wants other than a program or a record.
 
     What lies deeper counts only for the top and for a folder that PyPTO named, since others may be listed in parts.
     """
     holding: set[str] = set()
     for folder, files in tree.items():
-        if _PASS_FOLDER.search(folder) or any(name.lower() != PROGRAM for name in files):
+        if _PASS_FOLDER.search(folder) or any(name.lower() not in (PROGRAM, DUMP_RECORD, RUN_RECORD) for name in files):
             names = folder.split("/")
             own = next((depth for depth, name in enumerate(names) if is_part_of_dump(name)), len(names))
             whole = (depth + 1 for depth, name in enumerate(names) if OUTPUT_FOLDER.match(name))

@@ -17,6 +17,7 @@ def command_document(ran: AuditedCommand, audit: Any) -> dict[str, Any]:
         "tests": len(ran.tests),
         "tests_without_dump": ran.tests_without_dump,
         "gaps": ran.gaps,
+        "no_device": ran.no_device,
     }
 
 
@@ -27,7 +28,11 @@ def command_lines(ran: AuditedCommand, top: int | None) -> Iterator[str]:
         yield from (f"  {printable(test)}" for test in silent[:top])
         yield from (f"  {line}" for line in more_lines(len(silent[top:]) if top else 0))
     yield from (f"Not checked: {printable(gap)}." for gap in ran.gaps if ran.results)
+    if ran.no_device:
+        yield "No device was used, so no number was checked: the comparisons of torch and NumPy passed unseen."
     if ran.dumps:
         yield f"The dumps are in {printable(ran.dumps)}"
     if ran.command_exit_code:
         yield f"The command failed with exit code {ran.command_exit_code}."
+    if ran.lacks_device:
+        yield "This machine has no Ascend device. `auditor run --no-device` sends the kernels to PyPTO's simulator."

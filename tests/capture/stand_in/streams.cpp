@@ -1,8 +1,15 @@
 // The stand-in's three calls over static C++ streams, which fflush does not reach.
+#include <cstdlib>
 #include <fstream>
 #include <list>
 
 static std::list<std::ofstream> streams;
+
+// As in a debug build of PyPTO, what is destroyed before the streams needs the interpreter lock.
+extern "C" int PyGILState_Check();
+static struct Guard {
+    ~Guard() { if (!PyGILState_Check()) std::abort(); }
+} guard;
 
 extern "C" {
 void* open_stream(const char* path, const char*) { return &streams.emplace_back(path); }

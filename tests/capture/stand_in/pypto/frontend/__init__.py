@@ -1,0 +1,1 @@
+from pypto.frontend import parser  # noqa: F401

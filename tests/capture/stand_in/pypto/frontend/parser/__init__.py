@@ -1,0 +1,1 @@
+from pypto.frontend.parser import entry  # noqa: F401

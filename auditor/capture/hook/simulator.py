@@ -1,0 +1,51 @@
+"""With no device: sending to PyPTO's simulator what would go to the chip."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any
+
+_SETTINGS = "TILEFWK_CONFIG_PATH"
+SIMULATOR = 1
+
+
+def configure_simulator(pypto: Any, folder: str) -> None:
+    """The cost model takes most of a launch, and heeds only the file of settings that PyPTO reads as it is loaded."""
+    import json
+
+    shipped = os.path.join(os.path.dirname(pypto.__file__), "lib", "configs", "tile_fwk_config.json")
+    with open(os.environ.get(_SETTINGS) or shipped, "rb") as file:
+        settings = json.load(file)
+    settings["runtime"]["run_mode"] = SIMULATOR
+    model = settings["global"]["simulation"]
+    model.update(timeout_threshold=1, draw_function_graph=False, args=[*model["args"], "Model.drawPngThresholdCycle=0"])
+    path = os.path.join(folder, f"settings-{os.urandom(8).hex()}.json")
+    with open(path, "w") as copy:
+        json.dump(settings, copy)
+    os.environ[_SETTINGS] = path
+
+
+def send_to_simulator(pypto: Any) -> None:
+    """For functions that were built with `pypto.function`. `Launches` sees to the decorated kernels."""
+    native, from_torch = pypto.pypto_impl, pypto.from_torch
+    simulate = native.CostModelRunOnceDataFromHost
+
+    def run_once(inputs: Any, outputs: Any) -> Any:
+        pypto.set_options(runtime_options={"run_mode": SIMULATOR})
+        native.SetVerifyData([], [], [])  # drops the arguments of the last launch
+        return simulate(inputs, outputs)
+
+    @functools.wraps(from_torch)
+    def with_format(tensor: Any, *arguments: Any, **options: Any) -> Any:
+        """PyPTO asks only a tensor on the NPU for its layout, and compiles another program for a blocked one."""
+        import torch_npu  # type: ignore[import-not-found]
+
+        is_stated = len(arguments) > 2 or options.get("tensor_format") is not None
+        if not is_stated and torch_npu.get_npu_format(tensor) == torch_npu.Format.FRACTAL_NZ:
+            options["tensor_format"] = pypto.TileOpFormat.TILEOP_NZ
+        return from_torch(tensor, *arguments, **options)
+
+    native.DeviceRunOnceDataFromHost = run_once
+    native.OperatorDeviceSynchronize = lambda *_: None
+    pypto.from_torch = with_format
