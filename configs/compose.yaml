@@ -7,8 +7,7 @@
 name: auditor
 
 x-auditor: &auditor
-  build: ..
-  image: auditor:local
+  build: ..  # with no `image`, since services that build one tag side by side collide
   read_only: true
   tmpfs: [/tmp]
   environment:

@@ -23,7 +23,7 @@ DOCKERFILE = (REPOSITORY / "Dockerfile").read_text()
 
 
 def containers(node):
-    if isinstance(node, dict) and "image" in node and ("entrypoint" in node or "command" in node):
+    if isinstance(node, dict) and node.keys() & {"image", "build"} and ("entrypoint" in node or "command" in node):
         yield node
     elif isinstance(node, dict | list):
         for child in node.values() if isinstance(node, dict) else node:
@@ -42,9 +42,9 @@ def test_the_nightly_file_loads():
 
 @pytest.mark.parametrize(("name", "roles"), [("compose.yaml", 3), ("cronjob.yaml", 1), ("daskjob.yaml", 3)])
 def test_containers_run_real_commands_on_a_read_only_root(name, roles):
-    ours = [
-        one for one in containers(yaml.safe_load((CONFIGS / name).read_text())) if one["image"].startswith("auditor")
-    ]
+    found = containers(yaml.safe_load((CONFIGS / name).read_text()))
+    ours = [one for one in found if "build" in one or one["image"].startswith("auditor")]
+    assert not any("build" in one and "image" in one for one in ours)  # they would build one tag side by side
     assert len(ours) == roles
     for container in ours:
         program, command, *arguments = (
