@@ -44,6 +44,18 @@ def read_range(fs: Any, path: str, start: int, stop: int) -> bytes:
     return _persist(fs, lambda: fs.cat_file(path, start=start, end=stop))
 
 
+def move_over(fs: Any, draft: str, target: str) -> None:
+    """Rename a file, also over another. WebHDFS refuses that without an error."""
+    if "webhdfs" in fs.protocol:
+        fs.pars["renameoptions"] = "OVERWRITE"  # in one step, unless an HttpFS gateway drops the option
+    fs.mv(draft, target)
+    if fs.exists(draft) and fs.exists(target):
+        fs.rm_file(target)
+        fs.mv(draft, target)
+    if fs.exists(draft):
+        raise PermissionError("the server did not rename the finished file")
+
+
 def ask(fs: Any, action: str, request: Callable[[], Result]) -> Result:
     """Make one request, again if it fails in passing. `action` completes "cannot ..." in the error."""
     try:

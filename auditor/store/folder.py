@@ -16,7 +16,7 @@ from auditor.errors import AuditorError, StorageError
 from auditor.io.addresses import is_local, redact, url_of
 from auditor.io.files import Seekable
 from auditor.io.filesystems import resolve
-from auditor.io.storage import ask, retry_through_outage, storage_error
+from auditor.io.storage import ask, move_over, retry_through_outage, storage_error
 
 Result = TypeVar("Result")
 
@@ -142,7 +142,7 @@ class Folder:
         for name in (draft, target):
             self.fs.makedirs(posixpath.dirname(name), exist_ok=True)
         self.fs.put_file(local, draft)
-        self.fs.mv(draft, target)
+        move_over(self.fs, draft, target)
 
     def _full(self, path: str) -> str:
         return posixpath.join(self.root, path) if path else self.root

@@ -7,6 +7,7 @@ from functools import partial
 
 import fsspec
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 from typer.testing import CliRunner
 
 import auditor
@@ -158,3 +159,19 @@ def test_a_signed_url(corpus, tmp_path, monkeypatch, has_ranges):
             assert "Amz" not in json.dumps(results.manifest)
         with pytest.raises(StorageError, match=r"403.*check the credentials"):
             auditor.check(f"{server}/night.tar.gz?X-Amz-Signature=expired", outage_timeout=1800)
+
+
+@pytest.mark.parametrize("renames", ["over nothing", "never"])
+def test_a_rename_that_fails_in_silence_loses_no_write(monkeypatch, renames):
+    monkeypatch.setattr(MemoryFileSystem, "store", {})
+    move, folder = MemoryFileSystem.mv, Folder.at("memory://store")
+    folder.write("lease", b"old", aside="work")
+    monkeypatch.setattr(
+        MemoryFileSystem, "mv", lambda fs, old, new: renames == "never" or fs.exists(new) or move(fs, old, new)
+    )
+    if renames == "never":
+        with pytest.raises(StorageError, match="did not rename"):
+            folder.write("other", b"new", aside="work")
+    else:
+        folder.write("lease", b"new", aside="work")
+        assert (folder.read("lease"), folder.names("work")) == (b"new", [])
