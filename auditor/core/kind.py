@@ -13,6 +13,7 @@ from auditor.io.files import File
 
 if TYPE_CHECKING:
     from auditor.core.evidence import Evidence
+    from auditor.core.extractor import Extractor
     from auditor.core.inspector import Inspector
 
 # Every folder under a source, by its path from the source ("" is the source), with its files by name.
@@ -84,6 +85,10 @@ class Kind(ABC):
     def loops_of(self, evidence: "Evidence") -> set[str]:
         """Where in the kernel a fault lies, more coarsely than its site: it is followed by this when that changes."""
         return {party.function for party in evidence.involved if party.function}
+
+    def extractor(self, trace: Trace) -> "Extractor":
+        """What cuts a trace down to one finding, for `extract`."""
+        raise AuditorError(f"{trace.url}: a {self.name} trace cannot be cut down")
 
     def inspector(self, trace: Trace, seq: int | None, launch: int | None) -> "Inspector":
         """What answers `explain` about the tasks and tensors of a trace."""

@@ -19,7 +19,7 @@ class Choice(NamedTuple):
 
     cut: Cut
     finding: Finding
-    audit: Audit
+    audits: list[Audit]
     side_effects: list[str]
     has_new_gaps: bool
 
@@ -56,4 +56,4 @@ def _judged(cut: Cut, audits: list[Audit], whole: Audit, fingerprint: str) -> Ch
         one.rule for one in audit.outcome.findings if one.severity != "advice" and audit.fingerprint(one) not in known
     }
     has_new_gaps = not set(audit.outcome.gaps) <= set(whole.outcome.gaps)
-    return Choice(cut, audit.findings_with(fingerprint)[0], audit, sorted(added), has_new_gaps)
+    return Choice(cut, audit.findings_with(fingerprint)[0], audits, sorted(added), has_new_gaps)

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from operator import attrgetter
 
 from auditor.core.findings import Finding
 from auditor.core.wording import printable
 from auditor.errors import AuditorError
-from auditor.extraction.audits import audits_of_archive
+from auditor.extraction.audits import Audit, audits_of_archive
 from auditor.extraction.choice import choose
 from auditor.extraction.issue import ISSUE, caveats, issue_text
 from auditor.extraction.origin import Origin, origins
@@ -67,11 +68,10 @@ def _made(origin: Origin, out: str, pack: Packer, anonymise: bool) -> tuple[byte
     files, finding, fingerprint = choice.cut.files, choice.finding, origin.fingerprint
     if anonymise:
         files = extractor.anonymised(files)
-        audits = audits_of_archive(kind, pack(files))
-        alike = [(audit, one) for audit in audits for one in audit.outcome.findings if _facts(one) == _facts(finding)]
-        if not alike:
+        before, after = (_alike(finding, audits) for audits in (choice.audits, audits_of_archive(kind, pack(files))))
+        if len(before) != len(after):
             raise _lost(origin, "its names are replaced")
-        finding, fingerprint = alike[0][1], alike[0][0].fingerprint(alike[0][1])
+        finding, fingerprint = after[before.index((finding, fingerprint))]
     release = origin.release or extractor.releases() or "not recorded in the dump"
     text = issue_text(choice, finding, fingerprint, release, anonymise)
     data = pack(files | {ISSUE: text.encode()})
@@ -81,10 +81,11 @@ def _made(origin: Origin, out: str, pack: Packer, anonymise: bool) -> tuple[byte
     return data, Extract(out, len(data), *about)
 
 
-def _facts(finding: Finding) -> tuple[object, ...]:
-    """What a finding is known by, whatever things are called."""
-    line = (finding.source or "").rpartition(":")[2]
-    return finding.rule, finding.severity, finding.seq, finding.tasks, finding.slot, line
+def _alike(finding: Finding, audits: list[Audit]) -> list[tuple[Finding, str]]:
+    """The findings that differ from it in no more than names and lines, each with its fingerprint."""
+    facts = attrgetter("rule", "severity", "seq", "tasks", "slot")
+    found = ((one, audit) for audit in audits for one in audit.outcome.findings)
+    return [(one, audit.fingerprint(one)) for one, audit in found if facts(one) == facts(finding)]
 
 
 def _lost(origin: Origin, when: str) -> AuditorError:
