@@ -1,6 +1,7 @@
 """From a fingerprint in a store or a source to a trace that shows it today."""
 
 import json
+import posixpath
 import re
 from collections.abc import Callable, Generator
 from typing import NamedTuple
@@ -40,7 +41,8 @@ def origins(where: str, fingerprint: str, run: str | None, check: Callable[[str]
     kind, troubles = KINDS[cause["kind"]], []
     for url in cause["found_in"]:
         try:
-            for trace in traces_of(kind, url.partition("!/")[0] if is_stored else where):
+            # A URL that is stored has lost its credentials.
+            for trace in traces_of(kind, _around(kind, url) if is_stored or redact(where) == where else where):
                 if trace.url == url and (audited := audit(kind, trace)).findings_with(cause["fingerprint"]):
                     yield Origin(kind, audited, cause["fingerprint"], _release(results, url))
             troubles.append(f"{url}: no longer shows it")
@@ -50,6 +52,16 @@ def origins(where: str, fingerprint: str, run: str | None, check: Callable[[str]
         f"no dump with {cause['fingerprint']} is at hand ({troubles[0]}). "
         "A store keeps no dumps, so give a copy of one in its place"
     )
+
+
+def _around(kind: Kind, url: str) -> str:
+    """The least that must be listed to see a trace with all that belongs to it."""
+    if "!/" in url:
+        return url.partition("!/")[0]
+    folder = posixpath.dirname(url)
+    while kind.is_part(posixpath.basename(folder)):
+        url = folder = posixpath.dirname(folder)
+    return url
 
 
 def _release(results: Results, url: str) -> str | None:

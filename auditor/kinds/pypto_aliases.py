@@ -11,8 +11,8 @@ from auditor.kinds.program_file.schema import Attributes
 
 _ENTRY = re.compile(r"PROGRAM_ENTRY|TENSOR___entry__(?:_root)?(?:_\d+)?")
 _ADDED_TO_FUNCTION = re.compile(
-    r"(^TENSOR(?:_default_loop(?:_\d+)?)?(?=_|$)"
-    r"|_(?:loop_idx(?:_\d+)?|loop_\d+|Unroll\d+|PATH\d+|hiddenfunc\d*|root|leaf\d+)(?=_|$)|_\d+$)"
+    r"(^TENSOR(?=_|$)"
+    r"|_(?:loop_idx(?:_\d+)?|(?<!^TENSOR_)loop_\d+|Unroll\d+|PATH\d+|hiddenfunc\d*|root|leaf\d+)(?=_|$)|_\d+$)"
 )
 _GENERATED_TENSOR = re.compile(r"(?:IN|OUT)CAST_(?:SYMBOL|LOCAL_BUF)\d+")
 _FRAMEWORK = re.compile(r"(?<![^/])(?:framework/src|pypto/(?:pil|frontend)|(?:site|dist)-packages/pypto)/")
