@@ -28,7 +28,7 @@ from auditor.sources.source import Source
 _STEPS_PER_WORKER = 4
 _ATTEMPTS = 3
 # A step lists four times as many entries as all before it, within these bounds.
-_STEP_ENTRIES = 20_000, 100_000
+_STEP_ENTRIES = 4000, 100_000
 # Listing runs ahead of auditing until the shards that wait take this much memory.
 _WAITING_BYTES = 48 << 20
 # So many list while shards wait, and each may bring some megabytes more.

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from auditor.core.kind import DivisibleKind, Trace
-from auditor.io.compression import any_compressed
+from auditor.io.compression import Compressed, any_compressed
 from auditor.io.files import File
 from auditor.kinds.registry import KINDS
 from auditor.sources.items import Archive, Item
@@ -149,7 +149,7 @@ def _cost(entry: Entry) -> tuple[float, float]:
 
 
 def _likely_bytes(files: Iterable[File]) -> int:
-    return sum(file.size * (_USUAL_COMPRESSION if any_compressed([file]) else 1) for file in files)
+    return sum(file.size * _USUAL_COMPRESSION if type(file) is Compressed else file.size for file in files)
 
 
 def _unpacked_bytes(archive: Archive) -> int:

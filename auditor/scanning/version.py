@@ -1,6 +1,7 @@
 """What code this is. Workers must have the very same, and results are reused where the same code would give them."""
 
 import hashlib
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -23,8 +24,9 @@ ROW_CODE = (
 @cache
 def code_version() -> str:
     digest = hashlib.sha256()
-    for path in sorted(_PACKAGE.rglob("*.py")):
-        digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
+    for path in sorted(_sources_in(_PACKAGE)):
+        with open(path, "rb", buffering=0) as file:
+            digest.update(file.read().replace(b"\r\n", b"\n"))
     return f"{auditor.__version__}+{digest.hexdigest()[:12]}"
 
 
@@ -36,10 +38,17 @@ def shared_digest() -> str:
 @cache
 def kind_digest(module: str) -> str:
     """Of the package that holds this module."""
-    return _digest(Path(sys.modules[module].__file__ or "").parent.rglob("*.py"))
+    return _digest(_sources_in(Path(sys.modules[module].__file__ or "").parent))
 
 
-def _digest(paths: Iterable[Path]) -> str:
+def _sources_in(package: Path) -> Iterator[str]:
+    """pathlib would take a thirtieth of a small scan. A link, as `jobs` is in a checkout, is not followed."""
+    for folder, subfolders, names in os.walk(package):
+        subfolders[:] = [name for name in subfolders if name != "__pycache__"]
+        yield from (f"{folder}/{name}" for name in names if name.endswith(".py"))
+
+
+def _digest(paths: Iterable[Path | str]) -> str:
     """Of the bytecode, which Python has cached, and to which comments and layout are nothing."""
     digest = hashlib.sha256()
     for path in sorted(map(str, paths)):
