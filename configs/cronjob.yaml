@@ -1,4 +1,4 @@
-# The nightly scan in one pod, on a local cluster. Set the image, the buckets and the secret.
+# The nightly scan in one pod. Set the image, the buckets and the secret.
 # With nightly.toml the job fails while an error is open (exit 1), or a case is missing or unchecked (exit 3).
 apiVersion: batch/v1
 kind: CronJob

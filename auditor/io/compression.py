@@ -59,6 +59,10 @@ class Compressed(File):
         return cls(packed.size or 1, packed.modified, name, packed)
 
     @property
+    def is_inflated(self) -> bool:
+        return self._plain is not None
+
+    @property
     def is_remote(self) -> bool:
         return self._plain is None and self.packed.is_remote
 

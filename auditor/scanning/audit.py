@@ -23,7 +23,7 @@ from auditor.io.files import File, StoredFile, fetch, take_unavailable
 from auditor.io.sharing import sharing_files
 from auditor.io.watchdog import awaiting_storage, beat
 from auditor.kinds.registry import KINDS, RULES, finder_for
-from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, is_large, reading_seconds
+from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, is_large, is_read_whole, reading_seconds
 from auditor.sources.discovery import Finder
 from auditor.sources.items import Archive, Identity, Item, Unreadable, files_of, identity
 
@@ -33,6 +33,7 @@ Result = TypeVar("Result")
 BATCH_SECONDS = 0.08
 BATCH_TRACES = 1000
 _REMOTE_BATCH_TRACES = 200  # so that even a small shard fetches one batch while it audits another
+_SMALL_EXTRA_BYTES = 64 << 10  # costs less to fetch in vain than to wait for
 _BATCH_FINDINGS = 2500
 # For each kind, the findings per byte in the last batch of this process. At first it is about the most there can be.
 _densities: dict[str, float] = defaultdict(lambda: 1 / 300)
@@ -178,7 +179,8 @@ def _fetched(batch: list[_Found]) -> list[_Found]:
     traces = [one for one in traces if not _is_local(next(iter(one.files.values()))) and one.size <= LARGE_TRACE_BYTES]
     if not traces:
         return batch
-    files = list(dict.fromkeys(file for trace in traces for file in trace.files.values()))
+    extras = (file for trace in traces for file in trace.extras.values() if file.size <= _SMALL_EXTRA_BYTES)
+    files = list(dict.fromkeys([*(file for trace in traces for file in trace.files.values()), *extras]))
     held = fetch(list(map(as_stored, files)))
     return _with_files(batch, {file: stored_as(file, content) for file, content in zip(files, held, strict=True)})
 
@@ -200,7 +202,7 @@ def _one_ahead(batches: Iterator[list[_Found]]) -> Iterator[list[_Found]]:
 
 
 def _by_true_size(batch: list[_Found]) -> Iterable[list[_Found]]:
-    """The size of a compressed file is only known once it is unpacked, so such a batch is cut again."""
+    """The size of a compressed table is only known once it is unpacked, so such a batch is cut again."""
     if not any(any_compressed(files_of(item).values()) for _, item in batch):
         return [batch]
     return _batches(_inflated(list(folder)) for _, folder in groupby(batch, lambda found: found[1].url))
@@ -210,7 +212,8 @@ def _inflated(folder: list[_Found]) -> list[_Found]:
     """Copies, so that what is unpacked goes with its batch and does not stay with the shard."""
     packed = {file for _, item in folder for file in files_of(item).values() if any_compressed([file])}
     folder = _with_files(folder, {file: stored_as(file, as_stored(file)) for file in packed})
-    inflate(file for _, item in folder if isinstance(item, Trace) for file in item.files.values())
+    traces = (item for _, item in folder if isinstance(item, Trace))
+    inflate(file for trace in traces for name, file in trace.files.items() if not is_read_whole(name))
     return folder
 
 

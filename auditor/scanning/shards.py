@@ -3,7 +3,7 @@
 import pickle
 import uuid
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -28,7 +28,9 @@ _SECONDS_PER_REQUEST = 0.001
 _ARCHIVE_BYTES_PER_SECOND = 100e6
 # Extras are at most passed over. A large trace repeats a few loop bodies, so its bytes cost less too.
 _EXTRA_BYTES_PER_SECOND, _LARGE_BYTES_PER_SECOND = 1e9, 250e6
-_USUAL_COMPRESSION = 25
+# The first bytes of a trace cost more, as the interpreter works on each loop body that is new to it.
+_FIRST_BYTES, _FIRST_BYTES_PER_SECOND = 1 << 20, 60e6
+_USUAL_COMPRESSION, _JSON_COMPRESSION = 25, 100
 SHARD_SECONDS = 0.2, 60.0
 _SHARDS_PER_WORKER = 4
 _HELD_BYTES_PER_TRACE = 4000
@@ -85,6 +87,11 @@ def is_large(item: Item) -> bool:
     return isinstance(item, Trace) and item.size > LARGE_TRACE_BYTES and isinstance(KINDS[item.kind], DivisibleKind)
 
 
+def is_read_whole(file_name: str) -> bool:
+    """If it is compressed, it is unpacked straight into the memory that it is decoded from."""
+    return file_name.endswith(".json")
+
+
 def slices_of(item: Item) -> Sequence[int | None]:
     """They follow from the archive alone, so that a scan with any number of workers can reuse their rows."""
     if not isinstance(item, Archive) or _unpacked_bytes(item) <= LARGE_ARCHIVE_BYTES:
@@ -95,10 +102,8 @@ def slices_of(item: Item) -> Sequence[int | None]:
 
 
 def reading_seconds(trace: Trace) -> float:
-    """The part of a trace's cost that depends on its size."""
-    size = _likely_bytes(trace.files.values())
-    rate = _LARGE_BYTES_PER_SECOND if is_large(trace) else KINDS[trace.kind].bytes_per_second
-    return size / rate + _likely_bytes(trace.extras.values()) / _EXTRA_BYTES_PER_SECOND
+    """The part of a trace's cost that is in proportion to its size."""
+    return _own_seconds(trace) + _likely_bytes(trace.extras) / _EXTRA_BYTES_PER_SECOND
 
 
 def cut_shards(entries: Iterable[Entry], selection: Selection, known_cost: float, workers: int) -> list[PlannedShard]:
@@ -131,25 +136,41 @@ def can_be_divided(entry: Entry) -> bool:
     trace = entry.item
     if not isinstance(trace, Trace) or not is_large(trace) or any_compressed(trace.files.values()):
         return False
-    return _likely_bytes(trace.extras.values()) < trace.size
+    return _likely_bytes(trace.extras) < trace.size
 
 
 def _cost(entry: Entry) -> tuple[float, float]:
-    """In all, and what of it runs without the interpreter lock: the tables of a divisible kind."""
+    """In all, and what of it runs without the interpreter lock: the longer tables of a divisible kind."""
     item = entry.item
     if isinstance(item, Archive):
         return 10 * SECONDS_PER_TRACE + _unpacked_bytes(item) / _ARCHIVE_BYTES_PER_SECOND / len(slices_of(item)), 0
     if not isinstance(item, Trace):
         return SECONDS_PER_TRACE, 0
-    first, reading = next(iter(item.files.values()), None), reading_seconds(item)
-    requests = len(item.files) if first and first.is_remote else 0
-    extras = _likely_bytes(item.extras.values()) / _EXTRA_BYTES_PER_SECOND
-    unlocked = reading - extras if isinstance(KINDS[item.kind], DivisibleKind) else 0
-    return SECONDS_PER_TRACE + requests * _SECONDS_PER_REQUEST + reading, unlocked
+    first, own, extras = next(iter(item.files.values()), None), _own_seconds(item), _likely_bytes(item.extras)
+    seconds = SECONDS_PER_TRACE + own + extras / _EXTRA_BYTES_PER_SECOND
+    seconds += len(item.files) * _SECONDS_PER_REQUEST if first and first.is_remote else 0
+    if not isinstance(KINDS[item.kind], DivisibleKind):
+        return seconds, 0
+    size = item.size
+    return seconds + min(size + extras, _FIRST_BYTES) / _FIRST_BYTES_PER_SECOND, own if size > _FIRST_BYTES else 0
 
 
-def _likely_bytes(files: Iterable[File]) -> int:
-    return sum(file.size * _USUAL_COMPRESSION if type(file) is Compressed else file.size for file in files)
+def _own_seconds(trace: Trace) -> float:
+    size = _likely_bytes(trace.files)
+    is_repetitive = size > LARGE_TRACE_BYTES and isinstance(KINDS[trace.kind], DivisibleKind)
+    return size / (_LARGE_BYTES_PER_SECOND if is_repetitive else KINDS[trace.kind].bytes_per_second)
+
+
+def _likely_bytes(files: Mapping[str, File]) -> int:
+    if not any_compressed(files.values()):
+        return sum([file.size for file in files.values()])
+    return sum(file.size * _likely_growth(name, file) for name, file in files.items())
+
+
+def _likely_growth(name: str, file: File) -> int:
+    if not isinstance(file, Compressed) or file.is_inflated:
+        return 1
+    return _JSON_COMPRESSION if is_read_whole(name) else _USUAL_COMPRESSION
 
 
 def _unpacked_bytes(archive: Archive) -> int:

@@ -97,7 +97,7 @@ def test_the_code_that_shapes_rows_imports_no_other_that_could():
     outside = {
         name for name in names if not any(path in covered for path in package.glob(f"{name.replace('.', '/')}*"))
     }
-    carriers = r"io(\.filesystems)?|sources|settings|triage\.streaming|"
+    carriers = r"core|io(\.filesystems)?|sources|settings|triage\.streaming|"
     carriers += r"scanning\.(shards|stamps|isolation)|(store|algorithms|kinds)\..*"
     assert {name for name in outside if not re.fullmatch(carriers, name)} == set()
 
@@ -142,7 +142,7 @@ def test_ranges_merge_any_chunks_in_order_and_stay_small(tmp_path, monkeypatch, 
     assert max(map(len, merged)) <= 100 + 5 * len(chunks)
 
 
-@pytest.mark.parametrize(("count", "planned", "shared"), [(2, 2, 2), (10_000, 34, 0)])
+@pytest.mark.parametrize(("count", "planned", "shared"), [(2, 2, 2), (10_000, 37, 0)])
 def test_shards_grow_with_the_corpus_and_large_dumps_are_shared_only_in_a_small_one(count, planned, shared):
     trace = Trace("runtime", "", {"dyn_topo.txt": HeldFile(50_000_000, 0, b"")})
     cut = shards.cut_shards(

@@ -1,5 +1,7 @@
 """Jobs without a cluster: worker processes where they pay, and else threads."""
 
+import gc
+import gzip
 import os
 import signal
 import subprocess
@@ -12,9 +14,9 @@ import pytest
 
 import auditor
 from auditor.errors import AuditorError
+from auditor.io.compression import Compressed
 from auditor.io.watchdog import LostWorkError
-from auditor.scanning import shards
-from auditor.scanning.audit import audit_shard
+from auditor.scanning import audit, shards
 from auditor.scanning.executors import choice, process
 from auditor.scanning.executors.base import Step, run_chains
 from auditor.scanning.executors.local import LocalExecutor
@@ -110,7 +112,7 @@ def test_processes_change_no_row(tiny, tmp_path, monkeypatch):
 
 def test_a_worker_that_lacks_a_rule_fails_the_job():
     with pytest.raises(AuditorError, match="does not know the rule added-at-run-time"):
-        next(audit_shard(shards.Shard([]), ["added-at-run-time"]))
+        next(audit.audit_shard(shards.Shard([]), ["added-at-run-time"]))
 
 
 def test_processes_follow_workers_and_the_size_of_the_job(tiny, chosen, monkeypatch):
@@ -155,7 +157,9 @@ def test_workers_end_with_a_script_that_has_no_main_guard(tiny, tmp_path, ending
     (temporary := tmp_path / "tmp").mkdir()
     env = os.environ | {"PYTHONPATH": path, "READ_LOG": str(log), "READ_SECONDS": "9", "TMPDIR": str(temporary)}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    script = subprocess.Popen([sys.executable, tmp_path / "script.py"], env=env, start_new_session=True, **pipes)
+    (tiny / "random.py").write_text("print('a file of the current folder was run')")
+    command = [sys.executable, tmp_path / "script.py"]
+    script = subprocess.Popen(command, cwd=tiny, env=env, start_new_session=True, **pipes)
     try:
         wait_for(log.exists if is_working else lambda: len(psutil.Process(script.pid).children()) > 2)
         (os.kill if ending == signal.SIGKILL else os.killpg)(script.pid, ending)
@@ -165,3 +169,22 @@ def test_workers_end_with_a_script_that_has_no_main_guard(tiny, tmp_path, ending
         assert list(temporary.iterdir()) == []
     finally:
         stop(script)
+
+
+@pytest.mark.parametrize("name", ["program.json", "dyn_topo.txt"])
+def test_what_is_unpacked_goes_with_its_batch(tiny, monkeypatch, name):
+    expected, held, outcomes = comparable(auditor.check(tiny), "trace", "bytes"), [], audit._outcomes
+    for path in list(tiny.rglob(name)):
+        path.with_name(f"{name}.gz").write_bytes(gzip.compress(path.read_bytes()))
+        path.unlink()
+
+    def counting(*arguments):
+        files = [one for one in gc.get_objects() if type(one) is Compressed]
+        held.append(sum(file.size != file.packed.size for file in files))
+        return outcomes(*arguments)
+
+    gc.collect()
+    monkeypatch.setattr(audit, "BATCH_SECONDS", 0)
+    monkeypatch.setattr(audit, "_outcomes", counting)
+    assert comparable(auditor.check(tiny, workers=1), "trace", "bytes") == expected
+    assert (len(held) >= 6, max(held) <= 1) == (True, True)

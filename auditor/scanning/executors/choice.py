@@ -15,7 +15,7 @@ from auditor.settings import Settings
 # So much estimated work pays for each process.
 PROCESS_SECONDS = 0.5
 # In a longer job this process audits nothing, so that no trace can kill it and no worker waits for it.
-LONG_SECONDS = 20.0
+LONG_SECONDS = 60.0
 # The first shards are cut before the size of a cluster is known.
 _LIKELY_WORKERS = 32
 _PROCESS_BYTES = 1 << 30

@@ -6,7 +6,7 @@ import os
 import resource
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from multiprocessing import Pipe, resource_tracker
 from multiprocessing.connection import Connection
@@ -38,15 +38,18 @@ class WorkerProcess:
     def __init__(self) -> None:
         self._signs, theirs = Pipe()
         self._silence = 0.0
-        self._pool = ProcessPoolExecutor(1, initializer=_begin, initargs=(theirs,), env=_ENVIRONMENT)
-        # The worker inherits the mask, so Ctrl-C reaches only this process. Starting the tracker would undo it.
-        resource_tracker.ensure_running()
+        with theirs, _safe_path():
+            self._pool = ProcessPoolExecutor(1, initializer=_begin, initargs=(theirs,), env=_ENVIRONMENT)
+            self.started: Future[None] = self._submit_deaf_to_ctrl_c(_import_steps)
+
+    def _submit_deaf_to_ctrl_c(self, function: Callable[[], None]) -> Future[None]:
+        """The first step starts the worker, which inherits the mask of signals."""
+        resource_tracker.ensure_running()  # or else loky would start it, and that clears the mask
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
-            self.started: Future[None] = self._pool.submit(_import_steps)
+            return self._pool.submit(function)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            theirs.close()
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         try:
@@ -69,6 +72,18 @@ class WorkerProcess:
         # loky's thread never ends if the worker stopped in the middle of a message, so that is not waited for.
         self._pool.shutdown(wait=self.silence(0) < 4 * _SIGN_SECONDS, kill_workers=True)
         self._signs.close()
+
+
+@contextlib.contextmanager
+def _safe_path() -> Iterator[None]:
+    """The interpreters that loky starts must not take a `random.py` in the current folder for a library."""
+    is_set = bool(os.environ.get("PYTHONSAFEPATH"))
+    os.environ["PYTHONSAFEPATH"] = "1"
+    try:
+        yield
+    finally:
+        if not is_set:
+            os.environ.pop("PYTHONSAFEPATH", None)
 
 
 def _begin(signs: Connection) -> None:
