@@ -9,6 +9,7 @@ import hashlib
 import itertools
 import os
 from collections.abc import Sequence
+from datetime import datetime
 from functools import partial
 from typing import Any
 from urllib.parse import unquote_plus, urlsplit, urlunsplit
@@ -17,6 +18,7 @@ from xml.etree import ElementTree
 
 import fsspec
 from botocore.exceptions import ClientError, EndpointConnectionError
+from botocore.utils import parse_timestamp
 from s3fs import S3FileSystem
 
 from auditor.io.storage import CONNECTIONS, error_code, is_refusal, pauses, side_by_side
@@ -53,6 +55,7 @@ class S3(S3FileSystem):  # type: ignore[misc]
         if client in _prepared:
             return client
         _prepared.add(client)
+        self.session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)
         handlers = {
             "before-endpoint-resolution.s3": partial(self._choose_addressing, client),
             "needs-retry.s3": partial(self._pause_before_retry, client),
@@ -121,6 +124,14 @@ class S3(S3FileSystem):  # type: ignore[misc]
             path = url.path.removeprefix(f"/{bucket}") or "/"
             request["url"] = urlunsplit((url.scheme, f"{bucket}.{url.netloc}", path, url.query, ""))
         return self._wants_host
+
+
+def _parse_time(text: Any) -> datetime:
+    """botocore's own parser takes more than half the time of a listing."""
+    try:
+        return datetime.fromisoformat(text)
+    except (TypeError, ValueError):
+        return parse_timestamp(text)
 
 
 async def _take_marker(http_response: Any, parsed: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
