@@ -38,10 +38,10 @@ def test_both_lines_are_shown_and_tasks_come_last(tmp_path, monkeypatch, first, 
   62 |     line62()
   63 |     line63()
   64 |     line64()
-     |     ^^^^^^^^ the write
+     |     ^^^^^^^^ computes what is written
   65 |     line65()
   66 |     line66()
-     |     ^^^^^^^^ the read
+     |     ^^^^^^^^ uses what is read
   67 |     line67()
   68 |     line68()
 """
@@ -50,9 +50,9 @@ def test_both_lines_are_shown_and_tasks_come_last(tmp_path, monkeypatch, first, 
 
 
 def test_two_writes_on_one_line_and_a_file_that_is_not_at_hand(tmp_path):
-    assert "--> src/kernels.py:202: both writes" in check(EXAMPLES / "race_output_only").stdout
+    assert "--> src/kernels.py:202: computes what both write" in check(EXAMPLES / "race_output_only").stdout
     save(tmp_path / "src" / "kernels.py")
-    assert "^ both writes" in check(EXAMPLES / "race_output_only", "--source-root", tmp_path).stdout
+    assert "^ computes what both write" in check(EXAMPLES / "race_output_only", "--source-root", tmp_path).stdout
     assert check(WAR, "--source-root", tmp_path / "none").exit_code == 2
 
 

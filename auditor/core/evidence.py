@@ -9,12 +9,13 @@ from msgspec import UNSET, UnsetType
 from auditor.core.figures import Figure, Group, Ops, Party, Tasks
 from auditor.core.tasks import ancestry_sentences
 
-_SENTENCES = ("problem", "doubt", "cause", "remedy")
+_TEXTS = ("problem", "doubt", "cause", "remedy", "follows")
 
 
 class Evidence(msgspec.Struct, kw_only=True, gc=False):
     """`problem` says what is wrong, `doubt` what the dump cannot settle, `cause` why, and `remedy` what to do.
 
+    `follows` is the fingerprint of the finding of which this one is only a consequence. The runner sets it.
     `details` are further facts for queries, which no report reads. In JSON all keys stand side by side,
     `figure` names the figure, and what is unset is left out.
     """
@@ -23,6 +24,7 @@ class Evidence(msgspec.Struct, kw_only=True, gc=False):
     doubt: str | UnsetType | None = UNSET
     cause: str | UnsetType | None = UNSET
     remedy: str | UnsetType | None = UNSET
+    follows: str | UnsetType = UNSET
     figure: Figure = msgspec.field(default_factory=Group)
     details: dict[str, Any] = {}
 
@@ -59,19 +61,19 @@ class Evidence(msgspec.Struct, kw_only=True, gc=False):
     def document(self) -> dict[str, Any]:
         if taken := self.details.keys() & _own_keys(self.figure):
             raise ValueError(f"the detail {min(taken)!r} has the name of a key of the evidence itself")
-        sentences = {key: text for key in _SENTENCES if (text := getattr(self, key)) is not UNSET}
-        return msgspec.to_builtins(self.figure) | msgspec.to_builtins(self.details) | sentences
+        texts = {key: text for key in _TEXTS if (text := getattr(self, key)) is not UNSET}
+        return msgspec.to_builtins(self.figure) | msgspec.to_builtins(self.details) | texts
 
     @classmethod
     def of(cls, document: Mapping[str, Any]) -> "Evidence":
         figure = msgspec.convert(document, Figure)
         own = _own_keys(figure)
         return cls(
-            **{key: document[key] for key in _SENTENCES if key in document},
+            **{key: document[key] for key in _TEXTS if key in document},
             figure=figure,
             details={key: value for key, value in document.items() if key not in own},
         )
 
 
 def _own_keys(figure: Figure) -> set[str]:
-    return {"figure", *_SENTENCES, *figure.__struct_encode_fields__}
+    return {"figure", *_TEXTS, *figure.__struct_encode_fields__}

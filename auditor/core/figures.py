@@ -13,12 +13,16 @@ from auditor.core.tasks import Ancestry, Box, Task, task_sentence
 
 
 class Party(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
-    """A task, an op or whatever else is involved. `deed` is a sentence on what it does, which opens the message."""
+    """A task, an op or whatever else is involved. `deed` is a sentence on what it does, which opens the message.
+
+    A `source` that is `near` only computes what is written, or uses what is read.
+    """
 
     label: str
     source: str | None = None
     function: str | None = None
     access: Literal["read", "write"] | None = None
+    near: bool = False
     deed: str | None = None
 
 
@@ -64,6 +68,7 @@ class Tasks(_Figure, kw_only=True):
                 source=task["source"],
                 function=task["function"],
                 access=task.get("access"),
+                near=task.get("near", False),
                 deed=task_sentence(task),
             )
             for task in self.tasks

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 from msgspec.structs import asdict
 
-from auditor.core.findings import Detection, Finding, Outcome, Severity, Skip
+from auditor.core.findings import SEVERITIES, Detection, Finding, Outcome, Severity, Skip
 from auditor.core.rule import Gap, Rule
 from auditor.errors import AuditorError, UnreadableError
 from auditor.io.addresses import redact
@@ -73,9 +73,11 @@ class Runner:
     ) -> Outcome:
         findings = [_finding(rule, fault) for rule, fault in self._faults if rule.name not in self._silenced]
         gaps = sorted(self._gaps, key=lambda gap: gap.stopped_by is not None)
+        findings = _merged(findings) if merge_repeats else findings
+        _link_to_causes(findings, kernel)
         return Outcome(
             kernel=kernel,
-            findings=_merged(findings) if merge_repeats else findings,
+            findings=findings,
             rules_run=[rule.name for rule in self._rules if rule.name not in self._skipped],
             skipped=self._skipped,
             gaps=list(dict.fromkeys(gap.reason for gap in gaps)),
@@ -96,6 +98,20 @@ def _finding(rule: Rule, fault: Detection) -> Finding:
     return Finding(
         **asdict(fault), rule=rule.name, severity=severity_of(rule, fault.is_doubtful), message=fault.evidence.message
     )
+
+
+def _link_to_causes(findings: Sequence[Finding], kernel: str | None) -> None:
+    """Each consequence gets the fingerprint of its first cause. Nothing is put under a finding that is milder."""
+    if not any(finding.follows for finding in findings):
+        return
+    rank = {severity: at for at, severity in enumerate(SEVERITIES)}
+    worst = {(one.rule, one.site): one for one in sorted(findings, key=lambda one: -rank[one.severity])}
+    for finding in findings:
+        cause = finding
+        while cause.follows in worst and rank[worst[cause.follows].severity] <= rank[cause.severity]:
+            cause = worst[cause.follows]
+        if cause is not finding:
+            finding.evidence.follows = cause.fingerprint(kernel)
 
 
 def _merged(findings: Iterable[Finding]) -> list[Finding]:

@@ -23,7 +23,9 @@ class _Access(TypedDict, total=False):
     access: Literal["read", "write"]
     use: str
     tensor: str | None
+    label: str
     slot: int | None
+    near: bool
     location: str
     base: int
     end: int
@@ -33,7 +35,10 @@ class _Access(TypedDict, total=False):
 
 
 class Task(_Access):
-    """It has all the keys of an access or none. Without them, `does` may say what it does."""
+    """Without the keys of an access, `does` may say what it does, and `tensor`, `label` and `slot` to what.
+
+    A tensor without a name has a `label`. A `source` that is `near` computes what is written or uses what is read.
+    """
 
     task: int
     seq: int
@@ -88,14 +93,13 @@ def box_text(offset: Sequence[int], shape: Sequence[int]) -> str:
     return f"[{', '.join(axes)}]"
 
 
-def tensor_text(name: str | None, slot: int | None) -> str:
-    if slot is None:
-        return f"'{name}'" if name else "a tensor"
-    return f"'{name}' (slot {slot})" if name else f"slot {slot}"
+def tensor_label(task: Task) -> str:
+    """What every text and picture calls the tensor. Findings of earlier releases have no `label`."""
+    return task["tensor"] or task.get("label") or "unnamed tensor"
 
 
 def accessed_text(task: Task) -> str:
-    return "scratch" if task["location"] == "LOCAL" else tensor_text(task["tensor"], task["slot"])
+    return f"'{task['tensor']}'" if task["tensor"] else f"the {tensor_label(task)}"
 
 
 def task_sentence(task: Task) -> str:
@@ -112,4 +116,5 @@ def task_sentence(task: Task) -> str:
         text += f" {verb} {box_text(task['offset'], task['shape'])} of {accessed_text(task)}, shape {size},"
     elif "does" in task:
         text += f" {task['does']},"
-    return f"{text} at {task['source']}." if task["source"] else f"{text.rstrip(',')}."
+    where = ("as computed at" if task["access"] == "write" else "for use at") if task.get("near") else "at"
+    return f"{text} {where} {task['source']}." if task["source"] else f"{text.rstrip(',')}."

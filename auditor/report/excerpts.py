@@ -15,6 +15,14 @@ from auditor.report.source_files import SourceFile, SourceRoot
 _CONTEXT = 2
 _MOST_PLACES = 4
 _MOST_COLUMNS = 200
+# By access, and whether the line is only the arithmetic beside it.
+_MARKS = {
+    ("write", False): "the write",
+    ("read", False): "the read",
+    ("write", True): "computes what is written",
+    ("read", True): "uses what is read",
+}
+_BOTH = {"the write": "both writes", "computes what is written": "computes what both write"}
 _DUMP_TIME = re.compile(r"(?<![^/])output_(\d{8}_\d{6})")
 
 
@@ -59,7 +67,7 @@ def _marks(evidence: Evidence, source: str | None) -> dict[str, str]:
     accesses: dict[str, list[str]] = {}
     for party in evidence.involved:
         if party.source:
-            accesses.setdefault(party.source, []).extend([party.access] if party.access else [])
+            accesses.setdefault(party.source, []).extend([_MARKS[party.access, party.near]] if party.access else [])
     total = sum(map(len, accesses.values()))
     marks = {place: _mark(own, total) for place, own in accesses.items()}
     if source and not total:
@@ -68,9 +76,9 @@ def _marks(evidence: Evidence, source: str | None) -> dict[str, str]:
 
 
 def _mark(accesses: list[str], total: int) -> str:
-    if accesses == ["write", "write"] and total == 2:
-        return "both writes"
-    return " and ".join(f"the {access}" for access in dict.fromkeys(accesses))
+    if len(accesses) == total == 2 and accesses[0] == accesses[1]:
+        return _BOTH.get(accesses[0], accesses[0])
+    return " and ".join(dict.fromkeys(accesses))
 
 
 def _excerpt(path: str, marks: dict[int, str], file: SourceFile | None, name: str) -> Excerpt:

@@ -6,7 +6,15 @@ import polars as pl
 
 from auditor.core.findings import SEVERITIES
 from auditor.report.lives import ledger_notes
-from auditor.triage.causes import IS_LIVE, numbered, ranked_causes, records, with_examples, with_parsed_evidence
+from auditor.triage.causes import (
+    IS_LIVE,
+    numbered,
+    ranked_causes,
+    records,
+    with_consequences,
+    with_examples,
+    with_parsed_evidence,
+)
 from auditor.triage.results import Results
 
 if TYPE_CHECKING:
@@ -15,7 +23,8 @@ if TYPE_CHECKING:
 
 def summarise(results: Results, top: int | None) -> dict[str, Any]:
     """`top` bounds the lists, and the counts beside them say how long they really are."""
-    causes = ranked_causes(numbered(results).filter(IS_LIVE))
+    findings = numbered(results).filter(IS_LIVE)
+    causes = with_consequences(ranked_causes(findings), findings)
     return overview(results, top) | {
         "cause_count": len(causes),
         "cause_counts": {severity: len(causes.filter(severity=severity)) for severity in SEVERITIES}

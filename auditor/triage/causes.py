@@ -52,6 +52,26 @@ def ranked_causes(findings: pl.LazyFrame, **more: pl.Expr) -> pl.DataFrame:
     )
 
 
+def with_consequences(causes: pl.DataFrame, findings: pl.LazyFrame) -> pl.DataFrame:
+    """Of `ranked_causes`, those that follow from no other, each with a list of its `consequences`.
+
+    A fingerprint is a consequence only if all its findings follow from one that is among the causes.
+    """
+    follows = pl.col("evidence").str.extract(r'"follows": ?"([0-9a-f]{16})"').fill_null("")
+    stated = (findings if len(causes) > 1 else findings.clear()).select("fingerprint", follows=follows).unique()
+    links = stated.collect(engine="streaming").unique("fingerprint", keep="none")
+    links = links.filter(pl.col("follows").is_in(causes["fingerprint"].implode()))
+    links = links.filter(~pl.col("follows").is_in(links["fingerprint"].implode()))
+    lists = (
+        causes.join(links, on="fingerprint", maintain_order="left")
+        .group_by("follows")
+        .agg(consequences=pl.struct("fingerprint", "rule", "severity"))
+    )
+    own = causes.join(links, on="fingerprint", how="anti", maintain_order="left")
+    own = own.join(lists, left_on="fingerprint", right_on="follows", how="left", maintain_order="left")
+    return own.with_columns(pl.col("consequences").fill_null([]))
+
+
 def with_examples(results: Results, causes: pl.DataFrame) -> pl.DataFrame:
     """Each cause with the finding at its `row`."""
     return _with_findings(causes, numbered(results), _EXAMPLE)

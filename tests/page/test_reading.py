@@ -72,7 +72,7 @@ def test_a_cause_leads_with_what_is_wrong_and_what_to_change(visit, tmp_path):
     parts = evidence["problem"], evidence["remedy"][1:], "x <64", "hiddenfunc"
     assert sorted(parts, key=text.index) == list(parts)
     marked = page.eval_on_selector_all(".marked", "all => all.map(one => [one.textContent, one.dataset.mark])")
-    assert marked == [["x <64", "the write"], ["x <66", "the read"]]
+    assert marked == [["x <64", "computes what is written"], ["x <66", "uses what is read"]]
 
 
 def test_each_trace_on_which_a_rule_did_not_run_is_named_with_the_reason(visit, every_rule, mixed_store):

@@ -121,7 +121,7 @@ class Task:
 
     @property
     def leaf(self):
-        return (1 << 63) + (self.root << 16) + self.op
+        return (1 << 64) - 2 if self.core == MIX_HUB else (1 << 63) + (self.root << 16) + self.op
 
 
 class Builder:

@@ -123,6 +123,23 @@ class Dump:
         return (rule, severity, *sorted((first, second))) in self.unordered(conflicts(own), reach)
 
 
+def severity_by_bytes(finding):
+    """A race with a bound is an error only where an earlier iteration's exact write was owed an edge."""
+    tasks = json.loads(finding["evidence"])["tasks"]
+    if finding["severity"] != "error" or "their boxes share" not in finding["message"]:
+        return finding["severity"]
+    assert [task["access"] for task in tasks] == ["write", "read"]
+    assert tasks[0]["use"] in ("plain", "atomic")
+    assert (tasks[0]["iteration"] < tasks[1]["iteration"], tasks[0]["base"]) == (True, tasks[1]["base"])
+    return "warning"
+
+
+def reported(violations):
+    """(rule, severity, task, ...) as `Dump.races` has them."""
+    rows = violations.iter_rows(named=True)
+    return {(row["rule"], severity_by_bytes(row), *((row["seq"], task) for task in row["tasks"])) for row in rows}
+
+
 def _rows(path):
     with path.open() as file:
         return list(csv.reader(file))[1:]

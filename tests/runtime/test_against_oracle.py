@@ -77,8 +77,7 @@ def test_races_overruns_and_unwritten_reads(routine_mode, tmp_path, seed):
     assert results.traces["reason"].drop_nulls().to_list() == []
 
     for name, dump in dumps.items():
-        own = results.violations.filter(name=name)["rule", "severity", "seq", "tasks"].rows()
-        reported = {(*row[:2], *((row[2], task) for task in row[3])) for row in own}
+        reported = oracle.reported(results.violations.filter(name=name))
         touches = [touch for touches in dump.touches.values() for touch in touches]
         expected = dump.races() | {("unwritten-read", "warning", task) for task in unwritten_readers(dump, touches)}
         expected |= {
@@ -104,8 +103,7 @@ def test_races_among_tiles_on_a_grid(routine_mode, tmp_path):
         expected[name] = oracle.Dump(dump.save(tmp_path / name)).races()
     found = auditor.check(tmp_path, select="write-write-race,read-write-race").violations
     for name, races in expected.items():
-        own = found.filter(name=name)["rule", "severity", "seq", "tasks"].rows()
-        reported = {(*row[:2], *((row[2], task) for task in row[3])) for row in own}
+        reported = oracle.reported(found.filter(name=name))
         assert reported <= races, name
         assert {(one[0], one[2][0]) for one in reported} == {(one[0], one[2][0]) for one in races}, name
     assert 50 < sum(map(bool, expected.values())) < 250

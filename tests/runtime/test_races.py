@@ -33,7 +33,7 @@ def unordered(folder, first, second, **options):
         ([write(OUT, use="atomic")], [write(OUT)], ("write-write-race", "error")),
         ([write(OUT, use="atomic")], [read(OUT)], ("read-write-race", "error")),
         ([write(OUT, use="indexed")], [write(OUT)], ("write-write-race", "warning")),
-        ([write(OUT)], [read(OUT, use="indexed")], ("read-write-race", "warning")),
+        ([read(OUT, use="indexed")], [write(OUT)], ("read-write-race", "warning")),
         ([write(OUT, use="atomic"), write(IN)], [write(OUT, use="atomic"), write(IN)], ("write-write-race", "error")),
         ([write(OUT, (0, 32), (64, 32))], [write(replace(OUT, shape=(128, 32)), (2, 0), (1, 32))], None),
         (
@@ -51,6 +51,30 @@ def unordered(folder, first, second, **options):
 )
 def test_two_unordered_tasks(tmp_path, first, second, expected):
     assert found(unordered(tmp_path, first, second), **RACES) == ([(*expected, PAIR)] if expected else [])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "severity"),
+    [
+        (write(TEMP, (8, 0), (8, 64)), read(TEMP, use="unsolvable"), "error"),
+        (write(TEMP, (8, 0), (8, 64)), read(TEMP, (8, 0), (1, 64), use="indexed"), "error"),
+        (write(TEMP, (8, 0), (8, 64)), read(TEMP, (8, 0), (8, 64), use="computed"), "warning"),  # logged at row 0
+        (write(TEMP, (8, 0), (8, 64)), read(TEMP, (0, 0), (8, 64), use="novel"), "warning"),
+        (write(TEMP, use="indexed"), read(TEMP, use="unsolvable"), "warning"),
+        (write(TEMP), read(replace(TEMP, slot=7), use="unsolvable"), "warning"),
+    ],
+)
+def test_an_edge_that_the_logged_rows_call_for_is_owed_even_to_a_bound(tmp_path, first, second, severity):
+    finding = only_finding(unordered(tmp_path, [first], [second]), **RACES)
+    assert finding["severity"] == severity
+    assert ("PyPTO lost the edge" in finding["message"]) == (severity == "error")
+
+
+def test_no_edge_is_owed_on_an_argument_that_one_loop_uses(tmp_path):
+    dump = Builder()
+    for row in (0, 8):
+        dump.task(read(OUT, (0, 0), (row, 64), use="indexed"), write(OUT, (row, 0), (8, 64)), root=0)
+    assert only_finding(dump.save(tmp_path))["severity"] == "warning"
 
 
 @pytest.mark.parametrize(("distance", "severity"), [(16, "error"), (128, "warning")])
@@ -128,8 +152,9 @@ def test_without_a_program_the_message_says_what_is_not_ruled_out(tmp_path):
 def test_exempt_and_doubtful_partners_do_not_hide_a_certain_one(tmp_path):
     dump = Builder()
     for _ in range(100):
-        dump.task(write(OUT, use="atomic"), root=0)
-        dump.task(read(OUT, use="indexed"), write(IN, (0, 0), (0, 0)), root=1)
+        dump.task(read(OUT, use="indexed"), write(IN, (0, 0), (0, 0)), root=0)
+    for _ in range(100):
+        dump.task(write(OUT, use="atomic"), root=1)
     plain = dump.task(write(OUT, (63, 63), (1, 1)))
     errors = [(rule, tasks[1]) for rule, severity, tasks in found(dump.save(tmp_path)) if severity == "error"]
     assert errors == [("write-write-race", plain.id)]
@@ -157,10 +182,7 @@ def test_a_finding_is_an_argument_that_can_be_checked():
     assert sides == [(131072, 2, "read", "src/kernels.py:66"), (262144, 4, "write", "src/kernels.py:64")]
     assert evidence["overlap"] == {"bytes_min": 4096, "bytes_max": 4096, "offset": [0, 0], "shape": [16, 64]}
     assert (finding["tensor"], finding["slot"], finding["occurrences"]) == ("buf", 0, 12)
-    assert (
-        evidence["problem"]
-        == "A read and a write of 'buf' (slot 0) are not ordered: both touch [0:16, 0:64] (4,096 bytes)."
-    )
+    assert evidence["problem"] == "A read and a write of 'buf' are not ordered: both touch [0:16, 0:64] (4,096 bytes)."
     assert evidence["ancestry"]["edge"] == [131072, 262144]
 
 

@@ -31,6 +31,7 @@ class Examined(msgspec.Struct):
     tasks: list[int]
     sequences: list[int]
     arguments: list[set[Argument]]
+    kernels: list[str | None]
     yielded: list[list[tuple[str, Detection | Gap]]]
     collected: dict[str, Any]
 
@@ -54,7 +55,9 @@ def _examine(pieces: Sequence[Piece], rules: Sequence[RuntimeRule]) -> Examined:
     batch = read_batch(pieces)
     set_damage_aside(batch)
     counts = ([survey.tasks for survey in batch.surveys], [len(survey.sequences) for survey in batch.surveys])
-    result = Examined(batch.dumps, *counts, arguments_of(batch), [[] for _ in pieces], {})
+    result = Examined(
+        batch.dumps, *counts, arguments_of(batch), list(map(kernel_name, batch.dumps)), [[] for _ in pieces], {}
+    )
     rules = [rule for rule in rules if any(map(rule.may_report_on, batch.dumps))]
     batch = without_repeated_scratch(batch, rules)
     for rule in rules:
@@ -98,13 +101,13 @@ def _conclude(partials: Sequence[Examined], rules: Sequence[RuntimeRule]) -> lis
             runner.take(next(iter(enabled.values())), [Gap(str(dump.passing_failure), dump.passing_failure)])
     return [
         runner.outcome(
-            kernel_name(dump.roots),
+            partials[0].kernels[at],
             tasks=partials[0].tasks[at],
             sequences=sum(partial.sequences[at] for partial in partials),
             merge_repeats=True,
             shapes=shapes_digest(partial.arguments[at] for partial in partials),
         )
-        for at, (dump, runner) in enumerate(zip(dumps, runners, strict=True))
+        for at, runner in enumerate(runners)
     ]
 
 

@@ -69,7 +69,7 @@ def faults_by_site(
         site = sites[row["site"]]
         if evidence := argue(row, site, access_evidence(dumps[row["dump_index"]], operands, row, site)):
             columns = {"occurrences": row["count"], "slot": site.slot, "tensor": site.tensor}
-            yield detection_about(row, (site.code, site.subject), evidence, is_doubtful=bool(evidence.doubt), **columns)
+            yield detection_about(row, site.terms, evidence, is_doubtful=bool(evidence.doubt), **columns)
 
 
 def detection_about(

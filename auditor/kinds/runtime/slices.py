@@ -12,6 +12,7 @@ from auditor.algorithms.geometry import shared_nibbles
 from auditor.algorithms.groups import grouped
 from auditor.core.order import Record
 from auditor.core.slices import Accesses, Conflicts, Slice, Touches
+from auditor.kinds.runtime.evidence.owed_edges import with_owed_edges
 from auditor.kinds.runtime.evidence.witness import Site, access_evidence, sites_of
 from auditor.kinds.runtime.formats.lists import Lists
 from auditor.kinds.runtime.memory.operands import VECTORS, Operands
@@ -76,7 +77,7 @@ class SliceSearch:
         searched = searched.in_regions(searched.rows.groups("sequence", "arena").number)
         partners = _partners(len(searched))
         races = find_races(searched, batch.graph, batch.leaders, batch.dumps, lambda suspects: suspects, partners)
-        first, second, doubts = self._conflicts(races, partners)
+        first, second, doubts = self._conflicts(with_owed_edges(batch, races), partners)
         first, second = (races.operands["place"][side] for side in (first, second))
         is_kept = is_touching[first] & is_touching[second] & (is_on_tensor[first] | is_on_tensor[second])
         first, second = first[is_kept], second[is_kept]
@@ -106,7 +107,7 @@ class SliceSearch:
             self._sites.update(zip(fresh.tuples(*TENSOR), map(sites.__getitem__, site_of), strict=True))
         name, number, own = self.wanted.tensor, self.wanted.number, map(self._sites.__getitem__, tensors)
         return models.where(
-            np.array([name in (one.tensor, one.subject) or number in one.slots for one in own], np.bool_)
+            np.array([name in (_name(one), one.subject) or number in one.slots for one in own], np.bool_)
         )
 
     def _near_the_tensor(self, batch: Batch, operands: Operands, tensors: Columns) -> Operands:
@@ -134,7 +135,9 @@ class SliceSearch:
 
 def _name(site: Site) -> str:
     """A tensor with no name and no known slot goes by what it is, such as scratch."""
-    return site.tensor or (f"slot {min(site.slots)}" if site.slots else site.subject)
+    if site.tensor and not site.is_view:
+        return site.tensor
+    return f"slot {min(site.slots)}" if site.slots else site.subject
 
 
 def _partners(accesses: int) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import filterfalse
@@ -12,9 +12,9 @@ from auditor.core.figures import Figure, Tasks
 from auditor.core.findings import Detection
 from auditor.core.outline import Loop, MissingOrder, Outline, Tensors
 from auditor.core.rule import Gap
-from auditor.core.tasks import Task
+from auditor.core.tasks import Task, tensor_label
 from auditor.kinds.function_names import loop_of, without_counter
-from auditor.kinds.runtime.evidence.witness import slot_name
+from auditor.kinds.runtime.evidence.tensors import slot_label
 from auditor.kinds.runtime.model.dump import Dump
 
 # What a finding keeps.
@@ -34,6 +34,7 @@ class _Touch(NamedTuple):
     loop: int
     root: int
     tensor: _Tensor | None
+    label: str | None
     writes: bool
 
 
@@ -104,7 +105,7 @@ class Outliner:
         if not all(task["function"] and task["root"] in self._loops for task in tasks):
             return None
         touches = (
-            _Touch(self._loops[task["root"]], task["root"], _tensor_of(task), task.get("access") != "read")
+            _Touch(self._loops[task["root"]], task["root"], *_tensor_of(task), task.get("access") != "read")
             for task in tasks
         )
         is_unordered = len(tasks) > 1 and bool(figure.ancestry or figure.overlap)
@@ -114,6 +115,12 @@ class Outliner:
         touches = [touch for mark in marks for touch in mark.touches]
         faulty_loops = {touch.loop for touch in touches}
         faulty = {touch.tensor for touch in touches if touch.tensor is not None}
+        labels = {touch.tensor: touch.label for touch in reversed(touches)}
+
+        def name(tensor: _Tensor) -> str:
+            """A tensor at fault is called what its finding calls it."""
+            return (labels.get(tensor) or slot_label(self._dump, int(tensor)))[:_LONGEST_NAME]
+
         shown = self._nearest(faulty_loops, faulty, most_loops)
 
         # Tensors that the same loops use in the same way are shown as one, but those at fault stand alone.
@@ -157,10 +164,10 @@ class Outliner:
                 for loop in shown
             ],
             tensors=[
-                Tensors(names=list(map(self._name, own[:_MOST_NAMES])), count=len(own), at_fault=own[0] in faulty)
+                Tensors(names=list(map(name, own[:_MOST_NAMES])), count=len(own), at_fault=own[0] in faulty)
                 for _, _, own in groups
             ],
-            missing=self._missing(marks),
+            missing=self._missing(marks, name),
             more_loops=len(self._bodies) - len(shown),
             more_tensors=sum(len(one.tensors) for one in candidates) - sum(len(one.tensors) for one in groups),
         )
@@ -191,19 +198,15 @@ class Outliner:
 
         return sorted(sorted(range(len(self._bodies)), key=distance)[: max(most, len(loops))])
 
-    def _missing(self, marks: Sequence[_Mark]) -> list[MissingOrder]:
+    def _missing(self, marks: Sequence[_Mark], name_of: Callable[[_Tensor], str]) -> list[MissingOrder]:
         orders: list[MissingOrder] = []
         for (first, then, *_), _, same_iteration in (mark for mark in marks if mark.is_unordered):
             tensor = then.tensor if then.writes else first.tensor
-            name = None if tensor is None else self._name(tensor)
+            name = None if tensor is None else name_of(tensor)
             order = MissingOrder(first=first.loop + 1, then=then.loop + 1, tensor=name, same_iteration=same_iteration)
             if order not in orders:
                 orders.append(order)
         return orders
-
-    def _name(self, tensor: _Tensor) -> str:
-        name = tensor if isinstance(tensor, str) else slot_name(self._dump, tensor) or f"slot {tensor}"
-        return name[:_LONGEST_NAME]
 
     def _lines(self, roots: Sequence[int]) -> str | None:
         """Only the roots at fault or a loop's first are asked about, since each is more of the program to decode."""
@@ -231,12 +234,10 @@ def _given_name(loop: str) -> str:
     return match[1][:_LONGEST_NAME] if match else ""
 
 
-def _tensor_of(task: Task) -> _Tensor | None:
-    if "location" not in task:
-        return None
-    if task["location"] == "LOCAL":
-        return "scratch"
-    return (task["tensor"] or "a tensor") if task["slot"] is None else task["slot"]
+def _tensor_of(task: Task) -> tuple[_Tensor | None, str | None]:
+    if "tensor" not in task:
+        return None, None
+    return tensor_label(task) if task["slot"] is None else task["slot"], tensor_label(task)
 
 
 def _middle(users: Collection[_User]) -> float:

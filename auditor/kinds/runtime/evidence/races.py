@@ -12,9 +12,10 @@ from auditor.core.evidence import Evidence
 from auditor.core.figures import Overlap, Tasks
 from auditor.core.findings import Detection
 from auditor.core.rule import Gap
-from auditor.core.tasks import Task, box_text
+from auditor.core.tasks import Task, accessed_text, box_text
 from auditor.kinds.runtime.evidence.causes import Explanation, Side, is_one_buffer
-from auditor.kinds.runtime.evidence.witness import Row, Site, access_evidence, sites_of, tensor_of
+from auditor.kinds.runtime.evidence.witness import Row, Site, access_evidence, sites_of
+from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.races import Races
 from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.dump import Dump
@@ -54,32 +55,30 @@ def race_faults(
         *(nibbles.tolist() for nibbles in shared_nibbles(operands.views.take(a), operands.views.take(b))), strict=True
     )
     rows = zip(operands.rows.take(a).records(), operands.rows.take(b).records(), strict=True)
-    site_terms = list(identities)
     for witness, (first, second), nibbles in zip(witnesses.records(), rows, shared, strict=True):
-        dump = dumps[first["dump_index"]]
-        own = Side(first, sites[site_of[witness["a"]]]), Side(second, sites[site_of[witness["b"]]])
-        sides = _name_alike(first, second, own[0].site, own[1].site)
-        accesses = [
-            access_evidence(dump, operands, row, site) for row, site in zip((first, second), sides, strict=True)
-        ]
+        dump, is_certain = dumps[first["dump_index"]], witness["is_certain"]
+        sides = Side(first, sites[site_of[witness["a"]]]), Side(second, sites[site_of[witness["b"]]])
+        accesses = paired_accesses(dump, operands, *sides)
         writer = accesses[0] if first["write"] else accesses[1]
         overlap = _overlap(accesses[0], accesses[1], *nibbles)
-        explanation = explain(dump, *own, witness["is_certain"])
+        explanation = explain(dump, *sides, is_certain)
         subject = _subject(accesses, is_one_buffer(first, second))
-        is_exact = max(first["use"], second["use"]) == Use.PLAIN
+        shares = _overlap_text(overlap, is_certain and not witness["is_owed"], max(first["use"], second["use"]))
         evidence = Evidence(
-            problem=f"{subject} {explanation.relation}: {_overlap_text(overlap, witness['is_certain'], is_exact)}.",
+            problem=f"{subject} {explanation.relation}: {shares}.",
             doubt=witness["doubt"],
             cause=explanation.cause,
             remedy=explanation.remedy,
             figure=Tasks(tasks=accesses, overlap=overlap),
             details={"at_fault": explanation.at_fault},
         )
+        strays = sorted((side for side in sides if side.row["overruns"]), key=lambda side: not side.row["write"])
         yield (
             first["dump_index"],
             Detection(
-                is_doubtful=not witness["is_certain"],
-                site=site_terms[witness["identity"]],
+                is_doubtful=not is_certain,
+                site=race_site(*sides),
+                follows=("out-of-bounds", strays[0].site.terms) if strays else None,
                 tasks=[first["task"], second["task"]],
                 occurrences=witness["occurrences"],
                 launch=second["launch"],
@@ -93,20 +92,30 @@ def race_faults(
         )
 
 
+def race_site(first: Side, second: Side) -> tuple[str, ...]:
+    return _identity(first.site, second.site, _have_one_range(first.row, second.row))
+
+
+def _have_one_range(first: Row, second: Row) -> bool:
+    return (first["base"], first["end"]) == (second["base"], second["end"])
+
+
 def _identity(first: Site, second: Site, is_same: bool) -> tuple[str, ...]:
     """The same whichever of the two comes first. Of one buffer, the writer knows best which tensor it is."""
     subjects = {site.subject for site in (first, second) if site.code.endswith("W") or not is_same}
     return *sorted((first.code, second.code)), *sorted(subjects)
 
 
-def _name_alike(first: Row, second: Row, first_site: Site, second_site: Site) -> tuple[Site, Site]:
-    if (first["base"], first["end"]) != (second["base"], second["end"]):
-        return first_site, second_site
-
-    def filled(site: Site, other: Site) -> Site:
-        return site if site.slot is not None else site._replace(slot=other.slot, tensor=site.tensor or other.tensor)
-
-    return filled(first_site, second_site), filled(second_site, first_site)
+def paired_accesses(dump: Dump, operands: Operands, first: Side, second: Side) -> list[Task]:
+    """Two accesses to one buffer call it alike: by a name if either has one, and otherwise as the writer does."""
+    accesses = [access_evidence(dump, operands, *side) for side in (first, second)]
+    if is_one_buffer(first.row, second.row):
+        best, other = sorted(accesses, key=lambda access: (not access["tensor"], access["access"] == "read"))
+        other.pop("label", None)
+        other.update({"tensor": best["tensor"]} if best["tensor"] else {"label": best["label"]})
+        for one, rest in ((best, other), (other, best)):
+            one["slot"] = rest["slot"] if one["slot"] is None else one["slot"]
+    return accesses
 
 
 def _overlap(first: Task, second: Task, least_nibbles: int, most_nibbles: int) -> Overlap:
@@ -122,17 +131,21 @@ def _overlap(first: Task, second: Task, least_nibbles: int, most_nibbles: int) -
 
 def _subject(accesses: list[Task], is_one_tensor: bool) -> str:
     first, second = (access["access"] for access in accesses)
-    names = [tensor_of(access) for access in accesses]
+    names = [accessed_text(access) for access in accesses]
     if not is_one_tensor:
-        return f"A {first} of {names[0]} and a {second} of {'other ' * (names[1] == names[0] == 'scratch')}{names[1]}"
-    return f"Two writes of {names[0]}" if first == second else f"A {first} and a {second} of {names[first == 'read']}"
+        return f"A {first} of {names[0]} and a {second} of {'another tensor' if names[0] == names[1] else names[1]}"
+    return f"Two writes of {names[0]}" if first == second else f"A {first} and a {second} of {names[0]}"
 
 
-def _overlap_text(overlap: Overlap, is_certain: bool, is_exact: bool) -> str:
+def _overlap_text(overlap: Overlap, is_certain: bool, vaguer_use: int) -> str:
     least, most = overlap["bytes_min"], overlap["bytes_max"]
     if not most:
         return "they lie in one buffer, in different layouts"
     shared = f"{most:,} bytes" if least == most else f"{least:,} to {most:,} bytes"
     if "offset" in overlap:
         shared = f"{box_text(overlap['offset'], overlap['shape'])} ({shared})"
-    return f"both touch {'' if is_exact else 'some of '}{shared}" if is_certain else f"their boxes share {shared}"
+    return (
+        f"both touch {'' if vaguer_use == Use.PLAIN else 'some of '}{shared}"
+        if is_certain
+        else f"their boxes share {shared}"
+    )

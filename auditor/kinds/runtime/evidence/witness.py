@@ -1,7 +1,6 @@
 """Tasks and accesses as evidence that a person can look up in the dump and in the kernel."""
 
 import posixpath
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -13,8 +12,10 @@ from auditor.algorithms.arrays import Ints
 from auditor.algorithms.columns import Columns
 from auditor.algorithms.groups import grouped
 from auditor.core.figures import Tasks
-from auditor.core.tasks import Task, accessed_text
-from auditor.kinds.runtime.formats.program import RawTensor, Source
+from auditor.core.tasks import Task
+from auditor.kinds.runtime.evidence import tensors
+from auditor.kinds.runtime.formats.lines import Source
+from auditor.kinds.runtime.formats.program import RawTensor
 from auditor.kinds.runtime.formats.tables import ARGUMENT_STEP, LOCATIONS
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.uses import Use
@@ -25,9 +26,8 @@ Row = dict[str, Any]
 Answer = TypeVar("Answer")
 
 _CORES = {0: "vector", 1: "cube", 2: "mixed", 3: "AI CPU", 4: "hub", 5: "atomic", 6: "mix hub"}
-_CODE_KEY = "dump_index", "root", "root_hash", "opmagic", "leaf_hash", "write", "ordinal"
+_CODE_KEY = "dump_index", "root", "root_hash", "opmagic", "leaf_hash", "wrap", "write", "ordinal"
 _TENSOR_KEY = "dump_index", "root", "root_hash", "location", "magic", "argument"
-_GENERATED = re.compile(r"(?:IN|OUT)CAST_[A-Z_]*\d|.*_hiddenfunc\d")
 _SHOWN_STEPS = 6
 _labels: WeakKeyDictionary[Dump, dict[int, str]] = WeakKeyDictionary()
 
@@ -35,7 +35,7 @@ _labels: WeakKeyDictionary[Dump, dict[int, str]] = WeakKeyDictionary()
 class Site(NamedTuple):
     """Where in the kernel an access comes from. `code` and `subject` are its terms for a fingerprint.
 
-    `slots` are those that its tensor is known to be bound to.
+    `slots` are those that its tensor is known to be bound to. If it `is_view`, `tensor` names what it is a view of.
     """
 
     code: str
@@ -44,19 +44,27 @@ class Site(NamedTuple):
     tensor: str | None
     source: str | None
     slots: frozenset[int]
+    is_near: bool
+    is_view: bool
+
+    @property
+    def terms(self) -> tuple[str, str]:
+        return self.code, self.subject
 
 
 class _Code(NamedTuple):
-    label: str
+    term: str
     source: str | None
+    is_near: bool
 
 
 class _Tensor(NamedTuple):
     name: str | None
-    label: str | None
+    term: str | None
     number: str
     slot: int | None
     slots: frozenset[int]
+    is_view: bool
 
 
 def root_name(dump: Dump, root: int) -> str | None:
@@ -69,21 +77,7 @@ def loop_label(dump: Dump, root: int) -> str:
     return _labels[dump].get(root, f"root {root}")
 
 
-def slot_name(dump: Dump, slot: int | None) -> str | None:
-    """The newer front end leaves names out of the slot table, and then the program may have them."""
-    known = dump.slots.get(slot) if slot is not None else None
-    if known is None or known.tensor or dump.program is None:
-        return known.tensor if known else None
-    return dump.program.symbols.get(known.frontend_slot)
-
-
-def tensor_of(access: Task) -> str:
-    """For a sentence that an author reads, to whom a name that the compiler made up means nothing."""
-    is_generated = _GENERATED.match(access["tensor"] or "")
-    return accessed_text({**access, "tensor": None} if is_generated else access)
-
-
-def tensor_label(name: str | None, has_source: bool, number: str) -> str:
+def tensor_term(name: str | None, has_source: bool, number: str) -> str:
     """A tensor's term in a fingerprint. Adding a tensor renumbers the others, so numbers are the last resort."""
     return name or ("" if has_source else number)
 
@@ -91,12 +85,17 @@ def tensor_label(name: str | None, has_source: bool, number: str) -> str:
 def task_source(dump: Dump, task: Row, writes: bool = True, ordinal: int = 0) -> Source | None:
     if dump.program is None or task.get("is_foreign"):
         return None
-    return dump.program.source(task["root_hash"], task["opmagic"], task["leaf_hash"], writes, ordinal)
+    return dump.program.source(
+        task["root_hash"], task["opmagic"], task["leaf_hash"], task["wrap"] >= 0, writes, ordinal
+    )
 
 
-def code_label(dump: Dump, task: Row, source: Source | None) -> str:
-    line = f" {posixpath.basename(source.file)}+{source.rank}" if source else ""
-    return loop_label(dump, task["root"]) + line
+def code_term(dump: Dump, task: Row, source: Source | None) -> str:
+    """A statement's term in a fingerprint, which is the same in every copy that unrolling makes of it."""
+    root = task["root"]
+    if source and source.root != task["root_hash"]:
+        root = min((key for key, one in dump.roots.items() if one.hash == source.root), default=root)
+    return loop_label(dump, root) + (f" {posixpath.basename(source.file)}+{source.rank}" if source else "")
 
 
 def task_evidence(dump: Dump, task: Row) -> Task:
@@ -126,13 +125,13 @@ def path_figure(dump: Dump, tasks: Columns) -> tuple[Tasks, str]:
 def sites_of(operands: Operands, dumps: Sequence[Dump]) -> tuple[Ints, list[Site]]:
     """The distinct sites of rows that went through `with_tasks`, and each row's index among them."""
     argument = operands["base"] // ARGUMENT_STEP * operands["is_made_up"]
-    rows = operands.rows.with_columns(argument=argument)
+    rows = operands.rows.with_columns(argument=argument, wrap=np.minimum(operands["wrap"], 0))
     # A site is a line of code and a tensor, and there are far fewer of either than of their pairs.
     code_of, codes = _looked_up(rows, _CODE_KEY, (), partial(_code, dumps))
-    tensor_of, tensors = _looked_up(rows, _TENSOR_KEY, ("slots", "is_scratch"), partial(_tensor, dumps))
+    tensor_of, known = _looked_up(rows, _TENSOR_KEY, ("slots", "is_scratch"), partial(_tensor, dumps))
     pairs, sites = grouped(code_of, tensor_of), dict[Site, int]()
     found = zip(code_of[pairs.firsts].tolist(), tensor_of[pairs.firsts].tolist(), strict=True)
-    numbers = [sites.setdefault(_site(codes[code], tensors[tensor]), len(sites)) for code, tensor in found]
+    numbers = [sites.setdefault(_site(codes[code], known[tensor]), len(sites)) for code, tensor in found]
     return np.array(numbers, np.int64)[pairs.number], list(sites)
 
 
@@ -149,7 +148,8 @@ def _looked_up(
 def _code(dumps: Sequence[Dump], row: Row) -> _Code:
     dump = dumps[row["dump_index"]]
     source = task_source(dump, row, row["write"], row["ordinal"])
-    return _Code(f"{code_label(dump, row, source)} {'W' if row['write'] else 'R'}", str(source) if source else None)
+    term = f"{code_term(dump, row, source)} {'W' if row['write'] else 'R'}"
+    return _Code(term, str(source) if source else None, bool(source and source.is_near))
 
 
 def _tensor(dumps: Sequence[Dump], row: Row) -> _Tensor:
@@ -158,17 +158,18 @@ def _tensor(dumps: Sequence[Dump], row: Row) -> _Tensor:
     bound = [] if row["is_scratch"] else _bound_slots(dump, raw)
     slots = bound or row["slots"]
     slot = slots[0] if len(slots) == 1 else None
-    name = slot_name(dump, slot) or (raw.name if raw else None)
-    # Scratch has no slot, and the names that the compiler gives it are generated.
-    label = "scratch" if row["is_scratch"] else name or (f"argument {row['argument']}" if row["argument"] else None)
-    return _Tensor(
-        name, label, f"slot {'/'.join(map(str, slots))}", slot, frozenset(bound or slots[: slot is not None])
-    )
+    symbol = raw.name if raw else None
+    own_name = tensors.own_name(dump, slot) or tensors.given_name(symbol)
+    name = own_name or tensors.slot_name(dump, slot)
+    term = tensors.slot_term(dump, slot) or own_name or (f"argument {row['argument']}" if row["argument"] else None)
+    number, known = f"slot {'/'.join(map(str, slots))}", frozenset(bound or slots[: slot is not None])
+    # Scratch has no slot, and most of its names are generated.
+    return _Tensor(name, "scratch" if row["is_scratch"] else term, number, slot, known, name != own_name)
 
 
 def _site(code: _Code, tensor: _Tensor) -> Site:
-    subject = tensor_label(tensor.label, bool(code.source), tensor.number)
-    return Site(code.label, subject, tensor.slot, tensor.name, code.source, tensor.slots)
+    subject = tensor_term(tensor.term, bool(code.source), tensor.number)
+    return Site(code.term, subject, tensor.slot, tensor.name, code.source, tensor.slots, code.is_near, tensor.is_view)
 
 
 def _bound_slots(dump: Dump, tensor: RawTensor | None) -> list[int]:
@@ -176,7 +177,7 @@ def _bound_slots(dump: Dump, tensor: RawTensor | None) -> list[int]:
 
 
 def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Task:
-    return {
+    access: Task = {
         **task_evidence(dump, row),
         "source": site.source,
         "access": "write" if row["write"] else "read",
@@ -192,3 +193,15 @@ def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Tas
         "shape": operands.vectors[row["shape"]],
         "raw_shape": operands.vectors[row["extent"]],
     }
+    if not site.tensor:
+        access["label"] = tensors.slot_description(dump, site.slot) or _description(row, site, access["raw_shape"])
+    if site.is_near:
+        access["near"] = True
+    return access
+
+
+def _description(row: Row, site: Site, shape: list[int]) -> str:
+    text = tensors.description(shape, site.source, row["write"], "scratch tensor" if row["is_scratch"] else "tensor")
+    if row["is_made_up"]:
+        return f"{text} (argument {row['base'] // ARGUMENT_STEP})"
+    return text if site.source or site.slot is None else f"{text} in slot {site.slot}"

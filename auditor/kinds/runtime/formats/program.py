@@ -3,136 +3,113 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import groupby
 from typing import NamedTuple
 
+from auditor.kinds.function_names import loop_of
 from auditor.kinds.program_file.schema import LEAF, ROOT, Document, Function, Operation
+from auditor.kinds.runtime.formats.lines import Code, Located, Source, is_kernel_file
 
 _FIRST_OP = re.compile(rb"\[\s*\{")
-# Ops that the compiler adds carry a line of its own sources.
-_FRAMEWORK = ("framework/src/", "/pypto/pil/", "/pypto/frontend/")
-
-
-class Source(NamedTuple):
-    """`rank` is the line's place among those of its loop body, which survives comments and edits elsewhere."""
-
-    file: str
-    line: int
-    rank: int
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+_ENTRY = 5  # the `graphtype` of the function that calls the kernel
 
 
 class RawTensor(NamedTuple):
     name: str | None
     nibbles: int | None
     frontend_slots: frozenset[int]
+    shape: tuple[int, ...] | None
 
 
-class _Located:
-    """Ops that come from the kernel's source, and of those alike in some way the first and the last."""
+class Output(NamedTuple):
+    """What a root binds to a slot: a tensor that it writes at `source`, or a mere view of the slot `viewed`."""
 
-    def __init__(self, operations: list[Operation]) -> None:
-        self.operations = operations
-
-    @cached_property
-    def _alike(self) -> dict[object, list[Operation]]:
-        alike: dict[object, list[Operation]] = {}
-        for op in self.operations:
-            sides = ((writes, tensor) for writes in (False, True) for tensor in op.side(writes))
-            for key in (op.opcode, (op.file, op.line), *sides):
-                alike.setdefault(key, [op, op])[1] = op
-        return alike
-
-    def nearest(self, writes: bool, keys: Iterable[object]) -> Operation:
-        """For the first key that fits: the last op of a write, or the first of a read."""
-        return next(filter(None, map(self._alike.get, keys)), self.operations)[-1 if writes else 0]
+    tensor: RawTensor
+    source: str | None
+    viewed: int | None
 
 
-class _Code:
-    """The ops of a leaf or of a tile graph."""
-
-    def __init__(self, function: Function) -> None:
-        self.operations = function.operations
-
-    @cached_property
-    def line_ranks(self) -> dict[tuple[str, int], int]:
-        lines = sorted({(op.file, op.line) for op in self.operations if op.file and op.line})
-        return {place: rank for _, own in groupby(lines, lambda place: place[0]) for rank, place in enumerate(own)}
-
-    @cached_property
-    def own_lines(self) -> dict[str, list[int]]:
-        """For each of the kernel's own files, its lines in order."""
-        files = groupby(self.line_ranks, lambda place: place[0])
-        lines = {file: [line for _, line in own] for file, own in files}
-        return {file: own for file, own in lines.items() if not any(folder in f"/{file}" for folder in _FRAMEWORK)}
-
-    @cached_property
-    def located(self) -> _Located:
-        return _Located([op for op in self.operations if op.line and op.file in self.own_lines])
-
-    @cached_property
-    def subgraphs(self) -> dict[int, _Located]:
-        subgraphs: dict[int, list[Operation]] = {}
-        for op in self.located.operations:
-            subgraphs.setdefault(op.subgraphid, []).append(op)
-        return {number: _Located(own) for number, own in subgraphs.items()}
-
-
-class Leaf(_Code):
+class Leaf(Code):
     """`casts[writes]` has a tensor for each of a task's `R` or `W` rows."""
 
     def __init__(self, function: Function) -> None:
-        super().__init__(function)
+        super().__init__(function.operations)
         self.text = function.operations_text
         self.casts = [[tensor for tensor, _ in function.casts(writes)] for writes in (False, True)]
 
-    @cached_property
-    def _first_touchers(self) -> list[dict[int, Operation]]:
-        return [{one: op for op in self.operations[::-1] for one in op.side(writes)} for writes in (False, True)]
-
     def toucher(self, writes: bool, ordinal: int) -> Operation | None:
         tensors = self.casts[writes]
-        return self._first_touchers[writes].get(tensors[ordinal]) if ordinal < len(tensors) else None
+        return next(iter(self.touchers(writes, tensors[ordinal])), None) if ordinal < len(tensors) else None
 
 
 class _Root:
     def __init__(self, function: Function, tile_graph: Function | None) -> None:
         self._function, self._tile_graph = function, tile_graph
+        self.name = function.rawname or str(function.hash)
 
     @property
     def has_ops(self) -> bool:
         return bool(_FIRST_OP.match(memoryview(self._function.operations_text)))
 
     @cached_property
+    def statement(self) -> tuple[str, int | None] | str:
+        """The same for all roots that one loop of the source gives. The older front end records no line for it."""
+        graph = self._tile_graph
+        if graph and graph.file and is_kernel_file(graph.file):
+            return graph.file, graph.line
+        return loop_of(self.name)
+
+    @cached_property
     def calls(self) -> dict[int, Operation]:
         return {call.opmagic: call for call in self._function.operations}
 
     @cached_property
-    def graph(self) -> _Code | None:
-        return _Code(self._tile_graph) if self._tile_graph else None
+    def graph(self) -> Code | None:
+        return Code(self._tile_graph.operations) if self._tile_graph else None
+
+    @cached_property
+    def _casts(self) -> list[dict[int, list[int]]]:
+        """For each tensor that the root takes in, and for each that it gives out, its slots."""
+        return [dict(self._tile_graph.casts(writes) if self._tile_graph else ()) for writes in (False, True)]
+
+    @cached_property
+    def _raw_magics(self) -> dict[int, int]:
+        return {tensor.magic: tensor.rawtensor for tensor in (self._tile_graph.tensors if self._tile_graph else ())}
 
     @cached_property
     def raw_tensors(self) -> dict[int, RawTensor]:
         slots: dict[int, set[int]] = {}
-        if graph := self._tile_graph:
-            raw_of = {tensor.magic: tensor.rawtensor for tensor in graph.tensors}
-            for tensor, bound in graph.casts(False) + graph.casts(True):
-                slots.setdefault(raw_of.get(tensor, -1), set()).update(bound)
+        for side in self._casts:
+            for tensor, bound in side.items():
+                slots.setdefault(self._raw_magics.get(tensor, -1), set()).update(bound)
         return {
             raw.rawmagic: RawTensor(
-                raw.symbol or None,
-                raw.nibbles,
-                frozenset(slots.get(raw.rawmagic, ())),
+                raw.symbol or None, raw.nibbles, frozenset(slots.get(raw.rawmagic, ())), raw.rawshape
             )
             for raw in self._function.raw_tensors
         }
 
+    def output(self, slot: int) -> Output | None:
+        tensor = next((tensor for tensor, slots in self._casts[True].items() if slot in slots), -1)
+        if not (self.graph and (raw := self.raw_tensors.get(self._raw_magics.get(tensor, -1)))):
+            return None
+        viewed = self._casts[False].get(self.graph.aliased(tensor), [])
+        stores = [self.graph.subgraphs.get(op.subgraphid) for op in self.graph.touchers(True, tensor)[:1]]
+        lines = (own.nearest(True, [(True, tensor)]) for own in stores if own)
+        return Output(raw, next((f"{op.file}:{op.line}" for op in lines), None), next(iter(viewed), None))
+
+    def ops_of(self, call: Operation, leaf: Leaf | None, is_in_wrap: bool) -> Located | None:
+        """The ops of a call in the tile graph. The members of a wrap are split from one subgraph and numbered anew."""
+        if not self.graph:
+            return None
+        if not is_in_wrap:
+            return self.graph.subgraphs.get(call.subgraphid)
+        numbers, own = self.graph.subgraphs_with(call), {op.subgraphid for op in (leaf.operations if leaf else ())}
+        return self.graph.subgraphs.get(min(numbers & own or numbers or own, default=-1))
+
 
 class Program:
     def __init__(self, document: Document) -> None:
-        functions = document.functions
+        self._functions = functions = document.functions
         graphs = {function.root_func_magic: function for function in functions}
         self._roots = {
             str(one.hash): _Root(one, graphs.get(one.funcmagic)) for one in functions if one.graphtype == ROOT
@@ -142,10 +119,19 @@ class Program:
         self._sources: dict[tuple[int, ...], Source | None] = {}
 
     @cached_property
-    def symbols(self) -> dict[int, str]:
-        """The name of each front-end slot that has one."""
-        tensors = (raw for root in self._roots.values() for raw in root.raw_tensors.values())
-        return {slot: raw.name for raw in tensors for slot in raw.frontend_slots if raw.name}
+    def entry_name(self) -> str | None:
+        """Of the function that the program's entry calls, which under the older front end is the kernel."""
+        entries = {one.funcmagic for one in self._functions if one.graphtype == _ENTRY}
+        return next((one.rawname for one in self._functions if one.parent_funcmagic in entries), None)
+
+    @cached_property
+    def symbols(self) -> dict[int, list[str]]:
+        """The names under which the roots know each front-end slot."""
+        names: dict[int, list[str]] = {}
+        for raw in (raw for root in self._roots.values() for raw in root.raw_tensors.values()):
+            for slot in raw.frontend_slots:
+                names.setdefault(slot, []).extend(filter(None, [raw.name]))
+        return names
 
     def has_any(self, hashes: Iterable[int]) -> bool:
         return any(str(value) in self._roots or str(value) in self._leaf_functions for value in hashes)
@@ -171,6 +157,10 @@ class Program:
         root = self._roots.get(str(root_hash))
         return root.raw_tensors.get(magic) if root else None
 
+    def output(self, root_hash: int, frontend_slot: int) -> Output | None:
+        root = self._roots.get(str(root_hash))
+        return root.output(frontend_slot) if root else None
+
     def lines(self, root_hash: int) -> tuple[str, int, int] | None:
         """The file that has most of a root's lines, with the first and the last of them."""
         root = self._roots.get(str(root_hash))
@@ -178,24 +168,49 @@ class Program:
         file = max(files, key=lambda file: len(files[file]), default=None)
         return (file, files[file][0], files[file][-1]) if file else None
 
-    def source(self, root_hash: int, opmagic: int, leaf_hash: int, writes: bool, ordinal: int) -> Source | None:
+    def source(
+        self, root_hash: int, opmagic: int, leaf_hash: int, is_in_wrap: bool, writes: bool, ordinal: int
+    ) -> Source | None:
         """The kernel line of one operand of a task, or failing that the nearest of the task's lines."""
-        key = root_hash, opmagic, leaf_hash, writes, ordinal
+        key = root_hash, opmagic, leaf_hash, is_in_wrap, writes, ordinal
         if key not in self._sources:
             self._sources[key] = self._find_source(*key)
         return self._sources[key]
 
-    def _find_source(self, root_hash: int, opmagic: int, leaf_hash: int, writes: bool, ordinal: int) -> Source | None:
+    def _find_source(
+        self, root_hash: int, opmagic: int, leaf_hash: int, is_in_wrap: bool, writes: bool, ordinal: int
+    ) -> Source | None:
         root, leaf, call = self._roots.get(str(root_hash)), self.leaf(leaf_hash), self.call(root_hash, opmagic)
-        code = root.graph if root else None
-        own = code.subgraphs.get(call.subgraphid) if code and call else None
-        if not own:  # identical subgraphs share one leaf, with the lines of just one of them
-            code, own = leaf, leaf.located if leaf else None
-        if not (code and own and own.operations):
+        # Identical subgraphs share one leaf, with the lines of just one of them. So the leaf is the last resort.
+        in_graph = root.ops_of(call, leaf, is_in_wrap) if root and call else None
+        if not (own := in_graph or (leaf.located if leaf else None)) or not own.operations:
             return None
         keys: list[object] = [(writes, tensor) for tensor in call.side(writes)[ordinal : ordinal + 1]] if call else []
         if leaf and (toucher := leaf.toucher(writes, ordinal)):
             keys += (toucher.file, toucher.line), toucher.opcode
         op = own.nearest(writes, keys)
         assert op.file and op.line
-        return Source(op.file, op.line, code.line_ranks[op.file, op.line])
+        place = op.file, op.line
+        codes = (
+            ((key, one.graph) for key, one in self._loops[root.statement]) if root and in_graph else [(root_hash, leaf)]
+        )
+        first, code = next((key, code) for key, code in codes if code and place in code.line_ranks)
+        return Source(*place, first, code.line_ranks[place], own.is_near(op))
+
+    @cached_property
+    def _loops(self) -> dict[object, list[tuple[int, _Root]]]:
+        """The roots of each loop of the source, in order. A line is ranked in the first that has it."""
+        loops: dict[object, list[tuple[int, _Root]]] = {}
+        for key, root in sorted(self._roots.items(), key=lambda item: _ranking_order(item[1].name)):
+            if key.isdecimal():
+                loops.setdefault(root.statement, []).append((int(key), root))
+        return loops
+
+
+def _ranking_order(root_name: str) -> list[str | int]:
+    """A key that sorts loops by their numbers, and a loop's most unrolled body and last branch path first."""
+    parts = re.split(r"(\d{1,9})", root_name)
+    return [
+        (-int(part) if parts[at - 1].endswith(("_Unroll", "_PATH")) else int(part)) if at % 2 else part
+        for at, part in enumerate(parts)
+    ]

@@ -6,7 +6,7 @@ from operator import attrgetter
 import numpy as np
 
 from auditor import limits
-from auditor.algorithms.arrays import Ints, find, index_in_stretch, unroll
+from auditor.algorithms.arrays import Ints, find, index_in_stretch, marks, unroll
 from auditor.algorithms.columns import Columns
 from auditor.kinds.runtime.formats.headers import Excerpt, whole_lines_end
 from auditor.kinds.runtime.formats.parser import read_rows
@@ -27,6 +27,7 @@ from auditor.kinds.runtime.formats.tables import (
     Table,
 )
 from auditor.kinds.runtime.formats.topo import OLD_SHIFT, SHIFT, decode_tasks, id_shifts, task_key
+from auditor.kinds.runtime.load import releases
 from auditor.kinds.runtime.load.compiled import op_keys, read_compiled
 from auditor.kinds.runtime.load.pieces import Piece, rows_of
 from auditor.kinds.runtime.model.batch import Batch
@@ -37,6 +38,7 @@ from auditor.kinds.runtime.model.survey import Survey, survey
 _SEQUENCE_NUMBERS = "launch", "seq", "epoch"
 _SEQUENCE_FLAGS = "is_last", "shares_slot_rows", "has_slot_rows_after"
 _MOST_ARGUMENTS = 1024
+_CORE_SHIFT, _MOST_IDS = 29, 1 << 26
 _PLACE = "dump_index", "sequence", "node"
 
 
@@ -58,16 +60,21 @@ def read_batch(pieces: Sequence[Piece]) -> Batch:
     keys = task_key(tasks["sequence"], tasks["instance"], tasks["op"])
     stitches, slot_accesses, accesses = (_with_node(files[table], keys) for table in (STITCHES, SLOT_ACCESSES, MEMORY))
     kinds, kind = stitches.texts("kind")
+    sequences, edges = _sequences(surveys), _edges(tasks, keys)
+    core, is_newer = releases.core_types(tasks["core"], tasks["leaf_hash"])
+    is_newer[edges["node"][edges["is_encoded"]]] = True
+    is_named_so = np.array([releases.has_name_of_9_3(dump) for dump in dumps])[sequences["dump_index"]]
     return Batch(
         dumps=dumps,
         surveys=surveys,
         is_piece=own_survey is not None,
-        sequences=_sequences(surveys),
+        sequences=sequences.with_columns(is_from_9_3=is_named_so | marks(len(sequences), tasks["sequence"][is_newer])),
         tasks=tasks.select(
-            *(name for name in tasks.columns if name not in ("line", "seq", "stitch_count")),
+            *(name for name in tasks.columns if name not in ("line", "seq", "stitch_count", "core")),
+            core=core,
             declared=find(op_keys(ops), op_keys(tasks)),
         ),
-        edges=_edges(tasks, keys),
+        edges=edges.drop("is_encoded"),
         ops=ops.select("dump_index", "root", "op", "root_hash"),
         compiled_successors=ops.tails,
         stitches=stitches.select(*stitches.columns, kind=kind),
@@ -153,9 +160,19 @@ def _edges(tasks: Rows, keys: Ints) -> Columns:
     assert tasks.tails
     node, index = unroll(tasks.tails.lengths)
     successor, shift = tasks.tails.values, tasks["shift"][node]
-    wanted = task_key(tasks["sequence"][node], successor >> shift, successor & (1 << shift) - 1)
-    is_static = index < tasks["static_count"][node]
-    return Columns({"node": node, "successor": successor, "target": find(keys, wanted), "is_static": is_static})
+    sequence, is_static = tasks["sequence"][node], index < tasks["static_count"][node]
+    target = find(keys, task_key(sequence, successor >> shift, successor & (1 << shift) - 1))
+    # Since 9.3 a stitch can have its successor's core type above the id. It then names no task as it stands.
+    is_encoded = target < 0
+    if is_encoded.any():
+        core, bare = successor >> _CORE_SHIFT, successor & (1 << _CORE_SHIFT) - 1
+        meant = find(keys, task_key(sequence, bare >> SHIFT, bare & (1 << SHIFT) - 1))
+        is_encoded &= ~is_static & (shift == SHIFT) & (core > 0) & (bare < _MOST_IDS)
+        is_encoded &= (meant < 0) | (tasks["core"][meant] == core)
+        successor, target = np.where(is_encoded, bare, successor), np.where(is_encoded, meant, target)
+    return Columns(
+        {"node": node, "successor": successor, "target": target, "is_static": is_static, "is_encoded": is_encoded}
+    )
 
 
 def _accesses(rows: Rows) -> Columns:

@@ -25,13 +25,16 @@ PARTNERS_PER_ACCESS = 16
 
 _WIDTH_DOUBT = "whether they meet depends on an element size that the dump leaves open"
 _NO_ROWS = np.empty(0, np.int64)
-_NO_PAIRS = Columns({"a": _NO_ROWS, "b": _NO_ROWS, "is_certain": _NO_ROWS > 0, "doubt": objects([])})
+_NO_PAIRS = Columns({"a": _NO_ROWS, "b": _NO_ROWS, "doubt": objects([])}).with_columns(is_certain=False, is_owed=False)
 
 Pairs = tuple[Ints, Ints]
 
 
 class Races(msgspec.Struct, frozen=True):
-    """`pairs` has rows `a` and `b` of `operands`, the earlier task first. Each `is_certain` or has a `doubt`."""
+    """`pairs` has rows `a` and `b` of `operands`, the earlier task first. Each `is_certain` or has a `doubt`.
+
+    One that `is_owed` is certain only in that the stitcher had to order it.
+    """
 
     operands: Operands
     pairs: Columns
@@ -177,7 +180,8 @@ def _judged(operands: Operands, order: Order, a: Ints, b: Ints) -> Columns:
     if len(tiles):
         is_certain[tiles] = _are_all_tiles_unordered(operands, order, a[tiles], b[tiles])
     doubts = objects([DOUBTS.get(one, _WIDTH_DOUBT) for one in Use] + [None])
-    return Columns({"a": a, "b": b, "is_certain": is_certain, "doubt": doubts[np.where(is_certain, len(Use), vaguer)]})
+    pairs = Columns({"a": a, "b": b, "is_certain": is_certain, "doubt": doubts[np.where(is_certain, len(Use), vaguer)]})
+    return pairs.with_columns(is_owed=False)
 
 
 def _are_all_tiles_unordered(operands: Operands, order: Order, a: Ints, b: Ints) -> Bools:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from auditor.algorithms.arrays import Bools
 from auditor.kinds.program_file.scalars import DEVICE_VALUE, Position, copy_of, is_computed_on_device
 from auditor.kinds.program_file.schema import Attributes, Operation
+from auditor.kinds.runtime.formats.lines import ALIASING
 from auditor.kinds.runtime.formats.program import Leaf
 
 
@@ -90,10 +91,10 @@ _OPCODES = {
     **_alike(Use.PLAIN, Box.ROW, "COPY_IN COPY_OUT TRANSPOSE_MOVEIN TRANSPOSE_MOVEOUT"),
     **_alike(Use.INDEXED, Box.ROW, "GATHER GATHER_IN_L1 GATHER_IN_UB INDEX_OUTCAST"),
     **_alike(Use.BOUND, Box.ROW, "PERMUTE PERMUTE_ELEMENT"),
-    **_alike(Use.INDEXED, Box.TILE, "INDEX_PUT INDEX_ADD"),
-    **_alike(Use.BOUND, Box.TILE, "L1_COPY_IN_CONV"),
-    **_alike(Use.CONVERSION, Box.TILE, "NCHW2NC1HWC0 NCHW2Fractal_Z NC1HWC02NCHW"),
-    **_alike(Use.CONVERSION, Box.TILE, "NCDHW2NDC1HWC0 NCDHW2FRACTAL_Z_3D NDC1HWC02NCDHW"),
+    **_alike(Use.INDEXED, Box.TILE, "INDEX_PUT INDEX_ADD SCATTER_INPLACE SCATTER_ELEMENT_INPLACE"),
+    **_alike(Use.BOUND, Box.TILE, "L1_COPY_IN_CONV L1_COPY_IN_CONV_BP"),
+    **_alike(Use.CONVERSION, Box.TILE, "NCHW2NC1HWC0 NCHW2Fractal_Z NC1HWC02NCHW FractalZ2NCHW"),
+    **_alike(Use.CONVERSION, Box.TILE, "NCDHW2NDC1HWC0 NCDHW2FRACTAL_Z_3D NDC1HWC02NCDHW FractalZ3D2NCDHW"),
     **_alike(Use.CONVOLUTION, Box.STORE, "L0C_COPY_OUT_CONV"),
     **_alike(Use.PACKED, Box.ROW, "RESHAPE_COPY_IN RESHAPE_COPY_OUT L1_RESHAPE_COPY_IN L0C_RESHAPE_COPY_OUT"),
     # Shared memory, which other ranks write, and tokens, which only make an edge.
@@ -105,9 +106,10 @@ _OTHER_OPCODES = Use.BOUND, Box.TO_END
 _OUTPUTS = {"SHMEM_GET": (Use.PLAIN, Box.ROW)}
 _INPUTS = {
     ("SHMEM_PUT", 1): (Use.BOUND, Box.ROW),
-    **dict.fromkeys([("INDEX_PUT", 0), ("INDEX_ADD", 0), ("INDEX_OUTCAST", 2)], (Use.NONE, Box.ROW)),  # the target
+    # The target of a scatter.
+    **dict.fromkeys([("INDEX_PUT", 0), ("INDEX_ADD", 0), ("INDEX_OUTCAST", 2)], (Use.NONE, Box.ROW)),
+    **dict.fromkeys([("SCATTER_INPLACE", 0), ("SCATTER_ELEMENT_INPLACE", 0)], (Use.NONE, Box.ROW)),
 }
-_ALIASING = {"VIEW", "SLICE", "RESHAPE"}
 _NO_ATTRIBUTES = Attributes()
 _NO_ACCESS = Operand(Use.NONE)
 
@@ -137,7 +139,7 @@ def _side(leaf: Leaf, writes: bool, has_device_values: bool) -> list[Operand]:
                 is_alias = at in leaf.casts[not writes]
                 ends.append(_NO_ACCESS if is_alias else Operand(Use.BOUND, may_be_partners=at == tensor))
             for op, place in touchers.get(at, ()):
-                if op.opcode not in _ALIASING:
+                if op.opcode not in ALIASING:
                     ends.append(_touched_by(op, writes, place, is_reshaped, has_device_values))
                     continue
                 aliases = [alias for alias in op.side(not writes) if alias not in seen]
@@ -159,7 +161,7 @@ def _touchers(leaf: Leaf, writes: bool) -> dict[int, list[tuple[Operation, int]]
             for place, tensor in enumerate(side(op)):
                 if tensor in wanted:
                     touchers.setdefault(tensor, []).append((op, place))
-            if op.opcode in _ALIASING:
+            if op.opcode in ALIASING:
                 aliases.update(op.side(not writes))
         wanted = aliases - seen
     return touchers

@@ -21,7 +21,7 @@ from auditor.kinds.runtime.model.survey import Survey
 
 Derived = TypeVar("Derived")
 
-HUB, MIX_HUB = 4, 6
+MIXED, HUB, MIX_HUB = 2, 4, 6
 
 
 @dataclass(eq=False)
@@ -29,7 +29,7 @@ class Batch:
     dumps: list[Dump]
     surveys: list[Survey]
     is_piece: bool
-    # dump_index, launch, seq, epoch, is_last, shares_slot_rows, has_slot_rows_after,
+    # dump_index, launch, seq, epoch, is_last, shares_slot_rows, has_slot_rows_after, is_from_9_3,
     # and from the damage check `whole_until`
     sequences: Columns
     # dump_index, sequence, task, shift, instance, op, root, root_hash, opmagic, leaf_hash, core, wrap, static_count,
@@ -90,9 +90,9 @@ class Batch:
         return list(zip(tasks.take(sites.firsts).records(), sites.sizes().tolist(), strict=True))
 
     def task_rows(self, nodes: Ints | Sequence[int]) -> Columns:
-        """The tasks at these nodes, each with its `node`, `launch`, `seq` and `epoch`."""
+        """The tasks at these nodes, each with its `node`, `launch`, `seq`, `epoch` and `is_from_9_3`."""
         tasks = self.tasks.take(nodes).with_columns(node=np.asarray(nodes, np.int64))
-        return tasks.beside(self.sequences.select("launch", "seq", "epoch").take(tasks["sequence"]))
+        return tasks.beside(self.sequences.select("launch", "seq", "epoch", "is_from_9_3").take(tasks["sequence"]))
 
 
 def per_batch(derive: Callable[[Batch], Derived]) -> Callable[[Batch], Derived]:

@@ -4,11 +4,20 @@ import re
 from collections.abc import Mapping
 
 from auditor.kinds.function_names import kernel_of, loop_of, without_counter
-from auditor.kinds.runtime.model.dump import Root
+from auditor.kinds.runtime.model.dump import Dump, Root
+
+_OLDER_FRONT_END = "TENSOR_"
 
 
-def kernel_name(roots: Mapping[int, Root]) -> str | None:
-    return kernel_of(roots[min(roots)].name) if roots else None
+def kernel_name(dump: Dump) -> str | None:
+    """The older front end names a root after its loop alone, so only the program knows the kernel."""
+    if not dump.roots:
+        return None
+    root = dump.roots[min(dump.roots)]
+    program = dump.program if root.name.startswith(_OLDER_FRONT_END) else None
+    if program and program.has_any([root.hash]) and program.entry_name:
+        return program.entry_name.removeprefix(_OLDER_FRONT_END)
+    return kernel_of(root.name)
 
 
 def loop_labels(roots: Mapping[int, Root]) -> dict[int, str]:

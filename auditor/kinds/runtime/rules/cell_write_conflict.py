@@ -10,8 +10,11 @@ atomic leaves are exempt if `program.json` is there.
 
 **Can miss:** untracked and dynamic slots, scratch memory, and reads. The race rules cover those.
 
-**Remedy:** make the two stores disjoint. The `write-write-race` on the same tasks says more.
+**Remedy:** make the two stores disjoint. Reports show it under the `write-write-race` on the same tasks.
 """
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,9 +25,12 @@ from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.findings import Detection
 from auditor.core.rule import Gap
-from auditor.core.tasks import tensor_text
+from auditor.core.tasks import Task, accessed_text
 from auditor.kinds.runtime.evidence.ancestry import with_ancestry
-from auditor.kinds.runtime.evidence.witness import Row, code_label, slot_name, task_evidence, task_source, tensor_label
+from auditor.kinds.runtime.evidence.causes import Side
+from auditor.kinds.runtime.evidence.races import paired_accesses, race_site
+from auditor.kinds.runtime.evidence.tensors import slot_label, slot_name, slot_term, slot_text
+from auditor.kinds.runtime.evidence.witness import Row, code_term, sites_of, task_evidence, task_source, tensor_term
 from auditor.kinds.runtime.formats.tables import CELL_TABLE, MEMORY, SLOT_ACCESSES, STATIC
 from auditor.kinds.runtime.memory.races import races_within_sequences
 from auditor.kinds.runtime.memory.uses import Use, operands_of
@@ -34,6 +40,12 @@ from auditor.kinds.runtime.rule import Detections, RuntimeRule, detection_about
 
 _CELL = ("sequence", "slot", "cell")
 _BY_CELLS = f"cells that unordered tasks write could not be compared by bytes without a whole {MEMORY.file}"
+# The doubt and the remedy.
+_BY_BYTES_NOTES = "their race is a warning", "make the two stores disjoint; if they are, report this dump to PyPTO"
+_BY_CELLS_NOTES = (
+    "only cells were compared, and sharing one is not sharing bytes",
+    "make the two stores disjoint; if they are, a dump with the mem_* files will show it",
+)
 
 
 def check(batch: Batch) -> Detections:
@@ -49,7 +61,7 @@ def check(batch: Batch) -> Detections:
         may_warn = np.array([dump.predates_memory_files for dump in batch.dumps])
         conflicts.append(pairs.filter(may_warn[owners]))
     for pairs in conflicts:
-        yield from with_ancestry(batch, _faults(batch, pairs)) if pairs is not None and len(pairs) else ()
+        yield from with_ancestry(batch, _detections(batch, pairs)) if pairs is not None and len(pairs) else ()
 
 
 def _covered_uses(batch: Batch, is_chosen_sequence: Bools) -> Columns:
@@ -98,6 +110,7 @@ def _confirmed_by_bytes(batch: Batch) -> pl.DataFrame | None:
     first, second = (rows.take(pairs[end]) for end in "ab")
     slots = pl.Series(first["slots"].tolist(), dtype=pl.List(pl.Int64))
     ends = pl.DataFrame({"a": first["node"], "b": second["node"], "slot": slots, "certain": pairs["is_certain"]})
+    ends = ends.with_columns(row_a=pairs["a"], row_b=pairs["b"])
     return _in_common_cells(ends.explode("slot").drop_nulls().unique(), _writers(batch, uses))
 
 
@@ -145,46 +158,76 @@ def _unordered(batch: Batch, writers: pl.DataFrame, is_exempt: pl.Expr) -> pl.Da
     return pairs.with_columns(a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b"))
 
 
-def _faults(batch: Batch, pairs: pl.DataFrame) -> Detections:
+def _detections(batch: Batch, pairs: pl.DataFrame) -> Detections:
+    """Pairs that bytes confirm have the rows of their race, as `row_a` and `row_b`."""
     has_lines = np.array([bool(dump.trace.extras) for dump in batch.dumps])[batch.tasks["dump_index"]]
     code = batch.tasks["root"] << 32 | np.where(has_lines, batch.tasks["opmagic"] + 1, 0)
-    pairs = pairs.sort("a", "b", "cell")
+    pairs = pairs.sort("a", "b", "cell", "^row_.$")
     pairs = pairs.with_columns(code_a=code[pairs["a"].to_numpy()], code_b=code[pairs["b"].to_numpy()])
-    sites = pairs.group_by("sequence", "slot", "certain", "code_a", "code_b", maintain_order=True).agg(
-        pl.col("a", "b", "cell").first(), cells=pl.col("cell").unique().sort(), count=pl.struct("a", "b").n_unique()
+    conflicts = pairs.group_by("sequence", "slot", "certain", "code_a", "code_b", maintain_order=True).agg(
+        pl.col("^(row_)?[ab]$", "cell").first(),
+        cells=pl.col("cell").unique().sort(),
+        count=pl.struct("a", "b").n_unique(),
     )
-    ends = (batch.task_rows(sites[end].to_numpy()).records() for end in "ab")
-    for site, first, second in zip(sites.iter_rows(named=True), *ends, strict=True):
-        yield _fault_of(batch.dumps[first["dump_index"]], site, first, second)
+    witnesses = _races(batch, conflicts) if "row_a" in conflicts else _cell_writers(batch, conflicts)
+    return map(_detection, conflicts.iter_rows(named=True), witnesses)
 
 
-def _fault_of(dump: Dump, site: Row, first: Row, second: Row) -> tuple[int, Detection]:
-    slot, tensor = site["slot"], slot_name(dump, site["slot"])
-    does = f"writes cell {site['cell']} of {tensor_text(tensor, slot)}"
-    doubt = (
-        "their race is a warning"
-        if dump.has(MEMORY)
-        else "only cells were compared, and sharing one is not sharing bytes"
-    )
+class _Witness(NamedTuple):
+    """Two tasks in conflict. `first` is a row of the earlier, and `codes` are their terms in a fingerprint."""
+
+    dump: Dump
+    first: Row
+    tasks: list[Task]
+    codes: list[str]
+    race: tuple[str, ...] | None = None
+
+
+def _races(batch: Batch, conflicts: pl.DataFrame) -> Iterator[_Witness]:
+    both = races_within_sequences(batch).operands.take(conflicts["row_a", "row_b"].to_numpy().ravel())
+    site_of, sites = sites_of(both, batch.dumps)
+    sides = list(map(Side, both.rows.records(), map(sites.__getitem__, site_of)))
+    for pair in zip(sides[::2], sides[1::2], strict=True):
+        dump, codes = batch.dumps[pair[0].row["dump_index"]], [side.site.code.removesuffix(" W") for side in pair]
+        yield _Witness(dump, pair[0].row, paired_accesses(dump, both, *pair), codes, race_site(*pair))
+
+
+def _cell_writers(batch: Batch, conflicts: pl.DataFrame) -> Iterator[_Witness]:
+    ends = (batch.task_rows(conflicts[end].to_numpy()).records() for end in "ab")
+    for (slot, cell), *pair in zip(conflicts["slot", "cell"].iter_rows(), *ends, strict=True):
+        dump = batch.dumps[pair[0]["dump_index"]]
+        name, label, does = (
+            slot_name(dump, slot),
+            slot_label(dump, slot),
+            f"writes cell {cell} of {slot_text(dump, slot)}",
+        )
+        tasks: list[Task] = [
+            {**task_evidence(dump, task), "does": does, "tensor": name, "label": label, "slot": slot} for task in pair
+        ]
+        yield _Witness(dump, pair[0], tasks, [code_term(dump, task, task_source(dump, task)) for task in pair])
+
+
+def _detection(conflict: Row, witness: _Witness) -> tuple[int, Detection]:
+    dump, slot, is_certain = witness.dump, conflict["slot"], conflict["certain"]
+    doubt, remedy = _BY_BYTES_NOTES if witness.race else _BY_CELLS_NOTES
     evidence = Evidence(
-        problem=f"Two writes of {tensor_text(tensor, slot)} are not ordered, "
-        f"and share {'bytes of ' * (dump.has(MEMORY) and site['certain'])}cell {site['cell']}.",
-        doubt=None if site["certain"] else doubt,
-        remedy="make the two stores disjoint; if they are already, report this dump to PyPTO",
-        figure=Tasks(tasks=[{**task_evidence(dump, task), "does": does} for task in (first, second)]),
+        problem=f"Two writes of {accessed_text(witness.tasks[0])} are not ordered, "
+        f"and share {'bytes of ' * is_certain}cell {conflict['cell']}.",
+        doubt=None if is_certain else doubt,
+        remedy=remedy,
+        figure=Tasks(tasks=witness.tasks),
     )
-    sources = [task_source(dump, task) for task in (first, second)]
-    codes = sorted(code_label(dump, task, source) for task, source in zip((first, second), sources, strict=True))
-    identity = *codes, tensor_label(tensor, all(sources), f"slot {slot}")
+    subject = tensor_term(slot_term(dump, slot), all(task["source"] for task in witness.tasks), f"slot {slot}")
     return detection_about(
-        first,
-        identity,
+        witness.first,
+        (*sorted(witness.codes), subject),
         evidence,
-        is_doubtful=not site["certain"],
-        occurrences=site["count"],
+        is_doubtful=not is_certain,
+        follows=("write-write-race", witness.race) if witness.race else None,
+        occurrences=conflict["count"],
         slot=slot,
-        cells=site["cells"],
-        tensor=tensor,
+        cells=conflict["cells"],
+        tensor=witness.tasks[0]["tensor"],
     )
 
 

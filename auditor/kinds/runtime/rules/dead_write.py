@@ -18,8 +18,8 @@ from auditor.algorithms.arrays import find
 from auditor.algorithms.columns import Columns
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
-from auditor.core.tasks import Task
-from auditor.kinds.runtime.evidence.witness import Row, Site, tensor_of
+from auditor.core.tasks import Task, accessed_text
+from auditor.kinds.runtime.evidence.witness import Row, Site
 from auditor.kinds.runtime.memory.launches import launches_of, repeating_launches, without_launches
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.scope import BUFFER, in_launch_scope
@@ -79,7 +79,7 @@ def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Detections:
         if not site.slots or any(map(dumps[row["dump_index"]].readers_of, site.slots)):
             return None
         return Evidence(
-            problem=f"Nothing reads what is written to {tensor_of(access)}.",
+            problem=f"Nothing reads what is written to {accessed_text(access)}.",
             remedy="remove the store and what feeds it, or store it into an argument if it is a result",
             figure=Tasks(tasks=[access]),
         )

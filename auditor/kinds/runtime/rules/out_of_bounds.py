@@ -14,8 +14,8 @@ at an offset that the device computes.
 
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
-from auditor.core.tasks import Task
-from auditor.kinds.runtime.evidence.witness import Row, Site, tensor_of
+from auditor.core.tasks import Task, accessed_text
+from auditor.kinds.runtime.evidence.witness import Row, Site
 from auditor.kinds.runtime.formats.tables import MEMORY
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.touches import on_empty_tensors, program_gaps, real_operands, with_tasks
@@ -51,7 +51,7 @@ def _argue(row: Row, site: Site, access: Task) -> Evidence:
         else "the task may discard the surplus"
     )
     return Evidence(
-        problem=f"A {access['access']} leaves {tensor_of(access)}: it takes {start}:{stop} of axis {axis}, "
+        problem=f"A {access['access']} leaves {accessed_text(access)}: it takes {start}:{stop} of axis {axis}, "
         f"whose size is {size}.",
         doubt=doubt,
         remedy="correct the offset, or cut the last tile with valid_shape; if the kernel's box is in bounds, "

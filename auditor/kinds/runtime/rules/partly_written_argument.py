@@ -20,8 +20,8 @@ from auditor.algorithms.columns import Columns
 from auditor.algorithms.geometry.tiling import Box, first_holes
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
-from auditor.core.tasks import Task, box_text
-from auditor.kinds.runtime.evidence.witness import Row, Site, tensor_of
+from auditor.core.tasks import Task, accessed_text, box_text
+from auditor.kinds.runtime.evidence.witness import Row, Site
 from auditor.kinds.runtime.memory.coverage import joined, leave_holes
 from auditor.kinds.runtime.memory.launches import launches_of, repeating_launches, without_launches
 from auditor.kinds.runtime.memory.operands import VECTORS, Operands
@@ -100,7 +100,7 @@ def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Detections:
         hole = holes.get((row["run"], row["base"]))
         example = f": nothing writes {box_text(hole[0], np.subtract(hole[1], hole[0]).tolist())}" if hole else ""
         return Evidence(
-            problem=f"Only part of the argument {tensor_of(access)} is written{example}.",
+            problem=f"Only part of {accessed_text(access)}, an argument, is written{example}.",
             remedy="if all of it is a result, check the loop's bounds and the last tile's valid_shape",
             figure=Tasks(tasks=[access]),
         )

@@ -4,7 +4,8 @@
 reader can see the old value or the new one. Bytes are compared as for `write-write-race`. An atomic add
 races with a read, but the accumulator that a split-K multiply lists as an input is not read.
 
-It is a warning in the cases in which `write-write-race` is one.
+It is a warning in the cases in which `write-write-race` is one, with one exception. Where an exact write and a later
+read overlap as logged, the stitcher owed them an edge, so its loss is an error even if the read is only a bound.
 
 **Can miss:** what `write-write-race` can, and an order that exists but is not the intended one.
 
@@ -14,6 +15,7 @@ that another drains, use a new buffer for each round, or set `submit_before_loop
 
 from auditor.kinds.runtime.evidence.ancestry import with_ancestry
 from auditor.kinds.runtime.evidence.causes import explain_race
+from auditor.kinds.runtime.evidence.owed_edges import with_owed_edges
 from auditor.kinds.runtime.evidence.races import race_faults
 from auditor.kinds.runtime.formats.tables import MEMORY
 from auditor.kinds.runtime.memory.races import races_within_sequences
@@ -22,7 +24,9 @@ from auditor.kinds.runtime.rule import Detections, RuntimeRule
 
 
 def check(batch: Batch) -> Detections:
-    faults = race_faults(races_within_sequences(batch), batch.dumps, writers=1, explain=explain_race)
+    faults = race_faults(
+        with_owed_edges(batch, races_within_sequences(batch)), batch.dumps, writers=1, explain=explain_race
+    )
     return with_ancestry(batch, faults)
 
 

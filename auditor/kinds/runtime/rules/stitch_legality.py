@@ -15,8 +15,8 @@ import polars as pl
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.findings import Detection
-from auditor.core.tasks import tensor_text
-from auditor.kinds.runtime.evidence.witness import Row, loop_label, root_name, slot_name, task_evidence
+from auditor.kinds.runtime.evidence.tensors import slot_name, slot_term, slot_text
+from auditor.kinds.runtime.evidence.witness import Row, loop_label, root_name, task_evidence
 from auditor.kinds.runtime.formats.tables import STATIC, STITCHES, TOPO
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
@@ -84,7 +84,7 @@ def _fault_of(batch: Batch, row: Row) -> tuple[int, Detection]:
     producer = tasks[0]["task"] if is_found else row["stale_instance"] << 16 | row["producer_op"]
 
     slot = row["slot"] if row["slot"] >= 0 else None
-    over = f" over {tensor_text(slot_name(dump, slot), slot)}" if slot is not None else ""
+    over = f" over {slot_text(dump, slot)}" if slot is not None else ""
     ends = [
         f"op {row[op]} of root {root_name(dump, row[root]) or row[root]}"
         for root, op in (("producer_root", "producer_op"), ("consumer_root", "op"))
@@ -99,7 +99,7 @@ def _fault_of(batch: Batch, row: Row) -> tuple[int, Detection]:
     site = (
         loop_label(dump, row["producer_root"]),
         loop_label(dump, row["consumer_root"]),
-        slot_name(dump, slot) or slot,
+        slot_term(dump, slot) or slot,
         row["has_producer"],
         row["has_consumer"],
     )

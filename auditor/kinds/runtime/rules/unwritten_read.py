@@ -21,8 +21,8 @@ from auditor.algorithms.columns import Columns
 from auditor.algorithms.geometry import place
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
-from auditor.core.tasks import Task
-from auditor.kinds.runtime.evidence.witness import Row, Site, tensor_of
+from auditor.core.tasks import Task, accessed_text
+from auditor.kinds.runtime.evidence.witness import Row, Site
 from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_ACCESSES, SLOT_NAMES, STATIC
 from auditor.kinds.runtime.memory.coverage import NEVER, uncovered
 from auditor.kinds.runtime.memory.launches import launches_of
@@ -107,7 +107,7 @@ def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Detections
 def _argue(row: Row, site: Site, access: Task) -> Evidence:
     deed = "An atomic add to" if row["write"] else "A read of"
     return Evidence(
-        problem=f"{deed} {tensor_of(access)} takes bytes that nothing initialised.",
+        problem=f"{deed} {accessed_text(access)} takes bytes that nothing initialised.",
         doubt=DOUBTS[Use.UNKNOWN] if row["use"] == Use.UNKNOWN else "the task may mask or discard what it loads",
         remedy="fill the tensor first, with zeros say"
         if row["write"]
