@@ -37,6 +37,18 @@ docs: $(VENV)/.installed
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
+# The real PyPTO with the newest pytest, and an environment that borrows it for pytest 8 and pytest-forked.
+.tools/pypto/.installed: tests/capture/requirements-pypto.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-compile --requirement $<
+	touch $@
+
+.tools/pypto-pytest8/.installed: tests/capture/requirements.txt .tools/pypto/.installed
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	realpath .tools/pypto/lib/python3.*/site-packages > "$$(echo $(@D)/lib/python3.*/site-packages)/pypto.pth"
+	touch $@
+
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .

@@ -2,8 +2,10 @@ import os
 import textwrap
 from pathlib import Path
 
+import msgspec
 import pytest
 
+from auditor.core.records import DUMP_RECORD, RUN_RECORD, DumpRecord, RunRecord
 from tests.support import EXAMPLES, REPOSITORY, require
 
 STAND_IN = Path(__file__).parent / "stand_in"
@@ -40,3 +42,11 @@ def write(tmp_path, monkeypatch):
 
 def verdicts(ran):
     return sorted(ran.results.traces.filter(kind="runtime")["case", "verdict"].rows())
+
+
+def records(ran):
+    return [msgspec.json.decode(file.read_bytes(), type=DumpRecord) for file in sorted(ran.dumps.rglob(DUMP_RECORD))]
+
+
+def run_record(ran):
+    return msgspec.json.decode((ran.dumps / RUN_RECORD).read_bytes(), type=RunRecord)

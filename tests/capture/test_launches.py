@@ -69,6 +69,12 @@ def test_another_mode_is_a_gap_even_where_its_dump_looks_whole(write, python):
     assert (ran.exit_code, "runtime_debug_mode" in ran.gaps[0]) == (3, True)
 
 
+def test_a_launch_that_silently_does_nothing_is_a_gap(write, python):
+    write("model.py", f"{GOOD}; pypto.pypto_impl.LaunchKernelTorch = print; {RACY}")
+    ran = run(python)
+    assert (ran.exit_code, ran.gaps) == (3, ["model.py launched a kernel, and PyPTO wrote no task graph"])
+
+
 @pytest.mark.parametrize(
     ("file", "name"), [("frontend/parser/entry.py", "_execute_kernel"), ("pypto_impl.py", "LogTopFolder")]
 )
@@ -117,4 +123,4 @@ def test_after_a_run_is_killed_the_one_before_is_not_the_latest(write, python, t
     write("model.py", GOOD)
     assert run(python).exit_code == 0
     assert run_cli("run", "sh", "-c", "kill -9 $PPID", cwd=tmp_path).returncode == -9
-    assert run_cli("check", "--latest", cwd=tmp_path).returncode in (2, 3)
+    assert run_cli("check", "--latest", cwd=tmp_path).returncode == 3
