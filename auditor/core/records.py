@@ -24,6 +24,7 @@ FORMAT = 1
 
 Time = Annotated[datetime, Meta(tz=True)]
 Count = Annotated[int, Meta(ge=0, lt=1 << 62)]
+Position = Annotated[int, Meta(ge=0, lt=1024)]
 # Only `passed` says that a test ran to its end. `xfailed` failed as it was expected to.
 TestOutcome = Literal["passed", "failed", "xfailed", "skipped", "unfinished"]
 
@@ -60,11 +61,11 @@ class SharedArgument(Struct, frozen=True, kw_only=True):
     Arguments count from 0. Of those that overlap, the one that starts first owns the others.
     """
 
-    argument: Count
+    argument: Position
     name: str
-    owner: Count
+    owner: Position
     owner_name: str
-    offset: Count
+    offset: Annotated[int, Meta(ge=0, lt=1 << 45)]
 
 
 class DumpRecord(Struct, frozen=True, kw_only=True):

@@ -13,6 +13,7 @@ from auditor.core.kind import Trace
 from auditor.core.rule import Gap
 from auditor.core.runner import Runner, bugs_as_gaps
 from auditor.kinds.runtime.evidence.outline import add_outlines
+from auditor.kinds.runtime.formats.tables import TOPO
 from auditor.kinds.runtime.load.damage import set_damage_aside
 from auditor.kinds.runtime.load.pieces import Piece
 from auditor.kinds.runtime.load.reader import read_batch
@@ -54,6 +55,9 @@ def conclude_pieces(partials: Sequence[Examined], rules: Sequence[RuntimeRule]) 
 def _examine(pieces: Sequence[Piece], rules: Sequence[RuntimeRule]) -> Examined:
     batch = read_batch(pieces)
     set_damage_aside(batch)
+    for dump in batch.dumps:
+        for gap in dump.record.gaps if dump.record else ():
+            dump.note_damage(TOPO.file, gap)
     counts = ([survey.tasks for survey in batch.surveys], [len(survey.sequences) for survey in batch.surveys])
     result = Examined(
         batch.dumps, *counts, arguments_of(batch), list(map(kernel_name, batch.dumps)), [[] for _ in pieces], {}

@@ -33,6 +33,11 @@ _KERNEL_RELIES = "the kernel relies on an order that PyPTO does not keep"
 _IN_DOUBT = Explanation("check whether the two can touch the same elements; if so, make their boxes disjoint")
 _OVERRUN = Explanation("mend the out-of-bounds access first", "one of them leaves its tensor's bounds")
 _REUSED = Explanation(_REPORT, "PyPTO gave the memory of one buffer to another too early", "PyPTO")
+_SHARED = Explanation(
+    "pass tensors that do not overlap, for example a clone() of the one that is read",
+    "the caller passed the same memory as both arguments, and PyPTO takes arguments to be apart",
+    "kernel",
+)
 _ONE_ITERATION = Explanation(f"store once, or make the boxes disjoint; if the kernel's already are, {_REPORT}")
 _OPEN = Explanation(f"make the boxes disjoint, or {{order}}; if the kernel's boxes already are disjoint, {_REPORT}")
 _UNTRACKED = Explanation(
@@ -67,6 +72,8 @@ def proved_cause(dump: Dump, first: Side, second: Side) -> Explanation:
     earlier, later = first.row, second.row
     if earlier["overruns"] or later["overruns"]:
         return _OVERRUN
+    if earlier.get("sharer") != later.get("sharer"):
+        return _SHARED
     if not is_one_buffer(earlier, later):
         return _REUSED
     if earlier["instance"] == later["instance"]:
@@ -95,6 +102,8 @@ def _common_slots(first: Side, second: Side) -> frozenset[int]:
 
 
 def is_one_buffer(first: Row, second: Row) -> bool:
+    if first.get("sharer") != second.get("sharer"):
+        return False
     if first["is_scratch"] and second["is_scratch"]:
         return all(first[key] == second[key] for key in ("base", "end", "instance", "magic"))
     # One root can see an argument's exact size, and another the size rounded up.

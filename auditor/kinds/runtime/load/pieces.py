@@ -59,6 +59,8 @@ def split(trace: Trace) -> list[Piece]:
             chunks[table] += [chunk] * bool(chunk.rows)
     logged = sum(len(chunk.rows) for chunk in chunks[STITCHES])
     whole = survey({table: finder.stretches() for table, finder in finders.items()}, logged)
+    # Only a whole launch shows which buffers are the arguments that share memory.
+    groups = [whole.sequences] if dump.shared else _group(whole.sequences, chunks, scratch)
     return [
         Piece(
             dump,
@@ -66,7 +68,7 @@ def split(trace: Trace) -> list[Piece]:
             {table: _holding(own, rows_of(sequences, table)) for table, own in chunks.items()},
             shifts,
         )
-        for sequences in _group(whole.sequences, chunks, scratch)
+        for sequences in groups
     ]
 
 

@@ -14,8 +14,17 @@ from auditor.algorithms.dag import SWEEP_WIDTH, Graph
 from auditor.algorithms.geometry import BoxIndex, Placement, Views, hulls, place, shared_nibbles
 from auditor.algorithms.groups import grouped
 from auditor.kinds.runtime.memory.operands import Operands
+from auditor.kinds.runtime.memory.sharing import sharing_gaps, with_shared_memory
 from auditor.kinds.runtime.memory.tiles import in_orderly_tiles
-from auditor.kinds.runtime.memory.touches import listed_operands, live_operands, program_gaps, with_sizes, with_tasks
+from auditor.kinds.runtime.memory.touches import (
+    in_live_regions,
+    listed_operands,
+    live_operands,
+    program_gaps,
+    real_operands,
+    with_sizes,
+    with_tasks,
+)
 from auditor.kinds.runtime.memory.uses import DOUBTS, Use, is_anchored
 from auditor.kinds.runtime.model.batch import Batch, per_batch
 from auditor.kinds.runtime.model.dump import Dump, Gaps
@@ -69,8 +78,10 @@ class Order(msgspec.Struct, frozen=True):
 
 @per_batch
 def races_within_sequences(batch: Batch) -> Races:
-    races = find_races(live_operands(batch), batch.graph, batch.leaders, batch.dumps, partial(with_tasks, batch))
-    return replace(races, gaps=races.gaps + blank_write_gaps(batch))
+    is_sharing = any(dump.shared for dump in batch.dumps)
+    operands = in_live_regions(with_shared_memory(batch, real_operands(batch))) if is_sharing else live_operands(batch)
+    races = find_races(operands, batch.graph, batch.leaders, batch.dumps, partial(with_tasks, batch))
+    return replace(races, gaps=races.gaps + blank_write_gaps(batch) + sharing_gaps(batch))
 
 
 def blank_write_gaps(batch: Batch) -> Gaps:

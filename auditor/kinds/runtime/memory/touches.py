@@ -147,8 +147,11 @@ def _not_as_logged(batch: Batch, listed: Operands, is_chosen: Bools) -> Iterable
 
 @per_batch
 def live_operands(batch: Batch) -> Operands:
+    return in_live_regions(real_operands(batch))
+
+
+def in_live_regions(operands: Operands) -> Operands:
     """Real operands in the regions of their sequence, but for regions that are only read and filled from outside."""
-    operands = real_operands(batch)
     space, arena = operands.rows.arrays("sequence", "arena")
     operands = operands.in_regions(grouped(space, arena).number if arena.any() else space)
     return operands.where(operands.sharing("region", operands["write"] | operands["is_internal"]))

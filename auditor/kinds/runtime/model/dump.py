@@ -12,6 +12,8 @@ import msgspec
 
 from auditor.algorithms.columns import Columns
 from auditor.core.kind import Trace
+from auditor.core.record_kind import record_of
+from auditor.core.records import DumpRecord, SharedArgument
 from auditor.core.rule import Gap
 from auditor.errors import UnavailableError, UnreadableError
 from auditor.io.files import File, HeldFile, fetch
@@ -94,6 +96,15 @@ class Dump:
 
     def has(self, table: Table) -> bool:
         return table.file in self.trace.files
+
+    @cached_property
+    def record(self) -> DumpRecord | None:
+        record = record_of(self.trace)
+        return record if isinstance(record, DumpRecord) else None
+
+    @property
+    def shared(self) -> list[SharedArgument]:
+        return self.record.shared if self.record else []
 
     @property
     def predates_memory_files(self) -> bool:

@@ -24,6 +24,7 @@ from auditor.kinds.runtime.evidence.races import race_faults
 from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, SLOT_NAMES
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.races import PARTNERS_PER_ACCESS, Races, find_races
+from auditor.kinds.runtime.memory.sharing import with_shared_memory
 from auditor.kinds.runtime.memory.touches import real_operands, scope_gaps, with_tasks
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
@@ -46,7 +47,7 @@ def collect(batch: Batch) -> Operands | None:
     is_parallel = np.array(list(map(_is_parallel, batch.dumps)))
     if not is_parallel.any():
         return None
-    operands = real_operands(batch)
+    operands = with_shared_memory(batch, real_operands(batch))
     if not len(
         writes := operands.where(operands["write"] & operands["is_argument"] & is_parallel[operands["dump_index"]])
     ):
