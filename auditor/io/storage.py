@@ -149,5 +149,6 @@ def retry_through_outage(seconds: float, action: Callable[[], Result]) -> Result
 
 
 def side_by_side(request: Callable[[Value], Result], values: Sequence[Value]) -> list[Result]:
+    """Make requests to an object store at once."""
     with awaiting_storage(), ThreadPoolExecutor(CONNECTIONS) as threads:
         return list(threads.map(request, values))

@@ -11,7 +11,7 @@ import msgspec
 
 from auditor.errors import UnreadableError
 from auditor.io.storage import retry_through_outage, side_by_side
-from auditor.sources.archives.members import HEAD_BYTES, begins_an_archive
+from auditor.sources.archives.members import HEAD_BYTES, begins_an_archive, refuse_unless_whole
 from auditor.sources.discovery import Finder
 from auditor.sources.items import Archive, Item, files_of
 from auditor.sources.source import Source
@@ -95,6 +95,8 @@ class Frontier:
     """Each `take` is followed by a `put` of what is left of it. `done` is a guess at the share that is listed."""
 
     def __init__(self, sources: Sequence[Source]) -> None:
+        for source in (source for source in sources if hasattr(source.fs, "around")):
+            refuse_unless_whole(source.fs, source.given)
         self._sources = sources
         self._regions = deque(Region(source, 1 / len(sources)) for source in sources)
         self._links: dict[int, list[str]] = {}

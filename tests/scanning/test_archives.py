@@ -341,6 +341,20 @@ def test_a_zip_from_shanghai(tmp_path, encoding, extra, seconds_before_packing):
     assert (trace.name, trace.files["dyn_topo.txt"].modified) == expected
 
 
+@pytest.mark.parametrize("protocol", ["tar", "zip"])
+def test_a_chained_url_does_not_take_a_part_of_an_archive_for_all(tmp_path, protocol):
+    clean = {f"in/a/{name}": data for name, data in files_of(EXAMPLES / "producer_consumer").items()}
+    path, racy = tmp_path / f"a.{protocol}", moved(RACY, "war_buffer", "in/b")
+    first, second, both = (pack(path, members).read_bytes() for members in (clean, racy, clean | racy))
+    assert verdicts(f"{protocol}://in::{path}") == {"a": "clean", "b": "violations"}
+    for data in (
+        (second + first, first + second) if protocol == "zip" else (first + second, both[: both.index(b"in/b")])
+    ):
+        path.write_bytes(data)
+        with pytest.raises(auditor.AuditorError, match="give the archive itself"):
+            auditor.check(f"{protocol}://in::{path}")
+
+
 def test_a_member_with_too_long_a_name_gets_a_row_and_costs_no_other(tmp_path):
     long = {"1" * 10_000 + "x": b"", "link": (tarfile.SYMTYPE, "a/" * 10_000)}
     rows = auditor.check(pack(tmp_path / "a.tgz", long | RACY)).traces["verdict", "reason"].rows()

@@ -23,7 +23,8 @@ class _InArchive:
     def __init__(self, fs: Any, path: str) -> None:
         self.around, self._lock = url_of(fs, path), threading.Lock()
         size = ask(fs, f"read {self.around}", lambda: fs.size(path))
-        super().__init__(fo=open_plain(StoredFile(size, 0, fs, path, ""))[0])  # type: ignore[call-arg]
+        self.archive = StoredFile(size, 0, fs, path, "")
+        super().__init__(fo=open_plain(self.archive)[0])  # type: ignore[call-arg]
 
     def cat_file(self, *arguments: Any, **options: Any) -> bytes:
         with self._lock:  # all members share one position in the archive

@@ -4,11 +4,13 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Iterator
+from typing import Any
 
-from auditor.errors import UnreadableError
+from auditor.errors import AuditorError, StorageError, UnreadableError
+from auditor.io.addresses import redact
 from auditor.io.compression import SUFFIX, open_plain
 from auditor.io.files import File
-from auditor.sources.archives.entry import Entry, Read
+from auditor.sources.archives.entry import Entry, Form, Read
 from auditor.sources.archives.tar import Tar, begins_a_tar
 from auditor.sources.archives.zip import zip_members
 from auditor.sources.names import ARCHIVE_SUFFIX
@@ -62,3 +64,15 @@ class Members:
 def inside(path: str) -> str:
     """No name or link leads out of an archive."""
     return posixpath.normpath("/" + path.lstrip("/"))[1:]
+
+
+def refuse_unless_whole(fs: Any, given: str) -> None:
+    """In a chained URL, fsspec takes a cut or a damaged archive for a shorter one, and reads one of several joined."""
+    try:
+        paths = {inside(entry.path) for entry, _ in Members(fs.archive, "") if entry.form is Form.FILE}
+        if len(paths) > len(fs.find("")):
+            raise UnreadableError("it holds files that fsspec does not see")
+    except StorageError:
+        raise
+    except Exception as error:  # each decompressor has errors of its own
+        raise AuditorError(f"cannot open {given}: {redact(error)}; give the archive itself as the source") from None
