@@ -30,3 +30,16 @@ def clipped(page, selector):
             return one.scrollWidth > one.clientWidth || box.left < card.left || box.right > card.right;
         }).length""",
     )
+
+
+def red_tensors(cause):
+    """The lines of text on the red tensors of a cause's first picture."""
+    return cause.locator(".picture").first.evaluate(
+        """picture => [...picture.querySelectorAll(".pill")]
+            .filter(pill => getComputedStyle(pill).stroke === "rgb(198, 47, 62)")
+            .flatMap(pill => [...picture.querySelectorAll("text")].filter(text => {
+                const {x, y, height} = pill.getBBox(), own = text.getBBox();
+                return own.x >= x && own.y >= y && own.y + own.height <= y + height;
+            }))
+            .map(text => text.textContent)"""
+    )

@@ -10,7 +10,7 @@ from auditor.report.html import page as html
 from auditor.report.html.pictures import pictures_of
 from auditor.report.source_files import SourceRoot
 from auditor.triage.causes import with_parsed_evidence
-from tests.page.looking import WIDTHS, clipped, shown
+from tests.page.looking import WIDTHS, clipped, red_tensors, shown
 from tests.runtime.builder import OUT, TEMP, Builder, read, write
 from tests.support import EXAMPLES, SNAPSHOTS
 
@@ -151,6 +151,19 @@ def test_the_kernel_is_drawn_with_its_missing_order_in_red(visit):
     arrow = figure.locator(".picture .missing")
     assert arrow.evaluate("arrow => getComputedStyle(arrow).stroke") == "rgb(198, 47, 62)"
     assert arrow.evaluate("arrow => arrow.getPointAtLength(0).y > arrow.getPointAtLength(999).y")
+
+
+def test_races_on_different_tensors_have_different_pictures(visit, samples):
+    source = samples / "runtime" / "real" / "up_mla_prolog_v32.tar.zst"
+    page = open_all(visit(html.check_page(auditor.check(source, select=["write-write-race"]))))
+    shapes = [" ".join(red_tensors(cause)).split()[0] for cause in page.locator(".cause").all()]
+    assert sorted(shapes) == ["512x128x1x4", "512x128x1x512", "512x128x1x64"]
+
+
+@pytest.mark.parametrize("name", ["cell-write-conflict", "cell-write-conflict.warning"])
+def test_a_cell_conflict_has_its_tensor_in_red(visit, name):
+    page = visit(html.check_page(auditor.check(SNAPSHOTS / name, select=["cell-write-conflict"])))
+    assert red_tensors(page.locator(".cause")) == ["temp"]
 
 
 def test_a_page_that_would_be_too_large_says_what_it_left_out(flood_store, monkeypatch):
