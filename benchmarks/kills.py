@@ -14,7 +14,7 @@ from tests.scanning.servers import Cluster, Minio, stop, wait_for
 from tests.support import comparable, isolate_from_real_services
 
 PARTS = ("client", "worker", "scheduler", "s3")
-_DUMPS = 300
+_DUMPS = 150
 
 
 def scan_through(kill: Callable[[subprocess.Popen, Cluster], object], folder: Path) -> float:
