@@ -23,10 +23,10 @@ from auditor.scanning.tuning import return_free_memory
 from auditor.scanning.version import code_version
 from auditor.settings import Settings
 from auditor.store.folder import Folder
-from auditor.store.merge import Range, cut_ranges, merge_range, save_range, scan_saved
+from auditor.store.merge import Range, cut_ranges, merge_range, save_range
 from auditor.store.parts import Chunk
 from auditor.store.reuse import finished_to_search, unfinished_to_search
-from auditor.store.schema import Tables
+from auditor.store.schema import SCHEMAS, Tables
 from auditor.store.writer import RunWriter
 from auditor.triage.judgement import judge
 from auditor.triage.results import Results
@@ -87,7 +87,7 @@ def _merged(executor: Executor, run: RunWriter, chunks: list[Chunk], progress: P
             ranges += own
         else:
             tables[table] = merge_range(run.folder, own[0]).lazy()
-    paths, done = {one: f"{run.work}/merged-{at}.arrow" for at, one in enumerate(ranges)}, itertools.count(1)
+    paths, done = {one: f"{run.work}/merged-{at}.parquet" for at, one in enumerate(ranges)}, itertools.count(1)
 
     def save(one: Range) -> Chain:
         yield from insisting(save_range, run.folder, one, paths[one])
@@ -95,5 +95,5 @@ def _merged(executor: Executor, run: RunWriter, chunks: list[Chunk], progress: P
 
     run_chains(executor, partial(next, map(save, ranges), None))
     for table, same in itertools.groupby(ranges, lambda one: one.table):
-        tables[table] = scan_saved(run.folder, [paths[one] for one in same])
+        tables[table] = run.folder.scan([paths[one] for one in same], SCHEMAS[table])
     return tables

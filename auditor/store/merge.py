@@ -1,14 +1,13 @@
 """Merging the chunks of a run by ranges of traces, each of which any process can sort alone."""
 
 import bisect
+import io
 import posixpath
 from collections.abc import Sequence
 
 import msgspec
 import polars as pl
 
-from auditor.errors import AuditorError
-from auditor.io.addresses import is_local
 from auditor.store.folder import Folder
 from auditor.store.parts import KEY, MARK_ROWS, Chunk
 from auditor.store.schema import SCHEMAS, in_order
@@ -16,7 +15,6 @@ from auditor.store.schema import SCHEMAS, in_order
 # The rows of a range, which bound the memory of a merge. A finding is ten times as long as another row.
 MERGE_ROWS = 100_000
 _FINDING_WEIGHT = 4
-_BATCH_ROWS = 5000
 
 
 class Range(msgspec.Struct, eq=False):
@@ -63,16 +61,7 @@ def merge_range(folder: Folder, span: Range) -> pl.DataFrame:
 
 
 def save_range(folder: Folder, span: Range, path: str) -> None:
-    """As an Arrow file, which is cheaper to write and to read than Parquet."""
-    buffer = merge_range(folder, span).write_ipc(None, compression="zstd", record_batch_size=_BATCH_ROWS)
+    """For a table that is too long to hold. An Arrow file would be several times as large, and slower to read."""
+    buffer = io.BytesIO()
+    merge_range(folder, span).write_parquet(buffer, row_group_size=MERGE_ROWS // _FINDING_WEIGHT // 2 + 1)
     folder.write(path, buffer.getvalue(), aside=posixpath.dirname(path))
-
-
-def scan_saved(folder: Folder, paths: Sequence[str]) -> pl.LazyFrame:
-    """Those of a remote store are held in memory, still compressed."""
-    if is_local(folder.fs):
-        return pl.scan_ipc([f"{folder.root}/{path}" for path in paths], glob=False, hive_partitioning=False)
-    contents = [content for content in map(folder.read, paths) if content]
-    if len(contents) < len(paths):
-        raise AuditorError("the merged rows are gone; was this scan taken for dead? Run it again")
-    return pl.scan_ipc(contents)
