@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from auditor.core.figures import Figure, Group, Ops, Party, Tasks
+from auditor.core.figures import Figure, Group, Ops, Party, Pipes, Tasks
 from auditor.core.tasks import ancestry_sentences
 
 _TEXTS = ("problem", "doubt", "cause", "remedy", "follows")
@@ -35,7 +35,7 @@ class Evidence(msgspec.Struct, kw_only=True, gc=False):
     @property
     def is_near(self) -> bool:
         """Whether the finding's source line is only that of a neighbour."""
-        return isinstance(self.figure, Ops) and self.figure.near
+        return isinstance(self.figure, Ops | Pipes) and self.figure.near
 
     @property
     def message(self) -> str:

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from auditor.core.outline import Outline
+from auditor.core.steps import Buffer, Step, step_label, step_sentence
 from auditor.core.tasks import Ancestry, Box, Task, task_sentence
 
 
@@ -168,4 +169,37 @@ class Queues(_Figure, kw_only=True):
         return [Party(label=f"Task {task['task']}", function=task["name"]) for task in self.tasks]
 
 
-Figure = Group | Tasks | Ops | Queues
+class Pipes(_Figure, kw_only=True):
+    """Some steps of one task's code, or of one wrap's. The other fields point into `steps`.
+
+    Those at fault are `marked`, and the first of them gives the finding its line. `flags` lead from sets to waits.
+    """
+
+    leaf: str
+    is_wrap: bool
+    steps: list[Step]
+    marked: list[int]
+    flags: list[tuple[int, int]]
+    unordered: tuple[int, int] | UnsetType = UNSET
+    buffer: Buffer | UnsetType = UNSET
+
+    @property
+    def near(self) -> bool:
+        return self.steps[self.marked[0]]["near"]
+
+    @property
+    def involved(self) -> list[Party]:
+        return [
+            Party(
+                label=step_label(step),
+                source=step["source"],
+                function=self.leaf,
+                access=step.get("access"),
+                near=step["near"],
+                deed=step_sentence(step),
+            )
+            for step in map(self.steps.__getitem__, sorted(self.marked))
+        ]
+
+
+Figure = Group | Tasks | Ops | Queues | Pipes

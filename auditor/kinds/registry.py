@@ -49,5 +49,6 @@ def finder_for(rules: Collection[str], selection: Selection = EVERYTHING) -> Fin
 
 
 register("auditor.kinds.runtime")
+register("auditor.kinds.program")
 register("auditor.kinds.graph")
 register("auditor.kinds.superkernel")

@@ -7,8 +7,9 @@ from typing import Any
 from msgspec import UNSET
 
 from auditor.core.evidence import Evidence
-from auditor.core.figures import Figure, Group, Ops, Queues, Tasks
+from auditor.core.figures import Figure, Group, Ops, Pipes, Queues, Tasks
 from auditor.core.outline import Outline, left_out_text, loop_lines, loop_title, missing_text, tensors_text
+from auditor.core.steps import step_text
 from auditor.core.wording import printable
 from auditor.report.terminal.figures import entry_text, queue_rows
 
@@ -34,6 +35,8 @@ def _figure(figure: Figure) -> Iterable[str]:
             return _ops(figure)
         case Queues():
             return _queues(figure)
+        case Pipes():
+            return _pipes(figure)
         case Group():
             return [_node(at, party.label, party.source, **_RED) for at, party in enumerate(figure.parties)]
 
@@ -91,6 +94,20 @@ def _queues(figure: Queues) -> Iterator[str]:
     for ends in zip(figure.entries, figure.awaited or (), strict=False):
         waiting, awaited = (f"{end['queue'].upper()}[{end['position']}]" for end in ends)
         yield _edge(waiting, awaited, label="waits for", constraint="false", **_RED)
+
+
+def _pipes(figure: Pipes) -> Iterator[str]:
+    last: dict[tuple[str, str], int] = {}
+    for row, step in enumerate(figure.steps):
+        lane = step["core"], step["pipe"]
+        place = " ".join(lane) if figure.is_wrap else step["pipe"]
+        yield _node(row, place, step_text(step), step["source"], group=place, **_RED if row in figure.marked else {})
+        if lane in last:
+            yield _edge(last[lane], row, style="dotted", arrowhead="none")
+        last[lane] = row
+    yield from (_edge(*ends) for ends in figure.flags)
+    if figure.unordered:
+        yield _edge(*figure.unordered, label="missing", style="dashed", constraint="false", **_RED)
 
 
 def _node(name: object, *lines: str | None, **attributes: str) -> str:

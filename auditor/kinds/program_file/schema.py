@@ -18,6 +18,14 @@ _NOTHING = Raw(b"[]")
 _NIBBLES = dict(enumerate((1, 2, 4, 8, 16, 2, 4, 8, 4, 1, 2, 2, 4, 8, 16, 2, 16, 2, 2, 2, 2, 2, 1, 1)))
 
 
+class _Absent(tuple[int, ...]):
+    """An empty tuple that is known by its identity."""
+
+
+# Stands for the operands of an op that lacks their key.
+NO_OPERANDS = _Absent()
+
+
 class Attributes(msgspec.Struct, gc=False):
     op_attr_atomic_add: Any = False
     op_attr_gm_acc: Any = False
@@ -42,8 +50,8 @@ class Operation(msgspec.Struct, gc=False, eq=False):
     opcode: str = ""
     opmagic: int = -1
     subgraphid: int = -1
-    ioperands: tuple[int, ...] = ()
-    ooperands: tuple[int, ...] = ()
+    ioperands: tuple[int, ...] = NO_OPERANDS
+    ooperands: tuple[int, ...] = NO_OPERANDS
     op_attr: Attributes | None = None
     attr: Raw = _NOTHING
     file: str | None = None
@@ -120,6 +128,13 @@ class Function(msgspec.Struct, eq=False, dict=True):
     def raw_tensors(self) -> list[RawTensor]:
         return self._decoded(_RAW_TENSORS, self.raw_tensors_text)
 
+    @property
+    def absent_key(self) -> str | None:
+        """One that every leaf of a whole program has."""
+        parts = {"operations": self.operations_text, "tensors": self.tensors_text, "rawtensors": self.raw_tensors_text}
+        keys = parts | {"rawname": self.rawname, "parent_funcmagic": self.parent_funcmagic}
+        return next((key for key, value in keys.items() if value is None or value is _NOTHING), None)
+
     def casts(self, writes: bool) -> list[tuple[int, list[int]]]:
         """The function's outputs or inputs: each tensor with its slots."""
         return self._decoded(_CASTS, self.outcasts_text if writes else self.incasts_text)
@@ -134,3 +149,13 @@ class Function(msgspec.Struct, eq=False, dict=True):
 class Document(msgspec.Struct):
     functions: list[Function]
     entryhash: str | int | None = None
+
+    @property
+    def entry(self) -> Function | None:
+        """The function of the kernel itself."""
+        return next((function for function in self.functions if function.hash == self.entryhash), None)
+
+    @property
+    def kernel(self) -> str | None:
+        """The older front end puts `TENSOR_` before the name."""
+        return entry.rawname.removeprefix("TENSOR_") if (entry := self.entry) and entry.rawname else None

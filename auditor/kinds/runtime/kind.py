@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 class RuntimeKind(DivisibleKind):
     name = "runtime"
-    coverage = "Clean covers the order between tasks, not the order inside a task or a wrap."
+    coverage = "A clean runtime dump covers the order between tasks."
     missing_input = "mem_overview.txt or program.json missing or damaged"
     rules: "Sequence[RuntimeRule]" = RULES
 

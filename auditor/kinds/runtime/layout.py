@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from auditor.core.kind import Trace, Tree
 from auditor.core.records import DUMP_RECORD, ONLY_COMPILED, RUN_RECORD
 from auditor.io.compression import as_stored
-from auditor.io.files import File
+from auditor.io.files import File, StoredFile
 from auditor.kinds.runtime.formats.tables import (
     COMPILE_TIME,
     DUMP_FOLDER,
@@ -54,7 +54,7 @@ def dumps_in(tree: Tree, kind: str) -> Iterator[Trace]:
             programs[folder] = files[PROGRAM]
     for folder in _unaccounted(astray, traces) if astray else ():
         traces[folder] = Trace(kind, folder, astray[folder], misplaced=_ASTRAY)
-    bare = {folder for folder in programs.keys() - traces.keys() if _is_output(folder)}
+    bare = {folder for folder in programs.keys() - traces.keys() if _is_output(folder, programs[folder])}
     for folder in sorted(bare - _holding_dumps(tree)) if bare else ():
         traces[folder] = Trace(kind, folder, {})
     for path, trace in traces.items():
@@ -83,8 +83,10 @@ def _unaccounted(astray: Mapping[str, Mapping[str, File]], traces: Mapping[str, 
     ]
 
 
-def _is_output(folder: str) -> bool:
-    """The top of a tree has no name here. It was named as a source, so it is meant."""
+def _is_output(folder: str, program: File) -> bool:
+    """The top of a tree has its name in the program's path. That of an archive has none, and may be one of PyPTO's."""
+    if not folder and isinstance(stored := as_stored(program), StoredFile):
+        folder = posixpath.dirname(stored.path)
     return not folder or posixpath.basename(folder).startswith("output_")
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 
 import typer
 
-from auditor.core.figures import Figure, Ops, QueueRow, Queues, QueueWindow, Tasks
+from auditor.core.figures import Figure, Ops, Pipes, QueueRow, Queues, QueueWindow, Tasks
 from auditor.core.outline import Outline, left_out_text, loop_lines, loop_title, missing_text, tensors_text
 from auditor.core.wording import printable, table_lines
+from auditor.report.terminal.pipes import pipe_lines
 
 _UNSAID = ("access", "offset", "shape", "base", "end", "root", "location")
 
@@ -19,6 +20,8 @@ def figure_lines(figure: Figure) -> Iterator[str]:
             yield from outline_lines(outline)
         case Ops():
             yield from (record_line("op", node) for node in figure.nodes)
+        case Pipes():
+            yield from pipe_lines(figure)
         case Queues():
             for name, queue in figure.queues.items():
                 yield f"{name.upper()} queue, {queue['length']:,} entries:"

@@ -1,0 +1,1 @@
+"""From steps at fault to findings that a person can check."""

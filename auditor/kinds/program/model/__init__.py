@@ -1,0 +1,1 @@
+"""What a program says of its tasks: their steps, their accesses, and the order between them."""
