@@ -49,7 +49,9 @@ def move_over(fs: Any, draft: str, target: str) -> None:
     if "webhdfs" in fs.protocol:
         fs.pars["renameoptions"] = "OVERWRITE"  # in one step, unless an HttpFS gateway drops the option
     fs.mv(draft, target)
-    if fs.exists(draft) and fs.exists(target):
+    if not fs.exists(draft):
+        return
+    if fs.exists(target):
         fs.rm_file(target)
         fs.mv(draft, target)
     if fs.exists(draft):

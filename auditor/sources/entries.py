@@ -47,7 +47,7 @@ def entries_of(source: Source, folder: str, interest: Interest) -> Entries:
             raise storage_error(fs, f"list {source.given}", error) from error
     request = partial(fs.ls, path, detail=True)
     listed = source.attempt(folder, request) if folder else source.insist(request)
-    return Entries(failures={"": listed}) if isinstance(listed, str) else _described(fs, path, listed, interest)
+    return Entries(failures={"": listed}) if isinstance(listed, str) else _described(source, path, listed, interest)
 
 
 def _local_entries(fs: Any, path: str, interest: Interest) -> Entries:
@@ -70,13 +70,13 @@ def _local_entries(fs: Any, path: str, interest: Interest) -> Entries:
     return entries
 
 
-def _described(fs: Any, path: str, listed: Sequence[Info], interest: Interest) -> Entries:
+def _described(source: Source, path: str, listed: Sequence[Info], interest: Interest) -> Entries:
     entries, inside = Entries(), f"{path.strip('/')}/".lstrip("/")
     for info in listed:
         own = info["name"].strip("/")
         name = own.removeprefix(inside)
         is_link = info.get("islink") or info["type"] == "link"
-        if info["type"] == "directory" and info["name"] == f"{path}/" and hasattr(fs, "objects"):
+        if info["type"] == "directory" and info["name"] == f"{path}/" and source.is_in_bucket:
             entries.folders.append("")  # keys with a doubled slash
         elif not own.startswith(inside) or not name or "/" in name:  # the folder itself, or a page's link elsewhere
             continue
@@ -85,7 +85,7 @@ def _described(fs: Any, path: str, listed: Sequence[Info], interest: Interest) -
         elif is_link and not interest.wants(name):
             entries.failures[name] = "is a link that cannot be followed, so any dumps behind it are missing"
         elif interest.wants(name) or (may_be_archive(name) and info["type"] == "file"):
-            entries.files[name] = described_file(fs, info)
+            entries.files[name] = described_file(source.fs, info)
     return entries
 
 

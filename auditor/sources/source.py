@@ -40,6 +40,11 @@ class Source:
     only_file: Info | None = None
     earlier: Sequence["Source"] = ()
 
+    @property
+    def is_in_bucket(self) -> bool:
+        """Whether S3 can be asked for the keys with a prefix. A glob may also span buckets."""
+        return hasattr(self.fs, "objects") and bool(self.root)
+
     def full(self, path: str) -> str:
         return f"{self.root.rstrip('/')}/{path}" if path and self.root else path or self.root
 
@@ -95,7 +100,7 @@ class Source:
                     return ask(self.fs, action, request)
                 except (StorageError, FileNotFoundError) as error:
                     cause = redact(error.__cause__ or error)
-                self.insist(partial(getattr(self.fs, "has_keys_below", self.fs.ls), self.root), patience=0)
+                self.insist(partial(self.fs.has_keys_below if self.is_in_bucket else self.fs.ls, self.root), patience=0)
             return f"cannot be listed: {cause}"
 
         return retry_through_outage(self.patience, attempt)

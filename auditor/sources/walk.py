@@ -39,7 +39,7 @@ def regions_of(
     source: Source, share: float, folder: str, names: Iterable[str], are_files: bool = False
 ) -> list[Region]:
     """`share` is that of each name."""
-    ordered, by_prefix = sorted(names), hasattr(source.fs, "objects")
+    ordered, by_prefix = sorted(names), source.is_in_bucket
     size = 1 if source.fs.async_impl else _NAMES_TOGETHER  # an object store is asked for many regions side by side
     slices = (ordered[at : at + size] for at in range(0, len(ordered), size))
     groups = _by_beginning(ordered, _NAMES_IN_A_PAGE) if by_prefix else slices
