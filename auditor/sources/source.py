@@ -42,7 +42,7 @@ class Source:
 
     @property
     def is_in_bucket(self) -> bool:
-        """Whether S3 can be asked for the keys with a prefix. A glob may also span buckets."""
+        """Whether S3 can be asked for the keys with a prefix. The source `s3://` has no bucket."""
         return hasattr(self.fs, "objects") and bool(self.root)
 
     def full(self, path: str) -> str:

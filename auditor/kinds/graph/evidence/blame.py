@@ -21,7 +21,7 @@ class Blame:
     site: Site
     first: PassFile
     absent: PassFile | None = None
-    obstacle: str | None = None
+    read_error: str | None = None
 
     @property
     def culprit(self) -> str | None:
@@ -34,8 +34,8 @@ class Blame:
             return f"it first shows {self.first.phase}, and is absent before that pass"
         if self.absent:
             return f"it first shows {self.first.phase}, and is absent {self.absent.phase}"
-        if self.obstacle:
-            return f"it shows {self.first.phase}, and the file before that is unreadable ({self.obstacle})"
+        if self.read_error:
+            return f"it shows {self.first.phase}, and the file before that is unreadable ({self.read_error})"
         return f"it already shows {self.first.phase}, in the earliest file at hand"
 
     def evidence(self) -> dict[str, Any]:
@@ -59,7 +59,7 @@ def trace_back(blames: Sequence[Blame], earlier: Sequence[Step], phase: Phase) -
             raise  # the next scan may read it, and must not reuse this one's blame
         except UnreadableError as error:
             for blame in blames:
-                blame.obstacle = str(error)
+                blame.read_error = str(error)
             return
         sites = Sites(function)
         shown = {rule: _Shown(function, sites, rule) for rule in {blame.rule for blame in blames}}

@@ -70,7 +70,7 @@ class Lineage:
         blame = Blame(self._rule, fault, site, steps[first].about) if self._index else None
         if blame and first:
             if isinstance(before := self._cycles(first - 1), UnreadableError):
-                blame.obstacle = str(before)
+                blame.read_error = str(before)
             else:
                 blame.absent = steps[first - 1].about
         anchors = [at for at, step in enumerate(steps) if at >= first and step.about.phase in self._rule.anchors]
