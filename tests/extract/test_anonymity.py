@@ -12,6 +12,7 @@ from xopen import xopen
 import auditor
 from auditor.core.records import DUMP_RECORD, DumpRecord, RecordedTest, Run, record_bytes
 from auditor.kinds.pypto_aliases import PyptoAliases
+from tests.capture import test_shared_arguments
 from tests.extract.helpers import fingerprint_of
 from tests.support import EXAMPLES, SNAPSHOTS
 
@@ -69,6 +70,13 @@ def test_a_secret_in_every_place_that_can_hold_one_is_gone(tmp_path, example):
     text, _ = unpacked(dump.parent, tmp_path)
     assert SECRET not in text
     assert SECRET in auditor.extract(dump, fingerprint_of(dump), tmp_path / "plain.zip").text
+
+
+def test_arguments_that_share_memory_still_do(tmp_path):
+    dump = test_shared_arguments.save(tmp_path / "dump", test_shared_arguments.halves(), test_shared_arguments.ROW)
+    text, made = unpacked(dump, tmp_path, "read-write-race")
+    assert "the caller passed the same memory" in made.text
+    assert not re.search(r"""["'](x|out)["']""", text)
 
 
 def names_in(value, key=None):

@@ -35,33 +35,29 @@ class ProgramCutter:
         self.functions = read_program(file).functions
         self._text = jsonfile.decode(file, PROGRAM, _Text)
 
-    def cut(self, leaves: Collection[str], roots: Collection[str] | None = None) -> bytes:
+    def cut(self, leaves: Collection[str], roots: Collection[str] = ()) -> bytes:
         """Both are given by their hashes. Only these roots keep their calls of the leaves; by default all do."""
         kept = self._with_their_wraps(leaves)
         hashes = {str(leaf.hash) for leaf in kept}
         calls = {
-            root.funcmagic: [at for at, op in enumerate(root.operations) if str(op.calleehash) in hashes]
+            root: [at for at, op in enumerate(root.operations) if str(op.calleehash) in hashes]
             for root in self.functions
-            if root.graphtype == ROOT and (roots is None or str(root.hash) in roots)
+            if root.graphtype == ROOT and (not roots or str(root.hash) in roots)
         }
-        subgraphs = {
-            root.funcmagic: {root.operations[at].subgraphid for at in calls[root.funcmagic]}
-            for root in self.functions
-            if root.graphtype == ROOT and root.funcmagic in calls
-        }
+        calls = {root: own for root, own in calls.items() if own or roots}
+        subgraphs = {root.funcmagic: {root.operations[at].subgraphid for at in own} for root, own in calls.items()}
         entries = []
         for function, entry in zip(self.functions, self._text.functions, strict=True):
             if function.graphtype == LEAF:
                 entries += [entry] * (function in kept)
-            elif function.graphtype == ROOT:
-                entries.append(_thinned(function, entry, calls.get(function.funcmagic, ())))
+            elif function in calls:  # the memory table of a runtime dump may name any of a root's raw tensors
+                entries.append(_thinned(function, entry, calls[function]) | {"rawtensors": function.raw_tensors_text})
             elif function.root_func_magic in subgraphs:
                 entries.append(_thinned(function, entry, _telling_lines(function, subgraphs[function.root_func_magic])))
             else:
                 entries.append(_thinned(function, entry, ()))
-        return msgspec.json.format(
-            msgspec.json.encode(msgspec.structs.replace(self._text, functions=entries)), indent=-1
-        )
+        text = msgspec.json.encode(msgspec.structs.replace(self._text, functions=entries))
+        return msgspec.json.format(text, indent=-1)
 
     def _with_their_wraps(self, hashes: Collection[str]) -> set[Function]:
         def unit(leaf: Function) -> object:
@@ -85,9 +81,7 @@ def _thinned(function: Function, entry: _Entry, ops: Collection[int]) -> _Entry:
     used.update(tensor for at in ops for writes in (False, True) for tensor in function.operations[at].side(writes))
     tensors = [at for at, tensor in enumerate(function.tensors) if tensor.magic in used]
     raws = {function.tensors[at].rawtensor for at in tensors}
-    # The memory table of a runtime dump names any raw tensor of a root.
-    has_all = function.graphtype == ROOT and bool(ops)
-    raw_tensors = [at for at, raw in enumerate(function.raw_tensors) if has_all or raw.rawmagic in raws]
+    raw_tensors = [at for at, raw in enumerate(function.raw_tensors) if raw.rawmagic in raws]
     return {key: entry[key] for key in _BASICS if key in entry} | {
         "operations": _chosen(function.operations_text, ops),
         "tensors": _chosen(function.tensors_text, tensors),

@@ -4,10 +4,14 @@ import posixpath
 import re
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from auditor.core.extractor import Files
+from auditor.core.records import DUMP_RECORD, read_dump_record
 from auditor.io.files import HeldFile
 from auditor.kinds.program_file import PROGRAM
 from auditor.kinds.pypto_aliases import PyptoAliases
+from auditor.kinds.runtime.extract.record import bare_record
 from auditor.kinds.runtime.extract.text import TableText, table_bytes
 from auditor.kinds.runtime.formats.tables import COMPILE_TIME, OVERVIEW, RUN_TIME, Table
 
@@ -33,6 +37,13 @@ def anonymised(files: Files) -> Files:
             result[path] = b"\n".join([*_OVERVIEW_LINE.findall(data), b"valid=0\n"])
         elif name == PROGRAM:
             result[path] = aliases.document(data)
+        elif name == DUMP_RECORD:
+            result |= bare_record(
+                [
+                    replace(one, name=aliases.tensor(one.name), owner_name=aliases.tensor(one.owner_name))
+                    for one in read_dump_record(HeldFile(len(data), 0, data)).shared
+                ]
+            )
     return result
 
 

@@ -12,14 +12,15 @@ from auditor.core.figures import Tasks
 from auditor.core.findings import Finding
 from auditor.core.wording import count
 from auditor.errors import UnreadableError
-from auditor.io.files import File
 from auditor.kinds.program_file import PROGRAM
 from auditor.kinds.program_file.cutting import ProgramCutter
 from auditor.kinds.runtime.extract.anonymity import anonymised
+from auditor.kinds.runtime.extract.record import bare_record
 from auditor.kinds.runtime.extract.text import TableText, table_bytes
 from auditor.kinds.runtime.formats.rows import Rows
 from auditor.kinds.runtime.formats.tables import COMPILE_TIME, DUMP_FOLDER, MEMORY, OVERVIEW, RUN_TIME, TOPO, Table
 from auditor.kinds.runtime.formats.topo import decode_tasks
+from auditor.kinds.runtime.layout import is_dump_file
 from auditor.kinds.runtime.load.pieces import Piece, rows_of, split
 from auditor.kinds.runtime.model.survey import Sequence
 from auditor.kinds.runtime.rules import RULES
@@ -45,14 +46,16 @@ class RuntimeExtractor(Extractor):
         launch = [one for piece in self._pieces for one in _sequences(piece) if one.launch == finding.launch]
         rule = next(rule for rule in RULES if rule.name == finding.rule)
         needs_launch = bool(rule.conclude and rule.argues_from_absence)
+        record = bare_record(self._pieces[0].dump.shared)
         for part in self._parts(launch, involved):
             tables, is_partial = self._tables(part), needs_launch and part != _whole_launch(launch)
             tasks = [task for rows in self._rows(TOPO, part) for task in _tasks(rows)]
             own = [task for task in tasks if (task.seq, task.task) in involved]
             for program in self._programs(own, tasks):
-                yield Cut(tables | program, part.holds, is_partial)
+                yield Cut(tables | program | record, part.holds, is_partial)
         files = self.trace.files | self.trace.extras
-        yield Cut({_path(name): file.read() for name, file in files.items() if _is_table(name)}, "the whole dump")
+        whole = {_path(name): file.read() for name, file in files.items() if is_dump_file(name)}
+        yield Cut(whole | record, "the whole dump")
 
     def anonymised(self, files: Files) -> Files:
         return anonymised(files)
@@ -120,7 +123,7 @@ class RuntimeExtractor(Extractor):
 
     @cached_property
     def _cutter(self) -> ProgramCutter | None:
-        file: File | None = self.trace.extras.get(PROGRAM)
+        file = self.trace.extras.get(PROGRAM)
         try:
             return ProgramCutter(file) if file else None
         except UnreadableError:  # the finding was made without it
@@ -156,10 +159,6 @@ def _drop_later_successors(rows: list[list[str]], titles: list[str], whole: Iter
     seq, tail = titles.index("seqNo"), len(titles) - 1
     for row in rows:
         row[tail:] = [successor for successor in row[tail:] if (row[seq], successor) not in later]
-
-
-def _is_table(name: str) -> bool:
-    return name in (PROGRAM, OVERVIEW, *(table.file for table in (*RUN_TIME, *COMPILE_TIME)))
 
 
 def _path(name: str) -> str:
