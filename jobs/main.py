@@ -75,8 +75,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     with contextlib.suppress(OSError, AttributeError):
         sys.stdout.flush()
-    if "distributed" in sys.modules:  # its helper processes are tidied up by an ordinary exit
-        sys.exit(code)
     # All is written. Tearing down the libraries takes a tenth of a small job, and hung threads would never end.
     os._exit(code)
 

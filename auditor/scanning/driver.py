@@ -46,7 +46,8 @@ class Driver:
         # The costliest first, so that none is left for the end.
         self._waiting: list[tuple[float, int, PlannedShard]] = []
         self._waiting_bytes, self._entries, self._numbers = 0, 0, itertools.count()
-        self.can_leave_this_process = all(place.fs.protocol != "memory" for place in (*sources, job.store) if place)
+        urls = [*(source.given for source in sources), job.store.url() if job.store else ""]
+        self.can_leave_this_process = not any("memory://" in url for url in urls)
         self.tally = Tally()
         self.results: list[ShardResult] = []
         self.found: set[int] = set()

@@ -23,7 +23,7 @@ from auditor.scanning.executors.local import LocalExecutor
 from auditor.settings import load_settings
 from tests.runtime.helpers import copy_of
 from tests.scanning.servers import HOOKS, stop, wait_for
-from tests.support import REPOSITORY, comparable
+from tests.support import COMMAND, REPOSITORY, comparable
 from tests.triage.helpers import cli
 
 
@@ -188,3 +188,30 @@ def test_what_is_unpacked_goes_with_its_batch(tiny, monkeypatch, name):
     monkeypatch.setattr(audit, "_outcomes", counting)
     assert comparable(auditor.check(tiny, workers=1), "trace", "bytes") == expected
     assert (len(held) >= 6, max(held) <= 1) == (True, True)
+
+
+def test_a_store_in_memory_keeps_the_job_in_this_process(tiny, chosen):
+    assert len(auditor.scan(tiny, f"memory://{tiny}/store", workers=3).traces) >= 6
+    assert [processes for _, processes in chosen] == [0]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_the_command_stops_with_one_line_when_its_whole_group_is_signalled(tiny, tmp_path, ending):
+    (tmp_path / "store" / "_work" / "20200101T000000Z-a").mkdir(parents=True)  # so that a worker starts
+    log, command = tmp_path / "reads", [*COMMAND, "scan", f"faulty://{tiny}", "--out", tmp_path / "store"]
+    scan = subprocess.Popen(
+        command,
+        env=os.environ | HOOKS | {"READ_LOG": str(log), "READ_SECONDS": "9"},
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    try:
+        wait_for(log.exists)
+        os.killpg(scan.pid, ending)
+        lines = scan.communicate(timeout=60)[1].splitlines()
+        assert [line[:8] for line in lines if not line.startswith(("Listing", "Auditing"))] == ["Stopped."]
+        assert scan.returncode == 130
+    finally:
+        stop(scan)

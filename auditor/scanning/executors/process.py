@@ -17,6 +17,7 @@ from loky import ProcessPoolExecutor
 from auditor.scanning.tuning import tune_process
 
 _SIGN_SECONDS = 0.25
+_CLOSE_SECONDS = 10
 # loky would take the memory that a large dump leaves to the allocator for a leak, and start the worker again.
 _ENVIRONMENT = {"POLARS_MAX_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 _OPEN_FILES_EACH, _OPEN_FILES_KEPT = 12, 128
@@ -69,8 +70,10 @@ class WorkerProcess:
         return self._silence
 
     def close(self) -> None:
-        # loky's thread never ends if the worker stopped in the middle of a message, so that is not waited for.
-        self._pool.shutdown(wait=self.silence(0) < 4 * _SIGN_SECONDS, kill_workers=True)
+        """loky never finishes with a worker that stopped in the middle of a message, so the wait has a limit."""
+        closing = threading.Thread(target=self._pool.shutdown, kwargs={"kill_workers": True}, daemon=True)
+        closing.start()
+        closing.join(_CLOSE_SECONDS)
         self._signs.close()
 
 
