@@ -1,6 +1,7 @@
 """The program kind, as a scan sees it."""
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Pipes
@@ -9,6 +10,9 @@ from auditor.core.kind import Kind, Trace, Tree
 from auditor.kinds.function_names import lasting_function
 from auditor.kinds.program.rules import RULES
 from auditor.kinds.program_file import PROGRAM
+
+if TYPE_CHECKING:
+    from auditor.core.extractor import Extractor
 
 
 class ProgramKind(Kind):
@@ -33,6 +37,11 @@ class ProgramKind(Kind):
             return set()
         loop = lasting_function(figure.leaf.rpartition("_leaf")[0])
         return {f"{loop}:{figure.steps[row]['opcode']}" for row in figure.marked}
+
+    def extractor(self, trace: Trace) -> "Extractor":
+        from auditor.kinds.program.extractor import ProgramExtractor
+
+        return ProgramExtractor(trace)
 
     def audit(self, traces: Sequence[Trace], rules: Collection[str]) -> list[Outcome]:
         from auditor.kinds.program.audit import audit_programs

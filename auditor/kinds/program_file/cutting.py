@@ -1,6 +1,5 @@
 """A smaller `program.json`: some leaves whole, and of the other functions what tells where those are called."""
 
-import re
 from collections.abc import Collection
 
 import msgspec
@@ -10,11 +9,10 @@ from auditor.io import jsonfile
 from auditor.io.files import File
 from auditor.kinds.program_file import PROGRAM
 from auditor.kinds.program_file.reader import read_program
-from auditor.kinds.program_file.schema import LEAF, ROOT, Function
+from auditor.kinds.program_file.schema import LEAF, ROOT, TILE_GRAPH, WRAP_PART, Function
 
 _Entry = dict[str, Raw]
 
-_PART_OF_WRAP = re.compile(r"(.*_leaf\d+)_leaf\d+")
 _ROWS = msgspec.json.Decoder(list[Raw])
 _BASICS = (
     *("hash", "graphtype", "functype", "funcmagic", "parent_funcmagic", "root_func_magic"),
@@ -45,15 +43,18 @@ class ProgramCutter:
             if root.graphtype == ROOT and (not roots or str(root.hash) in roots)
         }
         calls = {root: own for root, own in calls.items() if own or roots}
-        subgraphs = {root.funcmagic: {root.operations[at].subgraphid for at in own} for root, own in calls.items()}
+        subgraphs: dict[int | None, set[int]] = {
+            root.funcmagic: {root.operations[at].subgraphid for at in own} for root, own in calls.items()
+        }
         entries = []
         for function, entry in zip(self.functions, self._text.functions, strict=True):
             if function.graphtype == LEAF:
                 entries += [entry] * (function in kept)
             elif function in calls:  # the memory table of a runtime dump may name any of a root's raw tensors
                 entries.append(_thinned(function, entry, calls[function]) | {"rawtensors": function.raw_tensors_text})
-            elif function.root_func_magic in subgraphs:
-                entries.append(_thinned(function, entry, _telling_lines(function, subgraphs[function.root_func_magic])))
+            elif function.graphtype == TILE_GRAPH:
+                ops = _telling_lines(function, subgraphs.get(function.root_func_magic, ()))
+                entries.append(_thinned(function, entry, ops))
             else:
                 entries.append(_thinned(function, entry, ()))
         text = msgspec.json.encode(msgspec.structs.replace(self._text, functions=entries))
@@ -61,7 +62,7 @@ class ProgramCutter:
 
     def _with_their_wraps(self, hashes: Collection[str]) -> set[Function]:
         def unit(leaf: Function) -> object:
-            part = _PART_OF_WRAP.fullmatch(leaf.rawname or "")
+            part = WRAP_PART.fullmatch(leaf.rawname or "")
             return (part[1], leaf.parent_funcmagic) if part else leaf
 
         leaves = [function for function in self.functions if function.graphtype == LEAF]

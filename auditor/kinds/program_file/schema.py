@@ -1,5 +1,6 @@
 """The fields of `program.json` that an audit reads. A function's large parts stay raw until they are asked for."""
 
+import re
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -13,6 +14,8 @@ Part = TypeVar("Part")
 
 # Values of `graphtype`.
 TILE_GRAPH, ROOT, LEAF = 1, 2, 3
+# The name of one core's part of a wrap, which starts with that of the unsplit leaf.
+WRAP_PART = re.compile(r"(.*_leaf\d+)_leaf\d+", re.DOTALL)
 _NOTHING = Raw(b"[]")
 # The size in half bytes of each `datatype`.
 _NIBBLES = dict(enumerate((1, 2, 4, 8, 16, 2, 4, 8, 4, 1, 2, 2, 4, 8, 16, 2, 16, 2, 2, 2, 2, 2, 1, 1)))

@@ -1,12 +1,9 @@
 """A program's units: the code that runs as one task on one core, or as one wrap on up to three."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from auditor.kinds.program_file.schema import LEAF, ROOT, Document, Function, Operation
-
-_PART = re.compile(r"(.*_leaf\d+)_leaf\d+", re.DOTALL)
+from auditor.kinds.program_file.schema import LEAF, ROOT, WRAP_PART, Document, Function, Operation
 
 
 @dataclass(eq=False)
@@ -34,7 +31,7 @@ class Program:
         wraps: dict[tuple[str | None, int | None], Unit] = {}
         plain = []
         for leaf in self.leaves:
-            if match := _PART.fullmatch(leaf.rawname or ""):
+            if match := WRAP_PART.fullmatch(leaf.rawname or ""):
                 wrap = wraps.setdefault((match[1], leaf.parent_funcmagic), Unit(self, match[1], [], is_wrap=True))
                 wrap.parts.append(leaf)
             else:
@@ -47,7 +44,7 @@ class Program:
         """No key names it. Only the 910 needs `BAR.V`, and only the 950 has wraps."""
         if any(op.opcode == "BAR.V" for leaf in self.leaves for op in leaf.operations):
             return "910"
-        return "950" if any(_PART.fullmatch(leaf.rawname or "") for leaf in self.leaves) else None
+        return "950" if any(WRAP_PART.fullmatch(leaf.rawname or "") for leaf in self.leaves) else None
 
     @cached_property
     def calls(self) -> dict[str, list[Operation]]:
