@@ -13,7 +13,7 @@ from auditor.core.steps import Buffer, Holder, Step
 from auditor.kinds.program.evidence.statements import Statements
 from auditor.kinds.program.evidence.words import core_text, memory_text, pipe_text, shared_bytes, tensor_text
 from auditor.kinds.program.model.batch import Batch
-from auditor.kinds.program.model.forms import Role, Scope
+from auditor.kinds.program.model.forms import DDR, Role, Scope
 from auditor.kinds.program.rule import Argument, Mark
 
 # A picture has room for so many steps and lanes. Neighbours are looked for among so many steps on either side.
@@ -104,7 +104,8 @@ class Figures:
             record["flag"] = "{}>{} {}".format(*flag.ends, flag.event) if flag.scope is not Scope.FFTS else "all cores"
         if mark:
             record["does"] = mark.does
-        if mark and mark.access is not None:
+        # A borrowed line says something of what a copy moves in DDR, but nothing of its buffer.
+        if mark and mark.access is not None and (not record["near"] or batch.accesses["memory"][mark.access] == DDR):
             record["access"] = "write" if batch.accesses["writes"][mark.access] else "read"
         return record
 

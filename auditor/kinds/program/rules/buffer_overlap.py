@@ -44,9 +44,10 @@ def _between_ops(code: Code) -> Suspects:
     for read, write, producer in zip(
         reads.records(), writes.records(), producers[producers >= 0].tolist(), strict=True
     ):
-        # An op that works in place on a value that others need is one mistake, however many they are.
-        steps = (write["step"],) if write["mem_id"] == read["mem_id"] else (write["step"], read["step"])
-        yield Suspect(steps, partial(_overwritten, code, read, write, producer))
+        # The mistake is the op that works in place, or the buffer that is freed early, whoever else is involved.
+        is_in_place = write["mem_id"] == read["mem_id"]
+        step, detail = (write["step"], "in place") if is_in_place else (code.accesses["step"][producer], "freed early")
+        yield Suspect((int(step),), partial(_overwritten, code, read, write, producer), detail)
 
 
 def _overwritten(code: Code, read: Record, write: Record, producer: int) -> Argument:
