@@ -17,7 +17,7 @@ DEVICE_VALUE = "RUNTIME_GetTensorData"
 # Calls that stand for an argument of the leaf, each with its group among an operand's arguments.
 _ARGUMENTS = {f"RUNTIME_COA_GET_PARAM_{name}": at for name, at in (("OFFSET", 0), ("RAW_SHAPE", 2), ("VALID_SHAPE", 3))}
 # What an `attr` of another form raises. It then counts as missing, which only makes boxes less certain.
-_OTHER_FORM = (StopIteration, TypeError, ValueError, RecursionError, msgspec.DecodeError)
+_OTHER_FORM = (StopIteration, LookupError, TypeError, ValueError, RecursionError, msgspec.DecodeError)
 
 
 class Position(msgspec.Struct, frozen=True, order=True):
@@ -65,13 +65,21 @@ def copy_of(op: Operation) -> Copy | None:
 
 def call_of(op: Operation | None) -> Call:
     with suppress(*_OTHER_FORM):
-        entries = iter(msgspec.json.decode(op.attr)[1:] if op else ())
-        return Call([[next(entries) for _ in range(next(entries))] for _ in range(next(entries))])
+        entries, lists, at = msgspec.json.decode(op.attr) if op else [], [], 2
+        for _ in range(entries[1]):
+            end = at + 1 + entries[at]
+            if not at < end <= len(entries):
+                raise ValueError("a list does not fit")
+            lists.append(entries[at + 1 : end])
+            at = end
+        return Call(lists)
     return Call([])
 
 
 def _argument(entries: Any) -> Scalar | None:
     try:
+        if entries[0] == 0 and type(entries[1]) is int and 0 <= entries[1] < 1 << 63:  # nearly all are
+            return entries[1]
         return _scalar(iter(entries))
     except _OTHER_FORM:
         return None

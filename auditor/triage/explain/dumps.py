@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import islice
 
 from auditor.core.inspector import Inspector
-from auditor.core.kind import Trace
+from auditor.core.kind import Kind, Trace
 from auditor.core.order import Record
 from auditor.core.slices import Slice
 from auditor.errors import AuditorError, UnreadableError
@@ -79,6 +79,8 @@ def _one_trace(source: str) -> Trace:
         inside = {trace: trace.url.partition("!/")[2] for trace in traces}
         exact = [trace for trace in traces if inside[trace] == member]
         traces = exact or [trace for trace in traces if inside[trace].startswith(f"{member}/")]
+    # The program beside a dump is a trace too, but answers no questions.
+    traces = [trace for trace in traces if type(KINDS[trace.kind]).inspector is not Kind.inspector] or traces
     if len(traces) > 1:
         raise AuditorError(f"{redact(source)}: holds {len(traces):,} traces; give one, such as {traces[0].url}")
     if not traces:
