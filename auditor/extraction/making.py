@@ -68,8 +68,9 @@ def _made(origin: Origin, out: str, pack: Packer, anonymise: bool) -> tuple[byte
     files, finding, fingerprint = choice.cut.files, choice.finding, origin.fingerprint
     if anonymise:
         files = extractor.anonymised(files)
-        before, after = (_alike(finding, audits) for audits in (choice.audits, audits_of_archive(kind, pack(files))))
-        if len(before) != len(after):
+        renamed = audits_of_archive(kind, pack(files))
+        before, after = _alike(finding, choice.audits), _alike(finding, renamed)
+        if len(before) != len(after) or _gaps(renamed) > _gaps(choice.audits):
             raise _lost(origin, "its names are replaced")
         finding, fingerprint = after[before.index((finding, fingerprint))]
     release = origin.release or extractor.releases() or "not recorded in the dump"
@@ -86,6 +87,10 @@ def _alike(finding: Finding, audits: list[Audit]) -> list[tuple[Finding, str]]:
     facts = attrgetter("rule", "severity", "seq", "tasks", "slot")
     found = ((one, audit) for audit in audits for one in audit.outcome.findings)
     return [(one, audit.fingerprint(one)) for one, audit in found if facts(one) == facts(finding)]
+
+
+def _gaps(audits: list[Audit]) -> int:
+    return sum(len(audit.outcome.gaps) for audit in audits)
 
 
 def _lost(origin: Origin, when: str) -> AuditorError:

@@ -70,7 +70,7 @@ class PyptoAliases(Aliases):
             **dict.fromkeys(("attr", "dynoffset", "dynvalidshape"), self.symbol),
             "symbol": self.tensor,
             "version": self.unless(r"[\d.]+"),
-            "opcode": self.unless(r"[A-Z]\w*"),
+            "opcode": self.unless(r"[A-Z][\w.]*"),
             "mixSubgraphCore": self.unless(r"AIC|AIV\d|UNKNOWN"),
             "CACHE_MODE": self.unless(r"PA_(?:BSND|BNSD|NZ|BLK_BSND|BLK_NZ)|BNSD|BSND"),
         }

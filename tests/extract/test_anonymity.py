@@ -92,6 +92,8 @@ def names_in(value, key=None):
         "runtime/real/up_mla_prolog_v32",
         "whole/lines_waw_helper_oldfront",
         "whole/r_paged_block_past_end",
+        "programs/two_stores_910",
+        "programs/bug_142d5b705_mix0_950",
         "superkernel/03-deadlock",
         "graph/faulty/view-fanout-3",
     ],
@@ -111,7 +113,9 @@ def test_no_name_of_a_real_dump_is_left(samples, tmp_path, source):
     assert {name for name in own if re.search(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])", values)} == set()
 
 
-@pytest.mark.parametrize("rule", ["op-cycle", "stitch-legality", "early-start-mismatch", "log-mismatch", "dead-write"])
+@pytest.mark.parametrize(
+    "rule", ["op-cycle", "stitch-legality", "early-start-mismatch", "log-mismatch", "pipe-race", "dead-write"]
+)
 def test_a_finding_outlasts_its_names(tmp_path, rule):
     assert unpacked(SNAPSHOTS / rule / "dump", tmp_path, rule)[1].rule == rule
 

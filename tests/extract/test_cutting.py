@@ -92,6 +92,17 @@ def test_it_holds_one_scope(tmp_path):
     assert files["sk_device_args.log"].decode() == log
 
 
+@pytest.mark.parametrize(
+    ("name", "holds", "count"), [("dsv4_compressor", "one leaf", 1), ("bug_142d5b705_mix0", "one wrap", 3)]
+)
+def test_it_holds_one_leaf_or_wrap(samples, tmp_path, name, holds, count):
+    [source] = (samples / "programs").glob(f"{name}_950*")
+    made = auditor.extract(source, fingerprint_of(source), tmp_path / "cut.zip")
+    functions = json.loads(members(made.out)["program.json"])["functions"]
+    assert (made.holds, sum(function["graphtype"] == 3 for function in functions)) == (holds, count)
+    assert auditor.check(made.out).traces["verdict", "reason"].rows() == [("violations", None)]
+
+
 def test_the_largest_tables_give_less_than_a_megabyte(samples, tmp_path):
     source = samples / "runtime" / "real" / "up_gdr_parallel_xlarge.tar.zst"
     made = auditor.extract(source, fingerprint_of(source), tmp_path / "cut.tar.gz", anonymise=True)
