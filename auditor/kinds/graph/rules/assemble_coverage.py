@@ -7,7 +7,7 @@ the destination, so the rest of it lands on other data. Sizes are exact at any m
 **Can miss:** a buffer or window with a dimension that only the run knows, and destinations that a view,
 `RESHAPE` or `INDEX_OUTCAST` also writes.
 
-**Remedy:** the pass should have put copies there: report the dump to PyPTO.
+**Remedy:** the pass should have put copies there: report it to PyPTO with `auditor extract`.
 """
 
 from collections.abc import Iterator
@@ -91,5 +91,5 @@ RULE = GraphRule(
     text=__doc__,
     phases=(AFTER_COPY_INSERTION,),
     check=check,
-    remedy="report to PyPTO that no copy was put before these assembles",
+    remedy="report to PyPTO, with `auditor extract`, that no copy was put before these assembles",
 )

@@ -5,7 +5,7 @@ whose rank is not its destination's. `assemble-shift` and `assemble-coverage` th
 
 **Can miss:** an offset that is well formed and wrong.
 
-**Remedy:** check that the kernel gives one offset for each axis. If it does, report the dump to PyPTO.
+**Remedy:** check that the kernel gives one offset for each axis. If it does, report it to PyPTO with `auditor extract`.
 """
 
 from collections.abc import Iterator
@@ -31,5 +31,5 @@ RULE = GraphRule(
     text=__doc__,
     phases=(AFTER_COPY_INSERTION,),
     check=check,
-    remedy="report to PyPTO that a pass left an assemble without its offset",
+    remedy="report to PyPTO, with `auditor extract`, that a pass left an assemble without its offset",
 )

@@ -8,7 +8,7 @@ too, unless the memory types differ, which makes each assemble a real copy.
 **Can miss:** assembles whose offset only the run knows, and destinations that a view, `RESHAPE` or
 `INDEX_OUTCAST` also writes.
 
-**Remedy:** the pass should have put copies there: report the dump to PyPTO.
+**Remedy:** the pass should have put copies there: report it to PyPTO with `auditor extract`.
 """
 
 from collections import Counter
@@ -57,5 +57,5 @@ RULE = GraphRule(
     text=__doc__,
     phases=(AFTER_COPY_INSERTION,),
     check=check,
-    remedy="report to PyPTO that no copy was put before these assembles",
+    remedy="report to PyPTO, with `auditor extract`, that no copy was put before these assembles",
 )

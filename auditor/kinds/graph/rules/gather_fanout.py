@@ -5,7 +5,7 @@ has two or more consumers. An output that nothing reads is not reported.
 
 **Can miss:** sharing that a later pass brings back.
 
-**Remedy:** gather once for each reader in the kernel, and report the dump to PyPTO.
+**Remedy:** gather once for each reader in the kernel, and report it to PyPTO with `auditor extract`.
 """
 
 from collections.abc import Iterator
@@ -27,5 +27,5 @@ RULE = GraphRule(
     text=__doc__,
     phases=(AFTER_DUPLICATION,),
     check=check,
-    remedy="gather once for each reader, and report to PyPTO that DuplicateOp did not",
+    remedy="gather once for each reader, and report to PyPTO, with `auditor extract`, that DuplicateOp did not",
 )

@@ -5,7 +5,7 @@ ProcessAtomic. Later passes expect none.
 
 **Can miss:** such an op that a later pass adds. The 0.2.0 wheel has no ProcessAtomic pass.
 
-**Remedy:** this is a fault of the compiler. Report it to PyPTO with the dump.
+**Remedy:** this is a fault of the compiler. Report it to PyPTO with `auditor extract`.
 """
 
 from collections.abc import Iterator
@@ -28,5 +28,5 @@ RULE = GraphRule(
     text=__doc__,
     phases=tuple(_LOWERED),
     check=check,
-    remedy="report to PyPTO that the pass left this op behind",
+    remedy="report to PyPTO, with `auditor extract`, that the pass left this op behind",
 )

@@ -5,7 +5,7 @@ On-chip memory does not outlast a task, so readers in other subgraphs never see 
 
 **Can miss:** a load with readers both in its own subgraph and in others.
 
-**Remedy:** check any scopes that the kernel sets by hand. Otherwise report the dump to PyPTO.
+**Remedy:** check any scopes that the kernel sets by hand. Otherwise report it to PyPTO with `auditor extract`.
 """
 
 from collections.abc import Iterator
@@ -26,6 +26,6 @@ RULE = GraphRule(
     text=__doc__,
     phases=(AFTER_PARTITION,),
     check=check,
-    remedy="report the partition to PyPTO",
+    remedy="report the partition to PyPTO with `auditor extract`",
     has_history=False,
 )

@@ -7,7 +7,7 @@ shortest cycle through its lowest magic. All files that show the cycle share one
 **Can miss:** a cycle through two tensors that merely share memory.
 
 **Remedy:** if the kernel assembles into a tensor that the assembled value was read from, use a new tensor.
-Otherwise a pass made the cycle: report it to PyPTO with the dump.
+Otherwise a pass made the cycle: report it to PyPTO with `auditor extract`.
 """
 
 from collections.abc import Iterator
@@ -40,5 +40,6 @@ RULE = GraphRule(
     phases=None,
     anchors=(AFTER_COPY_INSERTION,),
     check=check,
-    remedy="assemble into a new tensor, not one that the value was read from; else report it to PyPTO",
+    remedy="assemble into a new tensor, not one that the value was read from; "
+    "else report it to PyPTO with `auditor extract`",
 )

@@ -5,7 +5,7 @@ no task will run it.
 
 **Can miss:** an op that is in the wrong subgraph, and one that a later pass adds.
 
-**Remedy:** this is a fault of the compiler. Report it to PyPTO with the dump.
+**Remedy:** this is a fault of the compiler. Report it to PyPTO with `auditor extract`.
 """
 
 from collections.abc import Iterator
@@ -28,6 +28,6 @@ RULE = GraphRule(
     text=__doc__,
     phases=(AFTER_PARTITION,),
     check=check,
-    remedy="report the partition to PyPTO",
+    remedy="report the partition to PyPTO with `auditor extract`",
     has_history=False,
 )

@@ -4,7 +4,7 @@
 
 **Can miss:** an output that is written only in part.
 
-**Remedy:** write the output. If the kernel does, a pass dropped the write: report it to PyPTO with the dump.
+**Remedy:** write the output. If the kernel does, a pass dropped the write: report it to PyPTO with `auditor extract`.
 """
 
 from collections.abc import Iterator
@@ -25,5 +25,6 @@ RULE = GraphRule(
     text=__doc__,
     phases=(BEFORE_DUPLICATION, AFTER_DUPLICATION),
     check=check,
-    remedy="write the output; if the kernel does, a pass dropped the write, so report it to PyPTO",
+    remedy="write the output; if the kernel does, a pass dropped the write, "
+    "so report it to PyPTO with `auditor extract`",
 )

@@ -7,7 +7,7 @@ before GraphPartition. All files that show the cycle share one cause, which name
 **Can miss:** a cycle through an op with no subgraph, and one through a tensor that its reader's subgraph also
 writes.
 
-**Remedy:** check any scopes that the kernel sets by hand. Otherwise report the dump to PyPTO.
+**Remedy:** check any scopes that the kernel sets by hand. Otherwise report it to PyPTO with `auditor extract`.
 """
 
 from collections.abc import Iterator
@@ -58,5 +58,5 @@ RULE = GraphRule(
     phases=None,
     anchors=(AFTER_COPY_INSERTION, AFTER_PARTITION),
     check=check,
-    remedy="check any scopes that the kernel sets by hand; else report the partition to PyPTO",
+    remedy="check any scopes that the kernel sets by hand; else report the partition to PyPTO with `auditor extract`",
 )

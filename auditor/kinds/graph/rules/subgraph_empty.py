@@ -5,7 +5,7 @@ all such ids of a function. A function with no ops at all is left to `no-outcast
 
 **Can miss:** a subgraph that a later pass empties.
 
-**Remedy:** this is a fault of the compiler. Report it to PyPTO with the dump.
+**Remedy:** this is a fault of the compiler. Report it to PyPTO with `auditor extract`.
 """
 
 from collections.abc import Iterator
@@ -34,6 +34,6 @@ RULE = GraphRule(
     text=__doc__,
     phases=(AFTER_PARTITION,),
     check=check,
-    remedy="report the partition to PyPTO",
+    remedy="report the partition to PyPTO with `auditor extract`",
     has_history=False,
 )

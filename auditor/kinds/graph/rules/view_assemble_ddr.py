@@ -5,7 +5,7 @@ produced by a view alone. Neither op moves data there, so the destination never 
 
 **Can miss:** an input with a dimension that only the run knows, or with further producers.
 
-**Remedy:** the pass should have put a copy there: report the dump to PyPTO.
+**Remedy:** the pass should have put a copy there: report it to PyPTO with `auditor extract`.
 """
 
 from collections.abc import Iterator
@@ -31,5 +31,5 @@ RULE = GraphRule(
     text=__doc__,
     phases=(AFTER_COPY_INSERTION,),
     check=check,
-    remedy="report to PyPTO that no copy was put between the view and the assemble",
+    remedy="report to PyPTO, with `auditor extract`, that no copy was put between the view and the assemble",
 )

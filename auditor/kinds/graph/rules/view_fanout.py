@@ -5,7 +5,7 @@ has two or more consumers that are not views. Views into L1, FIX_QUANT_PRE or BT
 
 **Can miss:** sharing that a later pass brings back.
 
-**Remedy:** take a separate view for each reader in the kernel, and report the dump to PyPTO.
+**Remedy:** take a separate view for each reader in the kernel, and report it to PyPTO with `auditor extract`.
 """
 
 from collections.abc import Iterator
@@ -31,5 +31,6 @@ RULE = GraphRule(
     text=__doc__,
     phases=(AFTER_DUPLICATION,),
     check=check,
-    remedy="take a separate view for each reader, and report to PyPTO that DuplicateOp did not",
+    remedy="take a separate view for each reader, "
+    "and report to PyPTO, with `auditor extract`, that DuplicateOp did not",
 )

@@ -24,7 +24,7 @@ class Explanation(NamedTuple):
     relation: str = "are not ordered"
 
 
-_REPORT = "report this dump to PyPTO"
+_REPORT = "report it to PyPTO with `auditor extract`"
 BARRIER = "submit_before_loop=True"
 INNER_BARRIER = f"wrap the loop's body in an inner loop(1, {BARRIER})"
 _KERNEL_RELIES = "the kernel relies on an order that PyPTO does not keep"

@@ -7,7 +7,7 @@ never be released.
 **Can miss:** a successor past the last task of a file whose end no other file confirms. That looks like
 a cut, so the trace is `incomplete`.
 
-**Remedy:** this is a fault of the runtime, not of the kernel. Report it to PyPTO with the dump.
+**Remedy:** this is a fault of the runtime, not of the kernel. Report it to PyPTO with `auditor extract`.
 """
 
 from auditor.core.evidence import Evidence
@@ -28,7 +28,7 @@ def check(batch: Batch) -> Detections:
         dump, successor = batch.dumps[task["dump_index"]], successors[task["node"]]
         evidence = Evidence(
             problem=f"A task releases a successor that does not exist: its sequence has no task {successor}.",
-            remedy="report this dump to PyPTO, as the runtime built an edge to nowhere",
+            remedy="report it to PyPTO with `auditor extract`, as the runtime built an edge to nowhere",
             figure=Tasks(tasks=[task_evidence(dump, task)], successor=successor),
         )
         site = loop_label(dump, task["root"]), task["op"]

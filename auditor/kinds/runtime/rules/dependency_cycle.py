@@ -6,7 +6,7 @@ hangs. The finding gives a shortest cycle through the first task of the group.
 **Can miss:** a hang that comes from the flags inside a wrap or from a lack of cores. `wrap-deadlock`
 covers part of that.
 
-**Remedy:** report it to PyPTO with the dump. If all the edges are static, the fault is the compiler's;
+**Remedy:** report it to PyPTO with `auditor extract`. If all the edges are static, the fault is the compiler's;
 otherwise it is the stitcher's.
 """
 
@@ -25,7 +25,7 @@ def check(batch: Batch) -> Detections:
         figure, route = path_figure(dump, batch.task_rows(path))
         evidence = Evidence(
             problem=f"The kernel hangs, as its tasks wait for one another: {route}.",
-            remedy="report this dump to PyPTO, as a kernel cannot ask for a cycle",
+            remedy="report it to PyPTO with `auditor extract`, as a kernel cannot ask for a cycle",
             figure=figure,
         )
         site = loop_label(dump, first["root"]), first["op"]

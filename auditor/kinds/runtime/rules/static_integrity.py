@@ -56,7 +56,7 @@ def check(batch: Batch) -> Detections:
             detail = "it " + " and ".join(f"{verb} successors {few(ids, 8)}" for verb, ids in lists if ids)
         evidence = Evidence(
             problem=f"A task differs from what was compiled: {detail}.",
-            remedy="report this dump to PyPTO, as the runtime's graph is not the compiled one",
+            remedy="report it to PyPTO with `auditor extract`, as the runtime's graph is not the compiled one",
             figure=Tasks(tasks=[task_evidence(dump, task)], missing=missing),
             details={"extra": extra},
         )

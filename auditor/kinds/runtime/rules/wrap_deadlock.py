@@ -10,7 +10,7 @@ hangs if the task that it waits for needs one of those cores.
 **Can miss:** a deadlock among the flags inside the members' code, which the dump does not show.
 
 **Remedy:** lead every edge into a wrap through its mix hub. This is the compiler's or the stitcher's
-job, so report it to PyPTO with the dump.
+job, so report it to PyPTO with `auditor extract`.
 """
 
 from itertools import pairwise
@@ -26,7 +26,7 @@ from auditor.kinds.runtime.evidence.witness import loop_label, path_figure, task
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.rule import Detections, RuntimeRule, detection_about
 
-_REMEDY = "report this dump to PyPTO, which must lead every edge into a wrap through its mix hub"
+_REMEDY = "report it to PyPTO with `auditor extract`, which must lead every edge into a wrap through its mix hub"
 
 
 def check(batch: Batch) -> Detections:

@@ -5,7 +5,7 @@ exempt, since they share one index.
 
 **Can miss:** a kernel that is repeated under another index and has no graph node.
 
-**Remedy:** remove the repeat. This is a fault of the builder; report it with the dump.
+**Remedy:** remove the repeat. This is a fault of the builder; report it with `auditor extract`.
 """
 
 from auditor.kinds.superkernel.formats.queues import BOTH

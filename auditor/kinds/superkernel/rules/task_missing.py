@@ -6,7 +6,7 @@ counted in one finding.
 
 **Can miss:** the last tasks of a scope, when there is no log.
 
-**Remedy:** this is a fault of the builder. Report it with the dump, and leave the kernel out of the scope
+**Remedy:** this is a fault of the builder. Report it with `auditor extract`, and leave the kernel out of the scope
 meanwhile.
 """
 

@@ -5,7 +5,7 @@ which is not launched, so it never runs.
 
 **Can miss:** a kernel whose `kernelType` is unknown, or that has no graph node.
 
-**Remedy:** move the task to the other queue. This is a fault of the builder; report it with the dump.
+**Remedy:** move the task to the other queue. This is a fault of the builder; report it with `auditor extract`.
 """
 
 from auditor.kinds.superkernel.formats.queues import queue_text
