@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -18,6 +19,9 @@ DEVICE_VALUE = "RUNTIME_GetTensorData"
 _ARGUMENTS = {f"RUNTIME_COA_GET_PARAM_{name}": at for name, at in (("OFFSET", 0), ("RAW_SHAPE", 2), ("VALID_SHAPE", 3))}
 # What an `attr` of another form raises. It then counts as missing, which only makes boxes less certain.
 _OTHER_FORM = (StopIteration, LookupError, TypeError, ValueError, RecursionError, msgspec.DecodeError)
+_ENTRIES = msgspec.json.Decoder(list[msgspec.Raw])
+# The copies and arguments of a kernel repeat, so this many of each are remembered.
+_KEPT = 4096
 
 
 class Position(msgspec.Struct, frozen=True, order=True):
@@ -39,24 +43,30 @@ class Copy(NamedTuple):
 class Call:
     """It has a list of arguments for each operand. Few are ever asked for, so they stay as the program has them."""
 
-    def __init__(self, lists: list[list[Any]]) -> None:
+    def __init__(self, lists: list[list[msgspec.Raw]]) -> None:
         self._lists, self._arguments = lists, list(chain.from_iterable(lists))
 
     @property
     def tile_place(self) -> tuple[Scalar | None, ...]:
         """The lists of one item, which tell the tiles of a layout conversion apart."""
-        place = tuple(_argument(own[0]) for own in self._lists if len(own) == 1)
+        place = tuple(_argument(bytes(own[0])) for own in self._lists if len(own) == 1)
         return () if None in place else place
 
     def resolve(self, item: Item) -> Scalar | None:
         if not isinstance(item, Position):
             return item
-        return _argument(self._arguments[item.number - 1]) if 0 < item.number <= len(self._arguments) else None
+        is_given = 0 < item.number <= len(self._arguments)
+        return _argument(bytes(self._arguments[item.number - 1])) if is_given else None
 
 
 def copy_of(op: Operation) -> Copy | None:
+    return _copy(bytes(op.attr))
+
+
+@lru_cache(maxsize=_KEPT)
+def _copy(attr: bytes) -> Copy | None:
     with suppress(*_OTHER_FORM):
-        entries = iter(msgspec.json.decode(op.attr)[2:])
+        entries = iter(msgspec.json.decode(attr)[2:])
         rank = next(entries)
         offset, tile, extent = [[_item(entries) for _ in range(rank)] for _ in range(3)]
         return Copy(offset, tile, extent, [_item(entries) for _ in range(next(entries, 0))])
@@ -65,22 +75,20 @@ def copy_of(op: Operation) -> Copy | None:
 
 def call_of(op: Operation | None) -> Call:
     with suppress(*_OTHER_FORM):
-        entries, lists, at = msgspec.json.decode(op.attr) if op else [], [], 2
-        for _ in range(entries[1]):
-            end = at + 1 + entries[at]
-            if not at < end <= len(entries):
-                raise ValueError("a list does not fit")
-            lists.append(entries[at + 1 : end])
-            at = end
+        entries, lists = iter(_ENTRIES.decode(op.attr)[1:] if op else ()), []
+        for _ in range(int(bytes(next(entries)))):
+            count = int(bytes(next(entries)))
+            lists.append(list(islice(entries, count)))
+            if len(lists[-1]) < count:
+                return Call([])
         return Call(lists)
     return Call([])
 
 
-def _argument(entries: Any) -> Scalar | None:
+@lru_cache(maxsize=_KEPT)
+def _argument(text: bytes) -> Scalar | None:
     try:
-        if entries[0] == 0 and type(entries[1]) is int and 0 <= entries[1] < 1 << 63:  # nearly all are
-            return entries[1]
-        return _scalar(iter(entries))
+        return _scalar(iter(msgspec.json.decode(text)))
     except _OTHER_FORM:
         return None
 
