@@ -15,6 +15,7 @@ from auditor.io.streams import zstd
 from auditor.io.watchdog import beat
 
 HELD_BYTES = 64 << 20
+_HELD_OF_ONE = 16 << 20
 # A large file is kept in chunks, so that a range of it can be read.
 CHUNK_BYTES = 1 << 20
 
@@ -35,7 +36,8 @@ class Spool:
         while data:
             beat()
             file.size += len(data)
-            file.chunks.append(self._keep(data))
+            # The start of a long file would fill the room, and be held twice once the file is read.
+            file.chunks.append(self._keep(data) if file.size <= _HELD_OF_ONE else self._spill(data))
             data = read(min(CHUNK_BYTES, size - file.size))
         return file
 
@@ -47,6 +49,9 @@ class Spool:
         if len(data) <= self._room:
             self._room -= len(data)
             return data
+        return self._spill(data)
+
+    def _spill(self, data: bytes) -> tuple[int, int]:
         try:
             start = self._file.tell()
             length = self._file.write(zstd().compress(data, 1))

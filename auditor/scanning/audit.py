@@ -24,6 +24,7 @@ from auditor.io.sharing import sharing_files
 from auditor.io.watchdog import awaiting_storage, beat
 from auditor.kinds.registry import KINDS, RULES, finder_for
 from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, is_large, is_read_whole, reading_seconds
+from auditor.scanning.tuning import return_free_memory
 from auditor.sources.discovery import Finder
 from auditor.sources.items import Archive, Identity, Item, Unreadable, files_of, identity
 
@@ -34,6 +35,7 @@ BATCH_SECONDS = 0.08
 BATCH_TRACES = 1000
 _REMOTE_BATCH_TRACES = 200  # so that even a small shard fetches one batch while it audits another
 _SMALL_EXTRA_BYTES = 64 << 10  # costs less to fetch in vain than to wait for
+_LARGE_SECONDS = 0.5  # such a folder needs one block of memory, for which what earlier ones left is of no use
 _BATCH_FINDINGS = 2500
 # For each kind, the findings per byte in the last batch of this process. At first it is about the most there can be.
 _densities: dict[str, float] = defaultdict(lambda: 1 / 300)
@@ -100,6 +102,8 @@ def audit_shard(
         batches = map(_fetched, _batches(folders))
         for batch in _one_ahead(batches) if is_prefetched else batches:
             for some in _by_true_size(batch):
+                if sum(reading_seconds(item) for _, item in some[:2] if isinstance(item, Trace)) > _LARGE_SECONDS:
+                    return_free_memory()
                 with sharing_files():
                     yield from _audit_by_kind(some, rules)
                 some.clear()  # the loops above would hold its files while they read the next

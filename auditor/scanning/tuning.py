@@ -42,6 +42,6 @@ def untuned_environment() -> dict[str, str]:
 
 
 def return_free_memory() -> None:
-    """Once the traces are audited. What follows loads more code, and allocates elsewhere."""
+    """Before work that allocates elsewhere, such as reading a very large file or writing the run."""
     with contextlib.suppress(AttributeError, OSError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)

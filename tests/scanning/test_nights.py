@@ -98,7 +98,7 @@ def test_the_code_that_shapes_rows_imports_no_other_that_could():
         name for name in names if not any(path in covered for path in package.glob(f"{name.replace('.', '/')}*"))
     }
     carriers = r"core|io(\.filesystems)?|sources|settings|triage\.streaming|"
-    carriers += r"scanning\.(shards|stamps|isolation)|(store|algorithms|kinds)\..*"
+    carriers += r"scanning\.(shards|stamps|isolation|tuning)|(store|algorithms|kinds)\..*"
     assert {name for name in outside if not re.fullmatch(carriers, name)} == set()
 
 

@@ -83,6 +83,11 @@ class Tensor(msgspec.Struct, gc=False, eq=False):
     shape: tuple[int, ...] | None = None
 
 
+class _TensorLink(msgspec.Struct, gc=False):
+    magic: int = -1
+    rawtensor: int = -1
+
+
 class RawTensor(msgspec.Struct, gc=False, eq=False):
     rawmagic: int = -1
     datatype: int = -1
@@ -98,6 +103,7 @@ class RawTensor(msgspec.Struct, gc=False, eq=False):
 _CASTS = msgspec.json.Decoder(list[tuple[int, list[int]]])
 _OPERATIONS = msgspec.json.Decoder(list[Operation])
 _TENSORS = msgspec.json.Decoder(list[Tensor])
+_TENSOR_LINKS = msgspec.json.Decoder(list[_TensorLink])
 _RAW_TENSORS = msgspec.json.Decoder(list[RawTensor])
 
 
@@ -137,6 +143,10 @@ class Function(msgspec.Struct, eq=False, dict=True):
         parts = {"operations": self.operations_text, "tensors": self.tensors_text, "rawtensors": self.raw_tensors_text}
         keys = parts | {"rawname": self.rawname, "parent_funcmagic": self.parent_funcmagic}
         return next((key for key, value in keys.items() if value is None or value is _NOTHING), None)
+
+    def raw_magics(self) -> dict[int, int]:
+        """The raw tensor of each tensor. The `tensors` of a tile graph would take ten times the memory."""
+        return {tensor.magic: tensor.rawtensor for tensor in self._decoded(_TENSOR_LINKS, self.tensors_text)}
 
     def casts(self, writes: bool) -> list[tuple[int, list[int]]]:
         """The function's outputs or inputs: each tensor with its slots."""

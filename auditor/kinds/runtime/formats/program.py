@@ -73,7 +73,7 @@ class _Root:
 
     @cached_property
     def _raw_magics(self) -> dict[int, int]:
-        return {tensor.magic: tensor.rawtensor for tensor in (self._tile_graph.tensors if self._tile_graph else ())}
+        return self._tile_graph.raw_magics() if self._tile_graph else {}
 
     @cached_property
     def raw_tensors(self) -> dict[int, RawTensor]:
