@@ -4,7 +4,7 @@ Each function imports what it needs when it is called, so that no command waits 
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -51,19 +51,28 @@ def scan(
         return scan_sources(_as_list(sources), os.fspath(out), loaded, listener)
 
 
-def check(sources: Location | Iterable[Location], *, config: Location | None = None, **settings: Any) -> "Results":
-    """Audit on this machine and store nothing."""
+def check(
+    sources: Location | Iterable[Location],
+    *,
+    against: Location | None = None,
+    config: Location | None = None,
+    **settings: Any,
+) -> "Results":
+    """Audit on this machine and store nothing. `against` a store, only errors that its streams lack count."""
     from auditor.scanning.check import check_sources
     from auditor.scanning.progress import Progress
     from auditor.settings import load_settings
 
-    return check_sources(_as_list(sources), load_settings(config, **settings), Progress())
+    loaded = load_settings(config, **settings)
+    judged = _judge_against(against, loaded.labels)
+    return judged(check_sources(_as_list(sources), loaded, Progress()))
 
 
 def run(
     command: Sequence[Location],
     out: Location | None = None,
     *,
+    against: Location | None = None,
     no_device: bool = False,
     env: Mapping[str, str] | None = None,
     stdout: int | None = None,
@@ -78,15 +87,19 @@ def run(
 
     def audit(dumps: Path) -> "Results":
         if out is None:
-            return check(dumps, config=config, **settings)
-        return scan(dumps, out, config=config, progress=progress, **settings)
+            return judged(check(dumps, config=config, **settings))
+        return scan(dumps, out, config=config, progress=progress, **settings | {"ignore_source": True})
 
     loaded = load_settings(config, **settings)  # a mistake in them or in `out` must not wait for the command to end
+    if out is not None and against is not None:
+        raise AuditorError("give out or against, not both: a change is not added to a store")
+    judged = _judge_against(against, loaded.labels)
     if out is not None:
         from auditor.scanning.run import require_store
 
         require_store(os.fspath(out), loaded)
-    captured = capture(_as_list(command), os.environ if env is None else env, stdout, loaded.labels, no_device)
+    labels = loaded.labels if against is None else {}  # they then name the store's streams, and not this change
+    captured = capture(_as_list(command), os.environ if env is None else env, stdout, labels, no_device)
     return audit_capture(captured, audit)
 
 
@@ -126,12 +139,17 @@ def diff(
 
 
 def history(
-    store: Location, fingerprint: str | None = None, *, case: str | None = None, run: str | None = None
+    store: Location,
+    fingerprint: str | None = None,
+    *,
+    case: str | None = None,
+    stream: str | None = None,
+    run: str | None = None,
 ) -> "pl.DataFrame":
     """A row for each fault that the store has ever seen, or for those with this fingerprint or the start of it."""
     from auditor.triage import history
 
-    return history.history(open_store(store).standing(run), fingerprint, case)
+    return history.history(open_store(store).standing(run), fingerprint, case, stream)
 
 
 def explain(where: Location, fingerprint: str | None = None, **question: Any) -> dict[str, Any]:
@@ -190,6 +208,15 @@ def plan_view(source: Location) -> views.View:
 
     plans = plan(source)
     return views.plans(plans, plan_lines(plans))
+
+
+def _judge_against(store: Location | None, labels: Mapping[str, str]) -> "Callable[[Results], Results]":
+    """The store is read at once, so that labels that match no stream fail before any work is done."""
+    if store is None:
+        return lambda results: results
+    from auditor.triage.against import baseline_of, judged_against
+
+    return partial(judged_against, baseline=baseline_of(os.fspath(store), labels))
 
 
 def _progress(is_shown: bool) -> "AbstractContextManager[Progress]":

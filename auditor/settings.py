@@ -13,7 +13,7 @@ import msgspec
 from auditor.errors import AuditorError
 from auditor.io.addresses import redact
 from auditor.kinds.registry import KINDS, RULES
-from auditor.triage.labels import label_in, label_names
+from auditor.triage.identity import NOTES, label_in, label_names
 from auditor.triage.policy import NIGHT, seconds_in
 from auditor.triage.suppressions import Suppression
 
@@ -32,7 +32,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     night: str = NIGHT
     case_pattern: str | None = None
     labels: dict[str, str] = {}
-    case_labels: tuple[str, ...] = ("*branch", "*chip")
+    case_labels: tuple[str, ...] | None = None
+    note_labels: tuple[str, ...] = NOTES
+    ignore_source: bool = False
     label_pattern: str | None = None
     exclude: tuple[str, ...] = ()
     since: str | None = None

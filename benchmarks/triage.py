@@ -16,8 +16,8 @@ import polars as pl
 import auditor
 from auditor.scanning.tuning import tune_process
 from auditor.store.folder import Folder
-from auditor.store.reader import NAMED_RUNS
-from auditor.store.schema import LEDGER, SCHEMAS, Tables, manifest_path, table_path
+from auditor.store.manifest import NAMED_RUNS
+from auditor.store.schema import AUDIT_TABLES, LEDGER_TABLES, SCHEMAS, manifest_path, table_path
 from auditor.store.writer import RunWriter, write_parquet
 from auditor.triage.judgement import judge
 from benchmarks.timing import AUDITOR, REPOSITORY, Timing, command, median, peak_kilobytes, report, run_once
@@ -39,7 +39,8 @@ def write_rows(folder: Path, nights: Sequence[int], cases: int, faulty: int, fin
     day = (pl.date(2026, 1, 1) + pl.duration(days="night")).dt.strftime("%Y%m%d")
     case = pl.format("suite_{}/test_{}", pl.col("test") % 100, "test")
     name = pl.format("{}/{}/output_{}_020000_000001_{}_host", day, case, day, "test")
-    dumps = dumps.with_columns(case=case, name=name, trace="s3://bucket/nightly/" + name).sort("trace")
+    place = {"origin": pl.lit("s3://bucket/nightly"), "output": name.str.split("/").list.last()}
+    dumps = dumps.with_columns(case=case, name=name, trace="s3://bucket/nightly/" + name, **place).sort("trace")
     shown = dumps.filter(pl.col("test") < faulty, (pl.col("test") * 7 + pl.col("night")) % 20 > 0)
     shown = shown.join(pl.select(seq=pl.int_range(findings_each)), how="cross", maintain_order="left")
     fingerprints = pl.Series([f"{value:016x}" for value in np.random.default_rng(0).integers(1 << 63, size=CAUSES)])
@@ -60,7 +61,7 @@ def publish(rows: Path, store: Path) -> dict[str, float]:
     with RunWriter(folder) as run:
         started, processor = time.perf_counter(), time.process_time()
         results = judge(
-            {table: pl.scan_parquet(rows / table) for table in Tables._fields}, record | {"run": run.run}, folder
+            {table: pl.scan_parquet(rows / table) for table in AUDIT_TABLES}, record | {"run": run.run}, run
         )
         seconds["judge"] = time.perf_counter() - started
 
@@ -69,7 +70,7 @@ def publish(rows: Path, store: Path) -> dict[str, float]:
             return results.scan(table)
 
         run.publish(timed, results.manifest)
-        ledger = seconds["judge"] + time.perf_counter() - min(seconds[table] for table in LEDGER)
+        ledger = seconds["judge"] + time.perf_counter() - min(seconds[table] for table in LEDGER_TABLES)
     return {
         "ledger": ledger,
         "processor": time.process_time() - processor,

@@ -4,7 +4,22 @@ from typing import Annotated
 import typer
 
 from auditor import api
-from auditor.jobs.options import AsJson, Config, Exclude, FailOn, Ignore, Select, SourceRoot, Top, Workers, show
+from auditor.jobs.options import (
+    Against,
+    AsJson,
+    Config,
+    Exclude,
+    FailOn,
+    Ignore,
+    Labels,
+    Markdown,
+    Sarif,
+    Select,
+    SourceRoot,
+    Top,
+    Workers,
+    show,
+)
 
 
 def check(
@@ -20,6 +35,10 @@ def check(
         Path | None,
         typer.Option(metavar="FILE", help="Also write the failing findings in the layout of dep_check_report.csv."),
     ] = None,
+    markdown: Markdown = None,
+    sarif: Sarif = None,
+    against: Against = None,
+    labels: Labels = None,
     source_root: SourceRoot = None,
     config: Config = None,
     select: Select = None,
@@ -34,7 +53,7 @@ def check(
 
     The first line is PASS (exit 0), FAIL (exit 1) or INCOMPLETE (exit 3).
     """
-    for format, file in (("html", html), ("csv", report)):
+    for format, file in (("html", html), ("csv", report), ("markdown", markdown), ("sarif", sarif)):
         if file:
             api.report_format(format, str(file))
     if latest:
@@ -45,6 +64,8 @@ def check(
         raise api.AuditorError("give the dumps to check, or --latest for the newest run in output/")
     results = api.check(
         sources,
+        against=against,
+        labels=labels or None,
         config=config,
         select=select or None,
         ignore=ignore or None,
@@ -52,4 +73,5 @@ def check(
         fail_on=fail_on,
         workers=workers,
     )
+    api.views.write_for_ci(results, source_root, markdown, sarif)
     show(api.views.check(results, top, source_root, report=report, html=html), as_json)

@@ -44,8 +44,18 @@ FailOn = Annotated[
 ]
 Labels = Annotated[
     list[str] | None,
-    typer.Option("--label", metavar="KEY=VALUE", help="Label the dumps that the store has not seen. Repeat it."),
+    typer.Option(
+        "--label",
+        metavar="KEY=VALUE",
+        help="Label the dumps that the store has not seen, or with --against choose its streams. Repeat it.",
+    ),
 ]
+Against = Annotated[
+    str | None,
+    typer.Option(metavar="STORE", help="Fail only for errors that are not open or suppressed in this store's streams."),
+]
+Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the outcome as Markdown.")]
+Sarif = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the outcome as SARIF.")]
 SourceRoot = Annotated[
     Path | None,
     typer.Option(

@@ -11,7 +11,7 @@ def query(
     sql: Annotated[
         str,
         typer.Argument(
-            metavar="SQL", help="A SELECT over traces, violations, faults, dumps and runs.", show_default=False
+            metavar="SQL", help="A SELECT over traces, violations, faults, dumps, tests and runs.", show_default=False
         ),
     ],
     run: Run = None,

@@ -4,7 +4,20 @@ from typing import Annotated
 import typer
 
 from auditor import api
-from auditor.jobs.options import AsJson, Config, FailOn, Ignore, Labels, Select, SourceRoot, Top, show
+from auditor.jobs.options import (
+    Against,
+    AsJson,
+    Config,
+    FailOn,
+    Ignore,
+    Labels,
+    Markdown,
+    Sarif,
+    Select,
+    SourceRoot,
+    Top,
+    show,
+)
 
 
 def run(
@@ -17,6 +30,9 @@ def run(
     no_device: Annotated[
         bool, typer.Option("--no-device", help="Send the kernels to PyPTO's simulator. No number is checked.")
     ] = False,
+    against: Against = None,
+    markdown: Markdown = None,
+    sarif: Sarif = None,
     source_root: SourceRoot = None,
     config: Config = None,
     select: Select = None,
@@ -33,9 +49,13 @@ def run(
     Exits with the command's code if that fails, and otherwise as a scan does. No dump at all is exit 2.
     With --no-device, a command that fails was not fully run, which is exit 3.
     """
+    for format, file in (("markdown", markdown), ("sarif", sarif)):
+        if file:
+            api.report_format(format, str(file))
     ran = api.run(
         command,
         out,
+        against=against,
         no_device=no_device,
         env=api.untuned_environment(),
         stdout=sys.stderr.fileno() if as_json else None,
@@ -48,4 +68,5 @@ def run(
     )
     if ran.failure:
         api.log(api.failure_text(api.AuditorError(ran.failure)))
+    api.views.write_for_ci(ran, source_root, markdown, sarif)
     show(api.views.command(ran, out, top, source_root), as_json)

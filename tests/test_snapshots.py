@@ -11,8 +11,8 @@ import pytest
 
 import auditor
 from auditor.core.evidence import Evidence
-from auditor.kinds.registry import RULES
-from auditor.store.evidence import evidence_document
+from auditor.kinds.registry import KINDS, RULES
+from auditor.store.migration import evidence_document
 from tests.support import SNAPSHOTS
 
 FOLDERS = sorted(SNAPSHOTS.iterdir())
@@ -40,6 +40,8 @@ def test_snapshot(folder):
     assert (folder.suffix[1:] or RULES[folder.stem].severity) in {finding["severity"] for finding in findings}
 
     # Without the figure's name, this is what store format 1 holds.
+    if RULES[folder.stem] in KINDS["program"].rules:  # which that format did not know
+        return
     for row, document in zip(findings, documents, strict=True):
         stored = evidence_document(row | {"kind": results.traces["kind"][0], "evidence": json.dumps(row["evidence"])})
         assert Evidence.of(stored).message == row["message"]

@@ -5,6 +5,7 @@ import posixpath
 from auditor.errors import AuditorError
 from auditor.io.addresses import redact
 from auditor.io.output import write_file
+from auditor.report.source_files import SourceRoot
 from auditor.triage.store import Store
 
 _SUFFIXES = {
@@ -36,14 +37,13 @@ def render_report(store: Store, format: str, run: str | None = None, source_root
     if format == "sarif":
         from auditor.report.ci.sarif import sarif_report
 
-        return sarif_report(store.story(run))
+        return sarif_report(store.story(run), SourceRoot(source_root))
     if format == "markdown":
         from auditor.report.ci.markdown import markdown_report
 
         return markdown_report(store.story(run))
     if format == "html":
         from auditor.report.html.page import html_report
-        from auditor.report.source_files import SourceRoot
 
         return html_report(store.story(run), store.folder.url(), SourceRoot(source_root))
     raise AuditorError(f"there is no report format {format!r}; give html, junit, sarif or markdown")

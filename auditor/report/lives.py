@@ -3,14 +3,25 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from auditor.core.wording import count
+from auditor.core.wording import count, few
+from auditor.store.manifest import Manifest
 
 Record = Mapping[str, Any]
 
 HOW_TO_CLOSE = (
-    "A fault stays open until a later dump of its case and kernel passes the rule, or a [[suppress]] entry accepts it."
+    "A fault stays open until a later build passes the rule on its case, kernel and shapes, "
+    "or a [[suppress]] entry accepts it."
 )
 HOW_TO_RETIRE = "If a case will dump no more, add a [[suppress]] entry with its case and retired = true."
+_PROPOSALS = {
+    "note_labels": 'add "{value}" to note_labels',
+    "label": "give every scan one label, as in --label {value}",
+}
+
+
+def case_title(row: Record) -> str:
+    """A case with its stream, if labels name that."""
+    return f"{row['case']} ({row['stream']})" if "=" in (row.get("stream") or "").partition("/")[0] else row["case"]
 
 
 def moment(time: str, labels: Mapping[str, str] | None = None) -> str:
@@ -22,7 +33,7 @@ def moment(time: str, labels: Mapping[str, str] | None = None) -> str:
 def life(cause: Record, with_case: bool = True) -> str:
     """Of a fault, or of a cause of a diff by its first fault."""
     others = f" and {cause['cases'] - 1:,} more" if cause.get("cases", 1) > 1 else ""
-    where = f" in case {cause['case']}{others}" * with_case
+    where = f" in case {case_title(cause)}{others}" * with_case
     if cause["fixed_at"]:
         fixed = moment(cause["fixed_at"], cause["fixed_labels"])
         return f"Fixed{where} on {fixed}, first seen {moment(cause['first_seen'])}."
@@ -49,25 +60,30 @@ def case_trouble(case: Record) -> str:
 
 
 def state_counts(totals: Record) -> str:
-    """The totals in a manifest of format 1 do not count cases, and their `counts` are of causes."""
-    causes = totals.get("causes", totals["counts"])
+    causes = totals["causes"]
     counts = ", ".join(f"{number:,} {state.replace('_', ' ')}" for state, number in causes.items())
     cases = [
         f"{count(totals[key], 'case')} {how}"
         for key, how in (("missing", "missing"), ("unchecked", "not fully checked"))
-        if "missing" in totals and totals[key]
+        if totals[key]
     ]
     against = f" against run {totals['baseline']}" if totals["baseline"] else ""
     return "; ".join([f"Causes{against}: {counts}", *cases]) + "."
 
 
-def ledger_notes(manifest: Record) -> Iterator[str]:
-    ledger = manifest.get("ledger", {})
-    for damage in ledger.get("damaged", ()):
+def ledger_notes(manifest: Manifest) -> Iterator[str]:
+    if against := manifest.get("against"):
+        streams = few([stream or "its stream" for stream in against["streams"]], 3, "; ")
+        known = count(against["known"], "cause")
+        yield f"Left out: {known} that {against['store']} already has in {streams}."
+    if not (ledger := manifest.get("ledger")):
+        return
+    for damage in ledger["damaged"]:
         yield f"An earlier run is damaged, and the ledger was rebuilt from what is left: {damage}"
-    if unrepeated := ledger.get("unrepeated"):
-        advice = "Set case_pattern to the part of a name that stays."
-        if pattern := unrepeated["case_pattern"]:
-            advice = f"If those are one test, set case_pattern = '{pattern}'"
-        examples = " and then ".join(unrepeated["examples"])
-        yield f"Cases do not repeat from night to night ({examples}), so no fault can be fixed. {advice}"
+    if withdrawn := ledger["withdrawn"]:
+        yield f"Withdrawn, and not fixed: {count(withdrawn, 'fault')} that the same dumps no longer show."
+    if proposal := ledger["proposal"]:
+        advice = _PROPOSALS.get(proposal["setting"], "set {setting} = '{value}'").format_map(proposal)
+        examples = " and then ".join(proposal["examples"])
+        trouble = f"Cases do not repeat from build to build ({examples}), so no fault can be fixed."
+        yield f"{trouble} If those are one test, {advice}"

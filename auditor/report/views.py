@@ -57,12 +57,33 @@ def check(
             "traces": results.traces.to_dicts(),
             "violations": with_parsed_evidence(results.violations),
             "suppressions": results.manifest["suppressions"],
-        }
+        } | ({"against": results.manifest["against"]} if "against" in results.manifest else {})
 
     def lines() -> Iterable[str]:
         return check_lines(summarise(results, top or None), len(issues), SourceRoot(source_root), gaps)
 
     return View(document, lines, results.exit_code)
+
+
+def write_for_ci(
+    outcome: "Results | AuditedCommand", source_root: Path | None, markdown: Path | None, sarif: Path | None
+) -> None:
+    """A command that dumped nothing has only its Markdown."""
+    if not (markdown or sarif):
+        return
+    from auditor.report.ci.markdown import failure_report, markdown_report
+    from auditor.report.ci.sarif import sarif_report
+    from auditor.report.formats import write_report
+    from auditor.report.source_files import SourceRoot
+    from auditor.triage.diff import Diff
+    from auditor.triage.results import Results
+
+    results, failure = (outcome, None) if isinstance(outcome, Results) else (outcome.results, outcome.failure)
+    if markdown:
+        text = markdown_report(Diff(results), outcome.exit_code) if results else failure_report(failure or "no dump")
+        write_report(text, str(markdown))
+    if sarif and results:
+        write_report(sarif_report(Diff(results), SourceRoot(source_root)), str(sarif))
 
 
 def latest_note(dumps: Sequence[Path]) -> str:

@@ -11,7 +11,7 @@ from auditor.scanning.progress import Progress
 from auditor.scanning.steps import Job
 from auditor.settings import Settings
 from auditor.store.merge import merge_rows
-from auditor.store.schema import SCHEMAS, Tables
+from auditor.store.schema import AUDIT_TABLES, SCHEMAS
 from auditor.triage.judgement import judge
 from auditor.triage.results import Results
 
@@ -22,7 +22,7 @@ def check_sources(given: Sequence[str], settings: Settings, progress: Progress) 
     with closing(local_executor(driver, settings)) as executor:
         driver.run(executor)
     require_traces(driver, sources, settings)
-    frames = {table: [SCHEMAS[table].to_frame()] for table in Tables._fields}
+    frames = {table: [SCHEMAS[table].to_frame()] for table in AUDIT_TABLES}
     for result in driver.results:
         for table, rows in result.rows:
             frames[table].append(rows)

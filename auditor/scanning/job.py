@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import auditor
 from auditor.core.findings import FINGERPRINT_VERSION
@@ -18,6 +18,7 @@ from auditor.scanning.driver import Driver
 from auditor.settings import Settings
 from auditor.sources.selection import Selection
 from auditor.sources.source import Source, open_sources
+from auditor.store.manifest import Manifest
 
 Result = TypeVar("Result")
 
@@ -52,7 +53,7 @@ def require_traces(driver: Driver, sources: Sequence[Source], settings: Settings
         raise AuditorError(f"no trace found in {names}" + (f" since {settings.since}" if settings.since else ""))
 
 
-def record_of(sources: Sequence[str], settings: Settings, started: float) -> dict[str, Any]:
+def record_of(sources: Sequence[str], settings: Settings, started: float) -> Manifest:
     enabled, kinds = settings.rules, [kind for kind in KINDS.values() if kind.rules]
     return {
         "tool_version": auditor.__version__,

@@ -23,10 +23,11 @@ from auditor.scanning.tuning import return_free_memory
 from auditor.scanning.version import code_version
 from auditor.settings import Settings
 from auditor.store.folder import Folder
+from auditor.store.manifest import Manifest
 from auditor.store.merge import Range, cut_ranges, merge_range, save_range
 from auditor.store.parts import Chunk
 from auditor.store.reuse import finished_to_search, unfinished_to_search
-from auditor.store.schema import SCHEMAS, Tables
+from auditor.store.schema import AUDIT_TABLES, SCHEMAS
 from auditor.store.writer import RunWriter
 from auditor.triage.judgement import judge
 from auditor.triage.results import Results
@@ -54,8 +55,8 @@ def scan_sources(given: Sequence[str], out: str, settings: Settings, progress: P
         # Several steps may each have met the failure of an archive that they share.
         audited = tables["traces"].select(pl.len()).collect().item() - driver.tally.reused
         progress.stage("Writing the run")
-        facts = {"code_version": code_version(), "reuse_key": stamper.key, "audited": audited}
-        results = judge(tables, {"run": run.run, **record_of(given, settings, started), **facts}, store)
+        facts: Manifest = {"code_version": code_version(), "reuse_key": stamper.key, "audited": audited}
+        results = judge(tables, {"run": run.run, **record_of(given, settings, started), **facts}, run)
         run.publish(results.scan, results.manifest)
         return held_results(store, run.run)
 
@@ -82,7 +83,7 @@ def _merged(executor: Executor, run: RunWriter, chunks: list[Chunk], progress: P
     """Each table in order. One that is a single range stays in memory, and workers save the ranges of the others."""
     progress.stage("Merging")
     tables, ranges = dict[str, pl.LazyFrame](), list[Range]()
-    for table in Tables._fields:
+    for table in AUDIT_TABLES:
         if len(own := cut_ranges(table, chunks)) > 1:
             ranges += own
         else:

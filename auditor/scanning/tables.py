@@ -19,7 +19,6 @@ from auditor.scanning.shards import Shard
 from auditor.settings import Settings
 from auditor.store.parts import Rows
 from auditor.store.schema import INPUTS, RECORDED, TRACES, VIOLATIONS
-from auditor.triage.cases import case_of
 from auditor.triage.identity import as_json, locate
 from auditor.triage.verdicts import verdict
 
@@ -89,8 +88,7 @@ class Tabulator:
                 )
                 if not record.gaps:
                     continue
-            case = case_of(name, self._settings.case_pattern, lasting_name_of(kind))
-            identity = url, name, case, outcome.kernel, result.kind
+            identity = url, name, place.case, outcome.kernel, result.kind
             severities = [finding.severity for finding in outcome.findings]
             state = "unreadable" if outcome.failure else None, _reason(outcome), "\n".join(outcome.rules_run)
             counts = severities.count("error"), severities.count("warning"), outcome.tasks, outcome.sequences

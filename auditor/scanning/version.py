@@ -17,7 +17,7 @@ ROW_CODE = (
     *("algorithms/**/*.py", "core/**/*.py", "io/**/*.py", "sources/**/*.py", "kinds/*.py"),
     *("errors.py", "limits.py", "store/schema.py"),
     *(f"scanning/{name}.py" for name in ("audit", "steps", "tables")),
-    *(f"triage/{name}.py" for name in ("cases", "identity", "verdicts")),
+    *(f"triage/{name}.py" for name in ("identity", "verdicts")),
 )
 
 

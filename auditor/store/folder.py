@@ -16,7 +16,7 @@ from auditor.errors import AuditorError, StorageError
 from auditor.io.addresses import is_local, redact, url_of
 from auditor.io.files import Seekable
 from auditor.io.filesystems import resolve
-from auditor.io.storage import ask, move_over, retry_through_outage, storage_error
+from auditor.io.storage import ask, move_over, retry_through_outage, side_by_side, storage_error
 
 Result = TypeVar("Result")
 
@@ -75,14 +75,15 @@ class Folder:
 
     def scan(self, paths: Sequence[str], schema: pl.Schema) -> pl.LazyFrame:
         """Parquet files as one frame. Remote ones go through fsspec, so one set of credentials serves."""
-        if not paths:
-            return pl.LazyFrame(schema=schema)
-        sources: list[Any] = [self._full(path) for path in paths]
-        if not is_local(self.fs):
-            sources = self._attempt("read", paths[0], lambda: self._read_all(sources))
-        elif missing := [source for source in sources if not os.path.exists(source)]:
-            raise AuditorError(f"cannot read {redact(missing[0])}: the store has lost this file")
-        return pl.scan_parquet(sources, schema=schema, glob=False, hive_partitioning=False, missing_columns="insert")
+        sources: list[Any]
+        if is_local(self.fs):
+            sources = [full if os.path.exists(full) else None for full in map(self._full, paths)]
+        else:
+            sources = list(side_by_side(self.read, paths))
+        if None in sources:
+            raise AuditorError(f"cannot read {self.url(paths[sources.index(None)])}: the store has lost this file")
+        options: dict[str, Any] = {"missing_columns": "insert", "extra_columns": "ignore", "hive_partitioning": False}
+        return pl.scan_parquet(sources, schema=schema, glob=False, **options)
 
     def write(self, path: str, data: bytes, aside: str) -> None:
         """`aside` is a folder for the unfinished file, where the file system would show one."""
@@ -101,10 +102,11 @@ class Folder:
                 with _drafting(draft, target) as file:
                     yield file
                 return
-            with tempfile.NamedTemporaryFile(prefix="auditor-") as file:
+            with tempfile.TemporaryFile() as file:  # without a name, so that a killed scan leaves nothing
                 yield file
                 file.flush()
-                self._attempt("write", path, lambda: self._upload(file.name, draft, target))
+                file.seek(0)
+                self._attempt("write", path, lambda: self._upload(f"/dev/fd/{file.fileno()}", draft, target))
         except OSError as error:
             raise StorageError(f"cannot write {self.url(path)}: {redact(error)}") from error
 
@@ -146,13 +148,6 @@ class Folder:
 
     def _full(self, path: str) -> str:
         return posixpath.join(self.root, path) if path else self.root
-
-    def _read_all(self, paths: list[str]) -> list[bytes]:
-        contents = self.fs.cat_ranges(paths, [None] * len(paths), [None] * len(paths))
-        for content in contents:
-            if isinstance(content, Exception):
-                raise content
-        return list(contents)
 
     def _attempt(self, verb: str, path: str, action: Callable[[], Result]) -> Result:
         def attempt() -> Result:

@@ -15,8 +15,6 @@ from auditor.store.folder import Folder
 Rows = tuple[str, pl.DataFrame]  # of the table that it names
 
 SUFFIX = ".part"
-# A folder with the parts of one archive, which count only all together.
-PARCELS = ".parcels"
 # A chunk's index names the trace of every so many rows, by which the merge cuts its ranges.
 MARK_ROWS = 2000
 _LENGTH_BYTES = 8
@@ -74,7 +72,7 @@ def finished_parts(folder: Folder, work: str) -> list[str]:
 
 
 def has_results(folder: Folder, work: str) -> bool:
-    return any(name.endswith((SUFFIX, PARCELS)) for name in folder.names(work))
+    return any(name.endswith(SUFFIX) for name in folder.names(work))
 
 
 def chunks_of(folder: Folder, path: str) -> list[Chunk]:

@@ -1,26 +1,25 @@
 """Reading a store. Only runs that have a manifest exist for it."""
 
 import json
-import posixpath
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import TypeVar
 
+import msgspec
 import polars as pl
 
 from auditor.errors import AuditorError, OutageError
 from auditor.io.addresses import is_local
+from auditor.store import migration
 from auditor.store.folder import Folder
-from auditor.store.schema import FORMAT_VERSION, SCHEMAS, SET_ASIDE, manifest_path, table_path
+from auditor.store.manifest import Manifest
+from auditor.store.schema import FORMAT_VERSION, SCHEMAS, manifest_path, table_path
 
 Result = TypeVar("Result")
 
 RUN_ID = re.compile(r"\d{8}T\d{6}Z-[\w-]+")
 RUN_TIME = "%Y%m%dT%H%M%SZ"
-# A manifest names this many of the runs that its ledger includes. The older ones go without saying.
-NAMED_RUNS = 100
 
 
 def start_of(run: str) -> datetime:
@@ -35,56 +34,45 @@ def finished_runs(folder: Folder) -> list[str]:
     return [name[:-5] for name in folder.names("runs") if name.endswith(".json") and RUN_ID.fullmatch(name[:-5])]
 
 
-def set_aside(folder: Folder) -> Folder:
-    return replace(folder, root=posixpath.join(folder.root, SET_ASIDE))
-
-
-def remembered_runs(folder: Folder) -> dict[str, Folder]:
-    """In order, the runs from which a ledger is made, each with the folder that has it."""
-    return dict(sorted({run: one for one in (folder, set_aside(folder)) for run in finished_runs(one)}.items()))
-
-
 def required_runs(folder: Folder) -> list[str]:
     if not (runs := finished_runs(folder)):
         raise AuditorError(f"{folder.url()}: holds no finished run")
     return runs
 
 
-def read_manifest(folder: Folder, run: str) -> dict[str, Any]:
+def read_manifest(folder: Folder, run: str) -> Manifest:
+    """With today's keys, whatever its format."""
     url = folder.url(manifest_path(run))
     try:
-        manifest: dict[str, Any] = json.loads(folder.read(manifest_path(run)) or b"")
-        is_newer = manifest["format_version"] > FORMAT_VERSION
+        stored = json.loads(folder.read(manifest_path(run)) or b"")
+        if stored["format_version"] <= FORMAT_VERSION:
+            return msgspec.convert(migration.upgraded_manifest(stored) | {"run": run}, Manifest)
     except (ValueError, KeyError, TypeError) as error:
         raise AuditorError(f"{url}: is not the manifest of a run ({error})") from error
-    if is_newer:
-        raise AuditorError(
-            f"{url}: has store format {manifest['format_version']}, written by auditor {manifest.get('tool_version')}; "
-            f"this version reads up to format {FORMAT_VERSION}, so upgrade it"
-        )
-    return manifest
+    raise AuditorError(
+        f"{url}: has store format {stored['format_version']}, written by auditor {stored.get('tool_version')}; "
+        f"this version reads up to format {FORMAT_VERSION}, so upgrade it"
+    )
 
 
-def left_out_by(manifest: dict[str, Any], runs: Sequence[str]) -> list[str]:
-    """The runs that this one's ledger does not include, since they ended later. Format 1 has no ledger."""
-    if "ledger" not in manifest:
-        return list(runs)
-    named = manifest["ledger"]["includes"]
-    return [run for run in runs if run not in named and (len(named) < NAMED_RUNS or run > named[0])]
+def scan_table(folder: Folder, manifest: Manifest, table: str, hold: bool = False) -> pl.LazyFrame:
+    """With today's columns. With `hold`, it can still be read once its file is removed. A remote one always can."""
 
+    def read(table: str, schema: pl.Schema) -> pl.LazyFrame:
+        path = table_path(table, manifest["run"])
+        frame = folder.scan([path], schema)
+        if hold and is_local(folder.fs):
+            with folder.open(path) as file:
+                frame = pl.scan_parquet(file, schema=schema)
+        try:
+            frame.select(pl.len()).collect()
+        except pl.exceptions.PolarsError as error:
+            raise AuditorError(f"{folder.url(path)}: is damaged ({str(error).splitlines()[0]})") from error
+        return frame
 
-def scan_table(folder: Folder, run: str, table: str, hold: bool = False) -> pl.LazyFrame:
-    """With `hold`, it can still be read once its file is removed. A remote one always can."""
-    path = table_path(table, run)
-    frame = folder.scan([path], SCHEMAS[table])
-    if hold and is_local(folder.fs):
-        with folder.open(path) as file:
-            frame = pl.scan_parquet(file, schema=SCHEMAS[table])
-    try:
-        frame.select(pl.len()).collect()
-    except pl.exceptions.PolarsError as error:
-        raise AuditorError(f"{folder.url(path)}: is damaged ({str(error).splitlines()[0]})") from error
-    return frame
+    if manifest["format_version"] < FORMAT_VERSION:
+        return migration.upgraded_table(table, read, manifest["settings"])
+    return read(table, SCHEMAS[table])
 
 
 def if_undamaged(read: Callable[[], Result]) -> Result | None:

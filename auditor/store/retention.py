@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from auditor.errors import AuditorError
 from auditor.store.folder import Folder
 from auditor.store.lease import is_abandoned, oldest_run_in_use
-from auditor.store.reader import RUN_ID, finished_runs, left_out_by, read_manifest, required_runs, unfinished_runs
-from auditor.store.schema import SCHEMAS, manifest_path, table_path
+from auditor.store.manifest import left_out_by
+from auditor.store.reader import RUN_ID, finished_runs, read_manifest, required_runs, unfinished_runs
+from auditor.store.schema import SCHEMAS, manifest_path, table_folder, table_path
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def drop(folder: Folder, runs: Sequence[str]) -> None:
         remove_tables_without_manifest(folder, run)
     # Tables are listed before work folders: a scan makes its tables after its folder, and its manifest before
     # it removes that. So what then has neither was left by a prune that did not finish.
-    with_tables = {name.removeprefix("run=") for table in SCHEMAS for name in folder.names(_table_folder(table))}
+    with_tables = {name.removeprefix("run=") for table in SCHEMAS for name in folder.names(table_folder(table))}
     for run in filter(RUN_ID.fullmatch, with_tables.difference(unfinished_runs(folder), finished_runs(folder))):
         remove_tables_without_manifest(folder, run)
 
@@ -50,7 +51,3 @@ def remove_tables_without_manifest(folder: Folder, run: str) -> None:
     if folder.read(manifest_path(run)) is None:
         for table in SCHEMAS:
             folder.remove(table_path(table, run).rpartition("/")[0])
-
-
-def _table_folder(table: str) -> str:
-    return table_path(table, "").partition("/")[0]

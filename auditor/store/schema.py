@@ -1,10 +1,13 @@
-"""The tables of a run. These schemas are fixed: polars refuses a folder whose files differ by a column."""
+"""The tables of a run. To add one, add it to `TABLES`, and give the ledger or the audit its rows.
+
+polars refuses a folder whose files differ by a column, so a new column in a public table needs a migration.
+"""
 
 from typing import NamedTuple
 
 import polars as pl
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 TIME = pl.Datetime("us", "UTC")
 
@@ -31,50 +34,50 @@ VIOLATIONS = pl.Schema(
         **dict.fromkeys(("tensor", "function", "source", "suppressed", "evidence"), pl.String()),
     }
 )
-# What a dump's path says of it, beside its case: see `triage.identity.Place`.
-PLACE = dict.fromkeys(("origin", "part", "path_labels"), pl.String())
-# What its record says. `recorded_dumps` counts the `output_*` folders of its test in the run `recorded_run`.
-RECORDED = {
-    **dict.fromkeys(("recorded_case", "recorded_labels", "recorded_run", "outcome"), pl.String()),
-    "recorded_dumps": pl.Int64(),
-    **dict.fromkeys(("recorded_at", "commit_time"), TIME),
-}
-# Where each trace came from. `stamp` digests a folder's or an archive's files, the settings and the code, and
-# is null if the result must not be reused. An archive that holds no trace has a row without one.
-# `skipped` is JSON: the `state` and `why` of each rule that did not run to the end. `shapes` digests the
-# kernel's argument shapes. Older runs lack those two.
-# The record of a run has a row without a trace too, with the tests that it lists in `run_record`, as JSON.
-INPUTS = pl.Schema(
-    {
-        "trace": pl.String(),
-        "kind": pl.String(),
-        "modified": pl.Float64(),
-        "stamp": pl.String(),
-        "skipped": pl.String(),
-        "shapes": pl.String(),
-        "stopped_by": pl.String(),
-        **PLACE,
-        **RECORDED,
-        "run_record": pl.String(),
-    }
-)
 
 
 def _text(*names: str) -> dict[str, pl.DataType]:
     return dict.fromkeys(names, pl.String())
 
 
-# The dumps that matter in a fault's life. `docs/store.md` says which is which.
-FAULT_DUMPS = ("clean", "first", "passed", "opened", "last", "fixed")
+# What a dump's path says of it, beside its case: see `triage.identity.Place`.
+PLACE = _text("origin", "part", "output", "path_labels")
+# What its record says. `recorded_dumps` counts the `output_*` folders of its test in the run `recorded_run`.
+RECORDED = {
+    **_text("recorded_case", "recorded_labels", "recorded_run", "outcome"),
+    "recorded_dumps": pl.Int64(),
+    **dict.fromkeys(("recorded_at", "commit_time"), TIME),
+}
+# Where each trace came from. `stamp` digests a folder's or an archive's files, the settings and the code, and is null
+# if the result must not be reused. `skipped` is JSON: the `state` and `why` of each rule that did not finish.
+# An archive that holds no trace has a row without one. So has the record of a run, with its tests in `run_record`.
+INPUTS = pl.Schema(
+    {
+        **_text("trace", "kind"),
+        "modified": pl.Float64(),
+        **_text("stamp", "skipped", "shapes", "stopped_by"),
+        **PLACE,
+        **RECORDED,
+        "run_record": pl.String(),
+    }
+)
+# `stamped_at` is the time in a dump's record or name, which with its path identifies it.
 DUMPS = pl.Schema(
     {
         **_text("trace", "kind"),
         "dumped_at": TIME,
-        **_text(
-            "labels", "name", "case", "kernel", "first_run", "scan_labels", "shapes", "rules", "reason", "accepted"
-        ),
+        **_text("labels", "name", "case", "kernel", "first_run", "scan_labels", "shapes", "rules"),
+        **_text("reason", "accepted", "stream", "build", "stopped_by"),
+        "stamped_at": TIME,
+        "ignores_source": pl.Boolean(),
+        **PLACE,
+        **RECORDED,
     }
 )
+# The kind of the row in `dumps` that stands for a ledger which could not be read.
+LOST_LEDGER = "lost-ledger"
+# The dumps that matter in a fault's life. `docs/store.md` says which is which.
+FAULT_DUMPS = ("clean", "first", "passed", "opened", "last", "fixed")
 FAULTS = pl.Schema(
     {
         **_text("fingerprint", "case", "kernel", "kind", "rule", "severity", "source", "tensor", "loops", "state"),
@@ -85,43 +88,62 @@ FAULTS = pl.Schema(
         **_text(*(f"{dump}_{fact}" for dump in FAULT_DUMPS for fact in ("trace", "labels"))),
         "fingerprints": pl.List(pl.String),
         "spells": pl.List(pl.Struct({"opened_at": TIME, "fixed_at": TIME})),
-        **dict.fromkeys(("expired_at", "settled_until"), TIME),
-        **dict.fromkeys(("settled_seen", "settled_checked"), pl.Int64()),
+        "expired_at": TIME,
+        **_text("stream", "build"),
     }
 )
-# `dump` is a row of the run's `dumps`, or past their end of its `earlier_dumps`.
+TESTS = pl.Schema(
+    {
+        **_text("case", "stream", "build", "outcome"),
+        "dumps": pl.Int64(),
+        **_text("labels", "recorded_run"),
+        "recorded_at": TIME,
+    }
+)
+# `dump` is a row of the run's `dumps`, or past their end of its `earlier_dumps`. So is `fixed_by`, where a fix stands
+# although the log does not prove it. `found_in` is the run that first found it while no entry suppressed it.
 SIGHTINGS = pl.Schema(
     {
-        **dict.fromkeys(("dump", "findings", "occurrences", "slot"), pl.Int64()),
-        **_text("fingerprint", "fault", "rule", "severity", "source", "tensor", "loops"),
-        **_text("first_run", "last_run", "withdrawn_in"),
+        **dict.fromkeys(("dump", "fixed_by", "findings", "occurrences", "slot"), pl.Int64()),
+        **_text("fingerprint", "rule", "severity", "source", "tensor", "loops"),
+        **_text("first_run", "last_run", "found_in", "withdrawn_in"),
     }
 )
-CASES = pl.Schema({**_text("case", "state", "name", "reason"), "dumped_at": TIME, "retired_at": TIME})
+CASES = pl.Schema({**_text("case", "stream", "state", "name", "reason"), "dumped_at": TIME})
 
-# Runs of format 1 lack these.
-LEDGER = {
-    "faults": FAULTS,
-    "dumps": DUMPS,
-    "earlier_dumps": DUMPS,
-    "sightings": SIGHTINGS,
-    "cases": CASES,
-    "examples": VIOLATIONS,
+
+class Table(NamedTuple):
+    """A public table is documented, and queries see it. The folder of any other starts with `_`."""
+
+    schema: pl.Schema
+    is_public: bool = False
+    is_ledger: bool = True
+
+
+TABLES = {
+    "traces": Table(TRACES, is_public=True, is_ledger=False),
+    "violations": Table(VIOLATIONS, is_public=True, is_ledger=False),
+    "inputs": Table(INPUTS, is_ledger=False),
+    "faults": Table(FAULTS, is_public=True),
+    "dumps": Table(DUMPS, is_public=True),
+    "tests": Table(TESTS, is_public=True),
+    "earlier_dumps": Table(DUMPS),
+    "sightings": Table(SIGHTINGS),
+    "cases": Table(CASES),
+    "examples": Table(VIOLATIONS),
 }
-SCHEMAS = {"violations": VIOLATIONS, "traces": TRACES, "inputs": INPUTS, **LEDGER}
-PUBLIC_TABLES = ("traces", "violations", "faults", "dumps")
-# Laid out like a store. It has the ledger of runs of format 1 that were pruned before any scan had stored one.
-SET_ASIDE = "_pruned"
+SCHEMAS = {name: table.schema for name, table in TABLES.items()}
+PUBLIC_TABLES = tuple(name for name, table in TABLES.items() if table.is_public)
+LEDGER_TABLES = tuple(name for name, table in TABLES.items() if table.is_ledger)
+AUDIT_TABLES = tuple(name for name, table in TABLES.items() if not table.is_ledger)
 
 
-class Tables(NamedTuple):
-    violations: pl.DataFrame
-    traces: pl.DataFrame
-    inputs: pl.DataFrame
+def table_folder(table: str) -> str:
+    return table if TABLES[table].is_public else f"_{table}"
 
 
 def table_path(table: str, run: str) -> str:
-    return f"{'' if table in PUBLIC_TABLES else '_'}{table}/run={run}/part-0.parquet"
+    return f"{table_folder(table)}/run={run}/part-0.parquet"
 
 
 def work_path(run: str) -> str:
@@ -130,6 +152,13 @@ def work_path(run: str) -> str:
 
 def manifest_path(run: str) -> str:
     return f"runs/{run}.json"
+
+
+def conformed(rows: pl.LazyFrame, schema: pl.Schema) -> pl.LazyFrame:
+    """With just these columns and types. One that the rows lack is null."""
+    known = rows.collect_schema()
+    lacking = {name: pl.lit(None) for name in schema if name not in known}
+    return rows.with_columns(**lacking).select(pl.col(name).cast(dtype) for name, dtype in schema.items())
 
 
 def in_order(rows: pl.DataFrame) -> pl.DataFrame:

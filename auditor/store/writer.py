@@ -5,13 +5,14 @@ import json
 import secrets
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 
 from auditor.errors import AuditorError, OutageError, StorageError
 from auditor.store.folder import Folder
 from auditor.store.lease import Lease, is_abandoned
+from auditor.store.manifest import Manifest
 from auditor.store.parts import has_results
 from auditor.store.reader import RUN_TIME, finished_runs, read_manifest, start_of, unfinished_runs
 from auditor.store.retention import remove_tables_without_manifest
@@ -21,7 +22,7 @@ GROUP_ROWS = 20_000
 # Evidence is long, and a report unpacks the whole row group of each finding that it shows.
 _EVIDENCE_GROUP_ROWS = 5_000
 # A dictionary of these costs more than it saves.
-_UNIQUE = "trace", "name", "case", "stamp", "modified", "seconds"
+_UNIQUE = "trace", "name", "case", "stamp", "output", "modified", "seconds"
 
 
 class RunWriter:
@@ -53,24 +54,31 @@ class RunWriter:
                 if not has_results(self.folder, self.work):
                     self.folder.remove(self.work)
 
-    def publish(self, scan: Callable[[str], pl.LazyFrame], manifest: dict[str, Any]) -> None:
+    def publish(self, scan: Callable[[str], pl.LazyFrame], manifest: Manifest) -> None:
         """With the tables that `scan` gives, in their order."""
         self._remove_abandoned_runs()
-        manifest = {"format_version": FORMAT_VERSION, **manifest}
         try:
-            for table, schema in SCHEMAS.items():
-                rows = _EVIDENCE_GROUP_ROWS if "evidence" in schema else GROUP_ROWS
-                with self.folder.writing(table_path(table, self.run), aside=self.work) as file:
-                    write_parquet(scan(table).collect_batches(chunk_size=rows), schema, file)
+            for table in SCHEMAS:
+                self.write_table(table, self.run, scan(table))
             if self.folder.read(f"{self.work}/lease.json") is None:
                 raise AuditorError("this scan stalled for so long that another took it for dead; run it again")
-            self.folder.write(manifest_path(self.run), json.dumps(manifest, indent=2).encode() + b"\n", aside=self.work)
+            self.write_manifest(manifest)
         except OutageError:
             raise  # the manifest may yet arrive, and the next scan tidies up if it does not
         except BaseException:
             with contextlib.suppress(StorageError):
                 remove_tables_without_manifest(Folder(self.folder.fs, self.folder.root, patience=0), self.run)
             raise
+
+    def write_table(self, table: str, run: str, rows: pl.LazyFrame) -> None:
+        schema = SCHEMAS[table]
+        batches = rows.collect_batches(chunk_size=_EVIDENCE_GROUP_ROWS if "evidence" in schema else GROUP_ROWS)
+        with self.folder.writing(table_path(table, run), aside=self.work) as file:
+            write_parquet(batches, schema, file)
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        text = json.dumps({"format_version": None, **manifest} | {"format_version": FORMAT_VERSION}, indent=2)
+        self.folder.write(manifest_path(manifest["run"]), f"{text}\n".encode(), aside=self.work)
 
     def _remove_abandoned_runs(self) -> None:
         for run in self.unfinished:

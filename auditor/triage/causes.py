@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from auditor.core.findings import SEVERITIES
-from auditor.store.evidence import evidence_document
+from auditor.store.migration import evidence_document
 from auditor.triage.results import Results
 from auditor.triage.streaming import COPIED_TEXT
 from auditor.triage.verdicts import GATES, fails_gate

@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
 from auditor.core.findings import SEVERITIES
+from auditor.store.manifest import DiffTotals
 from auditor.triage.causes import TOLD_STATE, finding_examples
 from auditor.triage.results import Results
 from auditor.triage.streaming import COPIED_TEXT
 from auditor.triage.verdicts import gate_exit_code
 
 _STATE, _IS_ERROR = pl.col("state"), pl.col("severity") == "error"
-_OF_FAULT = ("name", "case", "kernel", "kind", "source", "tensor", "suppressed", "first_fingerprint")
+_OF_FAULT = ("name", "case", "stream", "kernel", "kind", "source", "tensor", "suppressed", "first_fingerprint")
+_TEST = "case", "stream"
 _OF_LIFE = ("opened_at", "opened_labels", "passed_at", "passed_labels", "fixed_labels", "last_trace", "expired_at")
 
 
@@ -21,9 +22,9 @@ class Diff:
     """`faults` has those that stand and those that were just fixed. A new one has the state `new` here."""
 
     meanings: Mapping[str, str] = {
-        "new": "open, and its case has no later night yet",
-        "open": "no later dump of its case and kernel has passed the rule",
-        "fixed": "a later dump of its case and kernel passed the rule",
+        "new": "open, and no later build has come since it was found",
+        "open": "no later build has shown it fixed",
+        "fixed": "a later build passed the rule",
         "suppressed": "accepted in the settings",
     }
     baseline: Results | None = None
@@ -36,7 +37,7 @@ class Diff:
         rows = self.current.scan(table)
         if table != "faults":
             return rows
-        told = rows.filter((_STATE != "fixed") | pl.col("is_newly_fixed"))
+        told = rows.filter(_STATE.is_in(["open", "suppressed"]) | pl.col("is_newly_fixed"))
         return told.with_columns(TOLD_STATE)
 
     @cached_property
@@ -45,13 +46,17 @@ class Diff:
 
     def cases(self, state: str, top: int | None = None) -> pl.DataFrame:
         """Each with its newest dump, or the one that was not fully checked, and its number of `open_faults`."""
-        cases = self.scan("cases").filter(state=state).select("case", "state", "name", "dumped_at", "reason")
-        if top == 0 or not self.totals[state]:
+        cases = self.scan("cases").filter(state=state).select(*_TEST, "state", "name", "dumped_at", "reason")
+        if top == 0 or not self.totals.get(state):
             cases = cases.clear()
         standing = self.scan("faults").filter(~_STATE.is_in(["fixed", "resolved", "suppressed"]))
-        counts = standing.join(cases, on="case", how="semi").group_by("case").agg(open_faults=pl.len())
-        cases = cases.join(counts, on="case", how="left").with_columns(pl.col("open_faults").fill_null(0))
-        return cases.sort("open_faults", "case", descending=[True, False]).slice(0, top).collect(engine="streaming")
+        counts = standing.join(cases, on=_TEST, how="semi", nulls_equal=True).group_by(_TEST).agg(open_faults=pl.len())
+        cases = cases.join(counts, on=_TEST, how="left", nulls_equal=True).with_columns(
+            pl.col("open_faults").fill_null(0)
+        )
+        return (
+            cases.sort("open_faults", *_TEST, descending=[True, False, False]).slice(0, top).collect(engine="streaming")
+        )
 
     @cached_property
     def causes(self) -> pl.DataFrame:
@@ -79,8 +84,7 @@ class Diff:
         return finding_examples(causes, [self.current.scan("violations"), self.scan("examples")])
 
     @cached_property
-    def totals(self) -> dict[str, Any]:
-        """`counts` and the errors are of faults, `unchecked` and `missing` of cases. People are told the `causes`."""
+    def totals(self) -> DiffTotals:
         each = self.scan("faults").group_by("state", "fingerprint").agg(faults=pl.len(), errors=_IS_ERROR.sum())
         states = each.group_by("state").agg(
             pl.col("faults", "errors").sum(), causes=pl.len(), error_causes=(pl.col("errors") > 0).sum()
@@ -90,7 +94,8 @@ class Diff:
             dict(counted["state", column].iter_rows()) for column in ("faults", "errors", "causes", "error_causes")
         )
         cases = dict(self.scan("cases").group_by("state").len().collect(engine="streaming").iter_rows())
-        totals = {
+        totals: DiffTotals = {
+            "exit_code": 0,
             "baseline": self.baseline.run if self.baseline else None,
             "counts": {state: counts.get(state, 0) for state in self.meanings},
             "causes": {state: causes.get(state, 0) for state in self.meanings},
@@ -98,20 +103,21 @@ class Diff:
             "new_errors": errors.get("new", 0),
             "open_errors": sum(errors.get(state, 0) for state in ("new", "open", "unresolved", "not_rechecked")),
             "errors_not_rechecked": errors.get("not_rechecked", 0),
-            **{state: cases.get(state, 0) for state in ("unchecked", "missing")},
+            "unchecked": cases.get("unchecked", 0),
+            "missing": cases.get("missing", 0),
         }
-        return {"exit_code": gate_exit_code("new", totals), **totals}
+        return totals | {"exit_code": gate_exit_code("new", totals)}
 
     @property
     def exit_code(self) -> int:
-        return int(self.totals["exit_code"])
+        return self.totals["exit_code"]
 
     def open_per_night(self, nights: int = 60) -> pl.DataFrame:
         """For each of the last days in UTC, the faults of each severity that were open at its end.
 
         Faults that are suppressed today are left out of every night.
         """
-        faults = self.current.scan("faults").filter(pl.col("suppressed").is_null())
+        faults = self.current.scan("faults").filter(pl.col("suppressed").is_null(), _STATE != "withdrawn")
         spells = faults.select("severity", "spells").explode("spells").unnest("spells")
         turns = pl.concat(
             spells.select("severity", night=pl.col(moment).dt.date()).drop_nulls().with_columns(change=change)

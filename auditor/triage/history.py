@@ -9,7 +9,7 @@ from auditor.errors import AuditorError
 from auditor.triage.results import Results
 from auditor.triage.suppressions import fits
 
-_STATES = ("open", "suppressed", "fixed")
+_STATES = ("open", "suppressed", "fixed", "withdrawn")
 
 
 def require_fingerprint(given: str) -> None:
@@ -17,11 +17,14 @@ def require_fingerprint(given: str) -> None:
         raise AuditorError(f"{given!r} is no fingerprint: give 4 to 16 of its hexadecimal digits")
 
 
-def history(results: Results, fingerprint: str | None = None, case: str | None = None) -> pl.DataFrame:
+def history(
+    results: Results, fingerprint: str | None = None, case: str | None = None, stream: str | None = None
+) -> pl.DataFrame:
     """Open faults first, and of those the worst and the latest. Any fingerprint that a fault has had finds it."""
-    faults = results.scan("faults").drop("^settled_.*$")
-    if case is not None:
-        faults = faults.filter(fits("case", case))
+    faults = results.scan("faults")
+    for column, pattern in (("case", case), ("stream", stream)):
+        if pattern is not None:
+            faults = faults.filter(fits(column, pattern))
     if fingerprint is not None:
         require_fingerprint(fingerprint)
         own = pl.col("fingerprints").list.filter(pl.element().str.starts_with(fingerprint))

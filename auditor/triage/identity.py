@@ -48,12 +48,13 @@ class Place(NamedTuple):
     """What a dump's path says of it.
 
     `origin` is the cleaned path above the `case`. Where the case is stated, `part` is the cleaned path below it, which
-    tells a test's graphs apart. `path_labels` is a JSON object.
+    tells a test's graphs apart. `output` is the name of its `output_*` folder, and `path_labels` a JSON object.
     """
 
     case: str
     origin: str
     part: str
+    output: str | None
     path_labels: str
 
 
@@ -73,15 +74,15 @@ def locate(
     def path(start: int, stop: int | None = None) -> str:
         return lasting("/".join([folder for folder in kept[start:stop] if folder is not None]))
 
-    stated = _last(folders, stated_case) if "case=" in url else None
+    stated, output = _last(folders, stated_case) if "case=" in url else None, _last(folders, OUTPUT_FOLDER.fullmatch)
+    facts = None if output is None else folders[output], as_json(labels)
     if stated is not None or recorded_case:
-        at = stated if stated is not None else _last(folders, OUTPUT_FOLDER.fullmatch)
-        at = len(folders) if at is None else at
-        return Place(recorded_case or stated_case(folders[at]) or ".", path(0, at), path(at + 1), as_json(labels))
+        at = next(at for at in (stated, output, len(folders)) if at is not None)
+        return Place(recorded_case or stated_case(folders[at]) or ".", path(0, at), path(at + 1), *facts)
     depth = len(folders) - name.count("/") - 1
     match = re.search(case_pattern, name) if case_pattern else None
     case = lasting("/".join(filter(None, match.groups())) or match[0]) if match else path(depth)
-    return Place(case or ".", path(0, depth), "", as_json(labels))
+    return Place(case or ".", path(0, depth), "", *facts)
 
 
 def stream_of(labels: Mapping[str, str], case_labels: Sequence[str] | None, notes: Sequence[str] = NOTES) -> str:

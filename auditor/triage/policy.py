@@ -1,14 +1,13 @@
 """What the settings of one run say about faults over time."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from fnmatch import fnmatchcase
-from typing import Any
 
 import msgspec
 
+from auditor.store.manifest import Manifest, Naming
+from auditor.triage.identity import IDENTITY_VERSION
 from auditor.triage.suppressions import Suppression
 
 NIGHT = "6h"
@@ -25,6 +24,14 @@ def microseconds(moment: datetime) -> int:
     return round(moment.timestamp() * 1e6)
 
 
+def naming_of(manifest: Manifest) -> Naming:
+    """How the cases of the run's own rows were made."""
+    settings = manifest["settings"]
+    return Naming(
+        version=manifest["case_version"], case_pattern=settings["case_pattern"], label_pattern=settings["label_pattern"]
+    )
+
+
 @dataclass(frozen=True)
 class Policy:
     """`night` and `max_age` are in microseconds, like all times inside the ledger."""
@@ -32,25 +39,22 @@ class Policy:
     now: datetime
     night: int
     max_age: int | None
-    case_pattern: str | None
-    case_labels: tuple[str, ...]
-    label_pattern: str | None
+    naming: Naming
+    case_labels: list[str] | None
+    note_labels: list[str]
     suppressions: tuple[Suppression, ...]
 
     @classmethod
-    def of(cls, manifest: Mapping[str, Any]) -> "Policy":
-        """A run of format 1 lacks the newer settings. A check has no nights to miss."""
+    def of(cls, manifest: Manifest) -> "Policy":
+        """A check has no nights to miss."""
         settings = manifest["settings"]
-        night, max_age = (seconds_in(age) or 0 for age in (settings.get("night", NIGHT), settings.get("max_age") or ""))
+        night, max_age = (seconds_in(age or "") or 0 for age in (settings["night"], settings["max_age"]))
         return cls(
             now=datetime.fromisoformat(manifest["started"]),
             night=round(night * 1e6),
             max_age=round(max_age * 1e6) if max_age and "run" in manifest else None,
-            case_pattern=settings.get("case_pattern"),
-            case_labels=tuple(settings.get("case_labels", ())),
-            label_pattern=settings.get("label_pattern"),
-            suppressions=msgspec.convert(settings.get("suppress", ()), tuple[Suppression, ...]),
+            naming=naming_of(manifest) | {"version": IDENTITY_VERSION},
+            case_labels=settings["case_labels"],
+            note_labels=settings["note_labels"],
+            suppressions=msgspec.convert(settings["suppress"], tuple[Suppression, ...]),
         )
-
-    def tells_cases_apart(self, label: str) -> bool:
-        return any(fnmatchcase(label.lower(), one.lower()) for one in self.case_labels)

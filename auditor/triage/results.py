@@ -1,19 +1,20 @@
 """The results of one run or one check."""
 
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 
 import polars as pl
 
 from auditor.core.findings import SEVERITIES, VERDICTS
+from auditor.store.manifest import Manifest, Totals
+from auditor.store.schema import LEDGER_TABLES
 from auditor.triage.verdicts import failing_severities, run_exit_code
 
 
 class Results:
     """The tables are read when first used. `manifest` is the run's record, or a check's like."""
 
-    def __init__(self, scan: Callable[[str], pl.LazyFrame], manifest: dict[str, Any]) -> None:
+    def __init__(self, scan: Callable[[str], pl.LazyFrame], manifest: Manifest) -> None:
         self.scan = scan
         self.manifest = manifest
 
@@ -37,11 +38,15 @@ class Results:
     def dumps(self) -> pl.DataFrame:
         return self.scan("dumps").collect()
 
+    @cached_property
+    def tests(self) -> pl.DataFrame:
+        return self.scan("tests").collect()
+
     @property
     def unchecked(self) -> pl.LazyFrame:
         """The traces with a gap that no suppression accepts."""
         traces = self.scan("traces")
-        if self.manifest["totals"].get("accepted_gaps"):
+        if self.manifest["totals"]["accepted_gaps"]:
             marked = pl.concat([traces, self.scan("dumps").select("accepted")], how="horizontal")
             traces = marked.filter(pl.col("accepted").is_null()).drop("accepted")
         return traces.filter(pl.col("reason").is_not_null())
@@ -59,7 +64,21 @@ class Results:
         return f"<Results {self.run or 'of a check'}: {counts}>"
 
 
-def totals(traces: pl.LazyFrame, violations: pl.LazyFrame, accepted_gaps: int) -> dict[str, Any]:
+def with_ledger(
+    results: Results, earlier: Sequence[str] = (), open_run: Callable[[str], Results] | None = None
+) -> Results:
+    """For results that have none. It is made from the `earlier` runs when one of its tables is read."""
+
+    @cache
+    def tables() -> dict[str, pl.LazyFrame]:
+        from auditor.triage.ledger.build import advance
+
+        return {name: rows.collect().lazy() for name, rows in advance(results, earlier, open_run).tables.items()}
+
+    return Results(lambda table: tables()[table] if table in LEDGER_TABLES else results.scan(table), results.manifest)
+
+
+def totals(traces: pl.LazyFrame, violations: pl.LazyFrame, accepted_gaps: int) -> Totals:
     sizes, is_live = ("tasks", "sequences", "bytes"), pl.col("suppressed").is_null()
     of_traces = traces.select(
         *((pl.col("verdict") == verdict).sum().alias(verdict) for verdict in VERDICTS),
@@ -79,5 +98,7 @@ def totals(traces: pl.LazyFrame, violations: pl.LazyFrame, accepted_gaps: int) -
         "accepted_gaps": accepted_gaps,
         "findings": {severity: found[severity] for severity in SEVERITIES},
         "suppressed": found["suppressed"],
-        **{name: counted[name] for name in sizes},
+        "tasks": counted["tasks"],
+        "sequences": counted["sequences"],
+        "bytes": counted["bytes"],
     }

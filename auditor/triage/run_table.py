@@ -9,10 +9,9 @@ import polars as pl
 from auditor.core.findings import VERDICTS
 from auditor.store.schema import TIME
 from auditor.triage.diff import Diff
-from auditor.triage.labels import as_json
+from auditor.triage.identity import as_json
 from auditor.triage.results import Results
 
-_OF_DIFF = ("new_errors", "open_errors", "unchecked", "missing")
 _SCHEMA = {
     "run": pl.String(),
     "started": TIME,
@@ -29,10 +28,10 @@ def run_table(runs: Iterable[Results]) -> pl.LazyFrame:
 
 def _row(results: Results) -> tuple[Any, ...]:
     manifest, settings, totals = (results.manifest, results.manifest["settings"], results.manifest["totals"])
-    states = manifest["diff"] if manifest["format_version"] > 1 else Diff(results).totals
+    states = manifest["diff"] if "ledger" in manifest else Diff(results).totals
     return (
         *(results.run, datetime.fromisoformat(manifest["started"]), manifest["seconds"]),
-        *(settings["fail_on"], as_json(settings.get("labels", {})), results.exit_code),
+        *(settings["fail_on"], as_json(settings["labels"]), results.exit_code),
         *(totals["traces"], manifest["audited"], *(totals["verdicts"][verdict] for verdict in VERDICTS)),
-        *(states[name] for name in _OF_DIFF),
+        *(states["new_errors"], states["open_errors"], states["unchecked"], states["missing"]),
     )

@@ -8,28 +8,82 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from auditor.errors import AuditorError, StorageError
+from auditor.store import migration
 from auditor.store.folder import Folder
+from auditor.store.manifest import left_out_by
 from auditor.store.query import run_query
-from auditor.store.reader import finished_runs, left_out_by, read_manifest, remembered_runs, required_runs, scan_table
-from auditor.triage.on_demand import with_ledger
-from auditor.triage.results import Results
+from auditor.store.reader import finished_runs, read_manifest, required_runs, scan_table
+from auditor.store.schema import FORMAT_VERSION, LEDGER_TABLES, manifest_path
+from auditor.triage.results import Results, with_ledger
 
 if TYPE_CHECKING:
+    from auditor.store.writer import RunWriter
     from auditor.triage.diff import Diff
 
 _SUMMARY_TABLES = ("traces", "violations", "faults", "dumps", "cases", "examples")
 
 
 def stored_results(folder: Folder, run: str) -> Results:
-    scan = cache(partial(scan_table, folder, run))  # a remote table is fetched whole
-    return Results(scan, read_manifest(folder, run) | {"run": run})
+    manifest = read_manifest(folder, run)
+    return Results(cache(partial(scan_table, folder, manifest)), manifest)  # a remote table is fetched whole
 
 
 def held_results(folder: Folder, run: str) -> Results:
     """With what its summary needs at hand, so that a prune can take the run away meanwhile."""
     stored = stored_results(folder, run)
-    held = {table: scan_table(folder, run, table, hold=True) for table in _SUMMARY_TABLES}
+    held = {table: scan_table(folder, stored.manifest, table, hold=True) for table in _SUMMARY_TABLES}
     return Results(lambda table: held[table] if table in held else stored.scan(table), stored.manifest)
+
+
+def is_up_to_date(folder: Folder, runs: Sequence[str]) -> bool:
+    """Runs are migrated in their order, so the last one tells."""
+    return not runs or read_manifest(folder, runs[-1])["format_version"] == FORMAT_VERSION
+
+
+def bring_up_to_date(writer: "RunWriter") -> list[str]:
+    """Stores each run of an earlier format as it is read today, and returns all runs. Damage stays as it is."""
+    from auditor.triage.diff import Diff
+    from auditor.triage.ledger.build import advance
+    from auditor.triage.ledger.past import attempt
+
+    folder, runs = writer.folder, finished_runs(writer.folder)
+    if is_up_to_date(folder, runs):
+        return runs
+    places = _places(folder, runs)
+
+    def migrate(run: str) -> None:
+        results = stored_results(folder, run)
+        if results.manifest["format_version"] == FORMAT_VERSION:
+            return
+        if "ledger" not in results.manifest:
+            ledger = advance(
+                results, [one for one in places if one < run], lambda one: stored_results(places[one], one)
+            )
+            results = Results(ledger.tables.__getitem__, results.manifest | {"ledger": ledger.record})
+            results.manifest["diff"] = Diff(results).totals
+        # A table is read whole before the one that it is made from is replaced.
+        tables = {table: attempt(partial(_collected, results, table), []) for table in LEDGER_TABLES}
+        for table, rows in tables.items():
+            if rows is not None:
+                writer.write_table(table, run, rows.lazy())
+        if folder.read(manifest_path(run)) is not None:  # unless a prune has dropped it meanwhile
+            writer.write_manifest(results.manifest)
+
+    for run in runs:
+        attempt(partial(migrate, run), [])
+    if is_up_to_date(folder, runs):
+        folder.remove(migration.SET_ASIDE)
+    return runs
+
+
+def _collected(results: Results, table: str) -> pl.DataFrame:
+    return results.scan(table).collect()
+
+
+def _places(folder: Folder, runs: Sequence[str]) -> dict[str, Folder]:
+    """In order, the runs from which a ledger is made, each with the folder that has it."""
+    aside = migration.set_aside(folder)
+    return dict(sorted((dict.fromkeys(finished_runs(aside), aside) | dict.fromkeys(runs, folder)).items()))
 
 
 def is_store(where: str) -> bool:
@@ -53,17 +107,16 @@ class Store:
         if run not in self._results:
             results = stored_results(self.folder, run)
             if "ledger" not in results.manifest:
-                earlier = [one for one in self._remembered if one < run]
-                results = with_ledger(results, earlier, self._remembered_run)
+                results = with_ledger(results, [one for one in self._places if one < run], self._stored)
             self._results[run] = results
         return self._results[run]
 
     @cached_property
-    def _remembered(self) -> dict[str, Folder]:
-        return remembered_runs(self.folder)
+    def _places(self) -> dict[str, Folder]:
+        return _places(self.folder, self.runs)
 
-    def _remembered_run(self, run: str) -> Results:
-        return self.run(run) if run in self.runs else stored_results(self._remembered[run], run)
+    def _stored(self, run: str) -> Results:
+        return stored_results(self._places[run], run)
 
     def run_id(self, given: str | None) -> str:
         """The last run whose id starts so. The separators of a date or a time do not count."""
@@ -79,8 +132,11 @@ class Store:
         results = self.run(run)
         if run or "ledger" not in results.manifest or not left_out_by(results.manifest, self.runs[:-1]):
             return results
-        own = stored_results(self.folder, self.runs[-1])
-        return with_ledger(own, self.runs, self.run)
+        return self.refolded()
+
+    def refolded(self) -> Results:
+        """The last run, with its ledger made anew from all that the store has."""
+        return with_ledger(self._stored(self.runs[-1]), list(self._places), self._stored)
 
     def story(self, run: str | None = None) -> "Diff":
         """The state of each fault and case."""

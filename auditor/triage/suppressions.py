@@ -8,9 +8,9 @@ import msgspec
 import polars as pl
 
 _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
-SELECTORS = ("rule", "kernel", "tensor", "fingerprint", "case", "source")
+SELECTORS = ("rule", "kernel", "tensor", "fingerprint", "case", "stream", "source")
 Subject = Literal["faults", "gaps", "retired"]
-_FITTING_SELECTORS = {"faults": SELECTORS, "gaps": ("kernel", "case"), "retired": ("case",)}
+_FITTING_SELECTORS = {"faults": SELECTORS, "gaps": ("kernel", "case", "stream"), "retired": ("case", "stream")}
 
 
 class Suppression(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -21,6 +21,7 @@ class Suppression(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     tensor: _Text | None = None
     fingerprint: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{4,16}\Z")] | None = None
     case: _Text | None = None
+    stream: _Text | None = None
     source: _Text | None = None
     gaps: bool = False
     retired: bool = False
@@ -33,7 +34,7 @@ class Suppression(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
         given, fitting = {name for name in SELECTORS if getattr(self, name)}, _FITTING_SELECTORS[self.subject]
         entry = "a suppression" if self.subject == "faults" else f"a suppression with {self.subject} = true"
         if unfit := given.difference(fitting):
-            raise ValueError(f"{entry} selects by {' and '.join(fitting)}, not by {min(unfit)}")
+            raise ValueError(f"{entry} selects by {', '.join(fitting)}, not by {min(unfit)}")
         if not given:
             raise ValueError(f"{entry} needs one of {', '.join(fitting)}")
 
@@ -44,28 +45,16 @@ class Suppression(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     def has_expired(self, today: date) -> bool:
         return self.expires is not None and self.expires < today
 
-    def names_a_label(self, labels: Sequence[str]) -> bool:
-        return any(f"{key}=" in (self.case or "") for key in labels)
-
-    def matches(self, labels: Sequence[str] = ()) -> pl.Expr:
-        """Where `labels` tell cases apart, rows have their case's `path`, and that `spelled` out with all of them."""
-        tests = {name: fits(name, value) for name in SELECTORS if (value := getattr(self, name))}
-        if self.names_a_label(labels):
-            patterns = self.case, *(f"{self.case}/{key}=*" for key in labels)
-            tests["case"] |= pl.any_horizontal(fits("spelled", str(pattern)) for pattern in patterns)
-        elif labels and self.case:  # so that `*dev*` does not select a branch
-            tests["case"] = fits("path", self.case) & ((pl.col("case") == pl.col("path")) | self.case.endswith("*"))
-        return pl.all_horizontal(tests.values()).fill_null(False)
+    def matches(self) -> pl.Expr:
+        return pl.all_horizontal(fits(name, value) for name in SELECTORS if (value := getattr(self, name)))
 
 
-def first_fitting(
-    entries: Sequence[Suppression], subject: Subject, today: date, expired: bool = False, labels: Sequence[str] = ()
-) -> pl.Expr:
+def first_fitting(entries: Sequence[Suppression], subject: Subject, today: date, expired: bool = False) -> pl.Expr:
     """For each row, the index of the first entry that fits it, among those that hold or the `expired` ones."""
     chosen = [
         (at, one) for at, one in enumerate(entries) if (one.subject, one.has_expired(today)) == (subject, expired)
     ]
-    return pl.coalesce(*(pl.when(one.matches(labels)).then(at) for at, one in chosen), pl.lit(None)).cast(pl.Int32)
+    return pl.coalesce(*(pl.when(one.matches()).then(at) for at, one in chosen), pl.lit(None)).cast(pl.Int32)
 
 
 def reason_of(entries: Sequence[Suppression], index: str) -> pl.Expr:
@@ -74,9 +63,18 @@ def reason_of(entries: Sequence[Suppression], index: str) -> pl.Expr:
 
 
 def fits(column: str, pattern: str) -> pl.Expr:
-    text, regex = pl.col(column).cast(pl.String), ".*".join(map(pl.escape_regex, pattern.split("*")))
+    text = pl.col(column).cast(pl.String)
     if column == "fingerprint":
         return text.str.starts_with(pattern)
     if column == "source":  # the end of the file's path will do, with or without the line
-        return text.str.contains(rf"(?s)(?:^|[/\\]){regex}(?::\d+)?$")
-    return text.str.contains(f"(?s)^{regex}$") if "*" in pattern else text == pattern
+        return text.str.contains(rf"(?s)(?:^|[/\\]){_regex(pattern)}(?::\d+)?$")
+    whole = text.str.contains(f"(?s)^{_regex(pattern)}$") if "*" in pattern else text == pattern
+    if column != "stream":
+        return whole
+    # Some of a stream's labels will do, with or without their keys.
+    labels = (rf"(?:^|[,=]){_regex(label.strip(), '[^,]*')}(?:,|$)" for label in pattern.split(","))
+    return whole | pl.all_horizontal(map(text.str.contains, labels))
+
+
+def _regex(pattern: str, star: str = ".*") -> str:
+    return star.join(map(pl.escape_regex, pattern.split("*")))

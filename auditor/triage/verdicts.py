@@ -1,11 +1,9 @@
 """The one place that decides a trace's verdict and a command's exit code."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import polars as pl
 
 from auditor.core.findings import SEVERITIES
+from auditor.store.manifest import DiffTotals, Manifest
 from auditor.triage.streaming import in_portions
 
 # The levels of `fail_on` that go by the ledger, and not by the run's own findings.
@@ -54,16 +52,16 @@ def fails_gate(gate: str) -> pl.Expr:
     return pl.col("state").is_in(["new", "open"] if gate == "open" else ["new"]) & (pl.col("severity") == "error")
 
 
-def gate_exit_code(gate: str, totals: Mapping[str, Any]) -> int:
+def gate_exit_code(gate: str, totals: DiffTotals) -> int:
     """From the totals of a diff. Two runs that are compared may also leave errors `not_rechecked`."""
     doubts = totals["unchecked"] + totals["missing"] + totals["errors_not_rechecked"]
-    return exit_code(has_failed=totals[f"{gate}_errors"] > 0, is_unchecked=doubts > 0)
+    return exit_code(has_failed=totals["new_errors" if gate == "new" else "open_errors"] > 0, is_unchecked=doubts > 0)
 
 
-def run_exit_code(manifest: Mapping[str, Any]) -> int:
+def run_exit_code(manifest: Manifest) -> int:
     fail_on, totals = manifest["settings"]["fail_on"], manifest["totals"]
-    if fail_on == "new":  # the same as `diff`, in a run of any format
-        return int(manifest["diff"]["exit_code"])
+    if fail_on == "new":
+        return manifest["diff"]["exit_code"]
     if fail_on == "open":
         return gate_exit_code(fail_on, manifest["diff"])
     has_failed = any(totals["findings"][severity] for severity in failing_severities(fail_on))

@@ -92,7 +92,7 @@ def test_a_fault_is_followed_from_an_older_release_and_by_its_former_fingerprint
 def test_a_damaged_earlier_run_is_named_as_the_reason(visit, nights):
     nights.dump(1)
     first = nights.scan().run
-    (nights.store / "faults" / f"run={first}" / "part-0.parquet").write_bytes(b"torn")
+    (nights.store / "_sightings" / f"run={first}" / "part-0.parquet").write_bytes(b"torn")
     nights.dump(2)
     nights.scan()
     notice = visit(auditor.render_report(nights.store)).inner_text("header .notice")

@@ -12,7 +12,7 @@ import auditor
 from auditor import AuditorError
 from auditor.io import spool
 from auditor.kinds.registry import KINDS
-from auditor.triage.cases import case_of
+from auditor.triage.identity import locate
 from tests.runtime.helpers import copy_of
 from tests.support import EXAMPLES, comparable
 
@@ -175,10 +175,10 @@ def test_members_and_links_stay_inside_the_archive(tmp_path):
     ("name", "pattern", "case"),
     [
         ("gdr/small/output_20270102_090728_897512_1000_ab12", None, "gdr/small"),
-        ("2027-01-02/gdr_20270102T0300Z/v2", None, "gdr/v2"),
+        ("2027-01-02/gdr_20270102T0300Z/v2", None, "gdr_20270102T0300Z/v2"),
         ("2027/01/02/gdr", None, "gdr"),
         ("20270102.tar.zst!/gdr/output_20270102_1", None, "gdr"),
-        ("nightly-2027-01-02.zip!/gdr", None, "nightly.zip!/gdr"),
+        ("nightly-2027-01-02.zip!/gdr", None, "gdr"),
         ("output_projection/size_20481024", None, "output_projection/size_20481024"),
         ("output_128x128/output_20270102_1", None, "output_128x128"),
         ("output_20270102_090728", None, "."),
@@ -187,7 +187,7 @@ def test_members_and_links_stay_inside_the_archive(tmp_path):
     ],
 )
 def test_the_case_of_a_name(name, pattern, case):
-    assert case_of(name, pattern, KINDS["superkernel"].lasting_name) == case
+    assert locate(f"/c/{name}", name, None, pattern, None, KINDS["superkernel"].lasting_name).case == case
 
 
 def test_one_folder_can_hold_two_kinds(tmp_path):

@@ -116,7 +116,7 @@ def test_a_store_of_format_1_opens_whole_and_takes_more_runs(tmp_path):
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
     (manifest,) = (copy_of(FORMAT_1, tmp_path) / "runs").iterdir()
-    manifest.write_text(json.dumps({"format_version": 3, "tool_version": "9.0"}))
+    manifest.write_text(json.dumps({"format_version": 4, "tool_version": "9.0"}))
     for action in (lambda: auditor.open_store(tmp_path), lambda: auditor.scan(EXAMPLES, tmp_path)):
-        with pytest.raises(AuditorError, match=r"has store format 3, written by auditor 9\.0"):
+        with pytest.raises(AuditorError, match=r"has store format 4, written by auditor 9\.0"):
             action()

@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 from typer.testing import CliRunner
 
 import auditor
+from auditor.core.case_folders import case_folder
+from auditor.core.records import DUMP_RECORD, RUN_RECORD, DumpRecord, RecordedTest, Run, RunRecord, record_bytes
 from jobs.app import app
 from tests.runtime.builder import OUT, SCRATCH, TEMP, Builder, read, write
 from tests.runtime.helpers import replace_in
@@ -78,7 +80,7 @@ class Bucket:
         shutil.rmtree(self.corpus)
 
     def scan(self, **settings):
-        return auditor.scan(self.corpus, self.store, **settings)
+        return auditor.scan(self.corpus, self.store, **{"ignore": "program"} | settings)
 
     def states(self, **settings):
         self.scan(**settings)
@@ -88,15 +90,38 @@ class Bucket:
         return self.add(f"{case}/{output(day, time)}", kernel(**options), program=program, memory=memory)
 
     def one_of_each_state(self):
-        """Two nights up to now, of four cases with kernels of the same names."""
+        """Two nights up to now, of four cases with kernels of the same names. The first is scanned."""
         stories = {"arrived": (False, True), "old": (True, True), "mended": (True, False), "silent": (False,)}
-        for name, racy in stories.items():
-            for hours, is_racy in zip((48, 2), racy, strict=False):
-                self.add(f"{name}/{output_of(hours)}", kernel(name, is_racy))
+        for night, hours in enumerate((48, 2)):
+            for name, racy in stories.items():
+                if night < len(racy):
+                    self.add(f"{name}/{output_of(hours)}", kernel(name, racy[night]))
+            if not night:
+                self.scan()
 
-    def gate(self, fail_on="open", **settings):
-        """The exit code, and the state of each fault in the order of their cases."""
-        results = self.scan(fail_on=fail_on, **settings)
+    def recorded(self, day, tests, *, hour=2, commit_day=None, outcome="passed", gaps=(), **labels):
+        """The folder of one `auditor run`. `tests` has the kernels of each, and the commit is named for the day."""
+        time, commit_day = datetime(2026, 1, day, hour, tzinfo=UTC), commit_day or day
+        labels = {"commit": f"c{commit_day}", "pypto": f"0.{day}"} | labels
+        run = Run(
+            id=f"{time:%Y%m%d_%H%M%S}_000001",
+            started=time,
+            labels=labels,
+            commit_time=time.replace(day=commit_day, hour=0),
+        )
+        listed = [RecordedTest(case=case, outcome=outcome, dumps=len(dumps)) for case, dumps in tests.items()]
+        for test in listed:
+            for at, dump in enumerate(tests[test.case]):
+                folder = self.add(f"{run.id}/{case_folder(test.case)}/{output(day, f'{hour + 8:02}000{at}')}", dump)
+                (folder / DUMP_RECORD).write_bytes(record_bytes(DumpRecord(run=run, test=test, time=time)))
+        (self.corpus / run.id).mkdir(parents=True, exist_ok=True)
+        record = RunRecord(run=run, finished=time, tests=listed, gaps=list(gaps))
+        (self.corpus / run.id / RUN_RECORD).write_bytes(record_bytes(record))
+        return self.corpus / run.id
+
+    def gate(self, fail_on="open", source="", **settings):
+        """The exit code, and the state of each fault in the order of their cases and streams."""
+        results = auditor.scan(self.corpus / source, self.store, fail_on=fail_on, **settings)
         return results.exit_code, *(
             "new" if is_new else state for state, is_new in results.faults["state", "is_new"].rows()
         )

@@ -1,30 +1,41 @@
-"""The contract on faults over time, told night by night in plain Python."""
+"""The contract on faults over time, told build by build in plain Python."""
 
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Dump:
-    """A night's dumps are minutes apart, and nights a day."""
+    """A night's dumps are minutes apart, and nights a day. `shows` has pairs of a tensor and its race's fingerprint."""
 
+    source: str
+    branch: str | None
     case: str
+    commit: int | None  # a commit's number is also its time
     night: int
     minute: int
     shapes: str
     shows: frozenset
     is_damaged: bool
 
+    @property
+    def stream(self):
+        return f"branch={self.branch}" if self.branch else self.source
+
+    @property
+    def build(self):
+        return self.night if self.commit is None else self.commit
+
 
 @dataclass
 class Fault:
+    """`spell` has the dumps that have shown it since it last opened, and `unanswered` the shapes left to check."""
+
     first: Dump
-    opened: Dump
-    fixed: Dump | None = None
+    spell: list = field(default_factory=list)
+    unanswered: set = field(default_factory=set)
+    fixed_in: int | None = None
     reopened: int = 0
     seen: int = 0
-    checked: int = 0
-    # For each argument shapes, the last dump of the night that showed it, until a clean one answers that.
-    standing: dict = field(default_factory=dict)
 
 
 class Model:
@@ -38,48 +49,49 @@ class Model:
             self.scans[dump] = min(scan, self.scans.get(dump, scan))
 
     def faults(self):
-        """By case and fingerprint."""
-        keys = {(dump.case, fingerprint) for dump in self.scans for fingerprint in dump.shows}
-        return {key: self._life(*key) for key in keys}
+        """By stream, case and fingerprint."""
+        found = {}
+        for stream, case in {(dump.stream, dump.case) for dump in self.scans}:
+            own = [dump for dump in self.scans if (dump.stream, dump.case) == (stream, case)]
+            for tensor in {tensor for dump in own for tensor, _ in dump.shows}:
+                found |= {(stream, case, name): fault for name, fault in _lives(own, tensor).items()}
+        return found
 
     def is_new(self, fault):
-        return not fault.fixed and fault.opened.night == self._dumps(fault.opened.case)[-1].night
+        found = min(self.scans[dump] for dump in fault.spell)
+        stream = [dump for dump in self.scans if dump.stream == fault.first.stream]
+        known = max(dump.build for dump in stream if self.scans[dump] <= found)
+        return fault.fixed_in is None and known == max(dump.build for dump in stream)
 
     def exit_code(self, gate):
-        if any(self.is_new(fault) if gate == "new" else not fault.fixed for fault in self.faults().values()):
+        if any(self.is_new(one) if gate == "new" else one.fixed_in is None for one in self.faults().values()):
             return 1
-        return 3 * any(dump.is_damaged and dump.night == self._dumps(dump.case)[-1].night for dump in self.scans)
+        return 3 * any(dump.is_damaged and self._stands(dump) for dump in self.scans)
 
-    def _dumps(self, case):
-        return sorted((dump for dump in self.scans if dump.case == case), key=lambda dump: (dump.night, dump.minute))
+    def _stands(self, damaged):
+        own = [dump for dump in self.scans if (dump.stream, dump.case) == (damaged.stream, damaged.case)]
+        is_filled = damaged.commit is not None and any(one.build == damaged.build and not one.is_damaged for one in own)
+        return damaged.build == max(dump.build for dump in own) and not is_filled
 
-    def _life(self, case, fingerprint):
-        fault = last = None
-        for dump in self._dumps(case):
-            if fingerprint in dump.shows:
-                fault, last = fault or Fault(dump, dump), dump
-                if fault.fixed:
-                    fault.opened, fault.fixed, fault.reopened = dump, None, fault.reopened + 1
-                fault.standing[dump.shapes] = dump
-                fault.seen += 1
-            elif fault and not dump.is_damaged and not self._is_in_doubt(dump, last, fingerprint):
-                fault.standing = {
-                    shapes: shown
-                    for shapes, shown in fault.standing.items()
-                    if shown.night == dump.night
-                    and not (shapes == dump.shapes and self.scans[shown] < self.scans[dump])
-                }
-                fault.fixed = fault.fixed or (None if fault.standing else dump)
-            if fault and not dump.is_damaged:
-                fault.checked += 1
-        return fault
 
-    def _is_in_doubt(self, clean, last, fingerprint):
-        """Its night has a damaged or a later faulty dump that was known by then, unless it is a damaged one's retry."""
-        for other in self._dumps(clean.case):
-            if other.night == clean.night and self.scans[other] <= self.scans[clean]:
-                is_before = other.minute < clean.minute
-                is_retried = is_before and self.scans[other] < self.scans[clean] and clean.shapes == last.shapes
-                if (other.is_damaged and not is_retried) or (fingerprint in other.shows and not is_before):
-                    return True
-        return False
+def _lives(dumps, tensor):
+    """The faults on one tensor of one test, by their last fingerprints. A build gives the tensor one fingerprint."""
+    faults, last = {}, None
+    for build in sorted({dump.build for dump in dumps}):
+        own = sorted((dump for dump in dumps if dump.build == build), key=lambda dump: (dump.night, dump.minute))
+        shown = [dump for dump in own if tensor in dict(dump.shows)]
+        name = dict(shown[0].shows)[tensor] if shown else None
+        if shown and name not in faults:
+            is_renamed = last in faults and faults[last].fixed_in is None
+            faults[name] = faults.pop(last) if is_renamed else Fault(shown[0])
+        for other, fault in faults.items():
+            if other != name and fault.fixed_in is None:
+                fault.unanswered -= {dump.shapes for dump in own if not dump.is_damaged}
+                fault.fixed_in = None if fault.unanswered else build
+        if shown:
+            fault, last = faults[name], name
+            if fault.fixed_in is not None:
+                fault.spell, fault.fixed_in, fault.reopened = [], None, fault.reopened + 1
+            fault.spell += shown
+            fault.unanswered, fault.seen = {dump.shapes for dump in shown}, fault.seen + len(shown)
+    return faults

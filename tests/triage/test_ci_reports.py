@@ -29,22 +29,37 @@ def test_sarif(mixed_store, schema):
     document = json.loads(auditor.render_report(mixed_store, "sarif"))
     jsonschema.validate(document, schema)
     [run] = document["runs"]
-    results = {result["properties"]["kernel"]: result for result in run["results"]}
+    kernels = dict(auditor.history(mixed_store)["fingerprint", "kernel"].rows())
+    results = {kernels[one]: result for result in run["results"] for one in result["properties"]["fingerprints"]}
     assert all(run["tool"]["driver"]["rules"][one["ruleIndex"]]["id"] == one["ruleId"] for one in results.values())
-    assert [results[name]["baselineState"] for name in ("war_reuse", "missing")] == ["new", "unchanged"]
+    assert [results[name]["baselineState"] for name in ("war_reuse", "missing")] == ["unchanged", "new"]
+    assert results["missing"]["message"]["text"].startswith("2 causes on this line.")
     assert results.keys().isdisjoint({"fixed", "accepted"})
     assert "killed_before_flush was not fully checked" in notes_of(run)
 
     [new] = [result for name, result in results.items() if name and name.startswith("=")]
-    assert [place["physicalLocation"]["region"]["startLine"] for place in new["relatedLocations"]] == [11, 12]
+    assert [place["physicalLocation"]["region"]["startLine"] for place in new["relatedLocations"]] == [11, 12] * 2
     assert "\\x1b[2J'&{{{{7*7}}}}[a] (b)" in new["message"]["text"]
 
 
 def test_sarif_says_what_it_left_out(mixed_store, monkeypatch):
     monkeypatch.setattr(sarif, "MOST_RESULTS", 2)
     [run] = json.loads(auditor.render_report(mixed_store, "sarif"))["runs"]
-    assert len(run["results"]) == 2
+    assert sum(len(result["properties"]["fingerprints"]) for result in run["results"]) == 2
     assert f"Left out: {len(auditor.diff(mixed_store).causes) - 4} causes." in notes_of(run)
+
+
+def test_sarif_has_one_result_for_each_rule_and_line_of_the_repository(nights, tmp_path):
+    for name in "ab":
+        program = nights.dump(1, case=name, name=name) / "program.json"
+        program.write_text(program.read_text().replace("kernels/demo.py", f"/builds/{name}/repo/kernels/demo.py"))
+    (tmp_path / "kernels").mkdir()
+    (tmp_path / "kernels" / "demo.py").write_text("import pypto\n")
+    fingerprints = set(nights.scan().faults["fingerprint"])
+    text = auditor.render_report(nights.store, "sarif", source_root=tmp_path)
+    [result] = json.loads(text)["runs"][0]["results"]
+    assert (set(re.findall(r'"uri": "(.*?)"', text)), len(fingerprints)) == ({"kernels/demo.py"}, 2)
+    assert set(re.findall(r"\[(\w{16})\]", result["message"]["text"])) == fingerprints
 
 
 def test_junit(mixed_store, tmp_path):

@@ -2,8 +2,9 @@
 
 import json
 import os
+import shutil
 import tarfile
-from datetime import date
+from datetime import UTC, date, datetime
 
 import polars as pl
 import pyarrow as pa
@@ -23,45 +24,114 @@ NIGHTLY = REPOSITORY / "configs" / "nightly.toml"
 def test_a_later_night_without_the_fault_fixes_it(nights, in_one_scan):
     nights.dump(1)
     assert in_one_scan or nights.gate() == (1, "new")
-    nights.dump(2, racy=False, rows=128)
+    nights.dump(2, racy=False)
     assert nights.gate() == (0, "fixed")
     assert nights.scan().exit_code == 1
 
 
-def test_a_fix_at_the_desk_closes_it_minutes_later(nights):
-    nights.dump(1, "100000")
+def test_a_later_commit_fixes_it_minutes_later_and_a_retry_does_not(nights):
+    for time, commit, racy, expected in (
+        ("100000", "c1", True, (1, "new")),
+        ("100200", "c1", False, (1, "new")),
+        ("100500", "c2", False, (0, "fixed")),
+    ):
+        nights.dump(1, time, racy=racy)
+        assert nights.gate(labels={"commit": commit}) == expected
+
+
+def test_any_dump_of_a_build_that_shows_it_keeps_it_open(nights):
+    for day, commit, racy, expected in (
+        (1, "c1", True, (1, "new")),
+        (3, "c1", False, (1, "new")),
+        (4, "c2", False, (0, "fixed")),
+        (6, "c2", True, (1, "open")),
+    ):
+        nights.dump(day, racy=racy)
+        assert nights.gate(labels={"commit": commit}) == expected
+
+
+@pytest.mark.parametrize("is_fixed", [False, True])
+def test_an_earlier_commit_that_is_built_again_changes_nothing(nights, is_fixed):
+    for day, commit in enumerate(("c1", "c2", "c1"), 1):
+        nights.dump(day, racy=(commit == "c1") == is_fixed)
+        outcome = nights.gate(labels={"commit": commit})
+    assert (outcome, nights.fault["reopened"]) == ((0, "fixed") if is_fixed else (1, "new"), 0)
+
+
+def test_records_order_commits_by_their_own_times(nights):
+    nights.recorded(5, {"t": [kernel()]})
+    nights.recorded(6, {"t": [kernel(racy=False)]}, commit_day=2)
     assert nights.gate() == (1, "new")
-    damage(nights.dump(1, "100200", racy=False))
+    assert json.loads(nights.fault["passed_labels"])["commit"] == "c2"
+
+
+def test_a_time_in_a_name_is_never_later_than_the_files(nights):
+    """The second host is in UTC+8, and dumps an hour after the first."""
+    for time, hour, racy in (("020000", 2, True), ("110000", 3, False)):
+        for path in nights.dump(1, time, racy=racy).rglob("*"):
+            os.utime(path, (datetime(2026, 1, 1, hour, 1, tzinfo=UTC).timestamp(),) * 2)
     assert nights.gate() == (1, "new")
-    nights.dump(1, "100500", racy=False)
-    assert nights.gate()[1:] == ("fixed",)
+    assert nights.scan().dumps["dumped_at"].dt.to_string("%R").unique().sort().to_list() == ["02:00", "03:01"]
 
 
 def test_a_dump_that_is_overwritten_goes_by_its_files(nights):
-    for second, racy, expected in ((1, True, (1, "new")), (60, False, (0, "fixed")), (120, True, (1, "new"))):
+    for day, racy, expected in ((1, True, (1, "new")), (2, False, (0, "fixed")), (3, True, (1, "new"))):
         for path in nights.add("a", kernel(racy=racy)).rglob("*"):
-            os.utime(path, (1e9 + second,) * 2)
+            os.utime(path, (1e9 + day * 86400,) * 2)
         assert nights.gate() == expected
     assert nights.fault["reopened"] == 1
 
 
-@pytest.mark.parametrize("rows", [64, 128])
 @pytest.mark.parametrize("time", ["015930", "020030"])
-def test_a_clean_dump_of_the_same_night_and_scan_closes_nothing(nights, rows, time):
+def test_a_clean_dump_of_the_same_night_closes_nothing(nights, time):
     for day, state in ((1, "new"), (2, "open")):
         nights.dump(day)
-        nights.dump(day, time, racy=False, rows=rows)
-        assert [nights.gate(), nights.gate()] == [(1, state)] * 2
+        nights.scan()
+        nights.dump(day, time, racy=False)
+        assert nights.gate() == (1, state)
     assert nights.fault["reopened"] == 0
 
 
-def test_other_shapes_in_a_later_scan_of_the_night_close_nothing(nights):
+def test_each_shape_that_showed_it_must_be_checked(nights):
     nights.dump(1)
     nights.dump(1, "020100", rows=32)
     nights.scan()
-    for minute, rows, expected in ((2, 128, (1, "new")), (3, 64, (1, "new")), (4, 32, (0, "fixed"))):
-        nights.dump(1, f"020{minute}00", racy=False, rows=rows)
+    for day, rows, expected in ((2, 128, (1, "open")), (3, 64, (1, "open")), (4, 32, (0, "fixed"))):
+        nights.dump(day, racy=False, rows=rows)
         assert nights.gate() == expected
+
+
+@pytest.mark.parametrize("flaw", [None, "failed", "damaged", "lost", "no dump", "rule ignored"])
+def test_a_test_that_passed_with_whole_dumps_fixes_it_whatever_its_kernels(nights, flaw):
+    nights.recorded(1, {"t": [kernel()]})
+    nights.scan()
+    kernels = [kernel("renamed", racy=False, rows=32), kernel("other", racy=False)] * (flaw != "no dump")
+    run = nights.recorded(2, {"t": kernels}, outcome="failed" if flaw == "failed" else "passed")
+    if change := {"damaged": damage, "lost": shutil.rmtree}.get(flaw):
+        change(max(run.glob("*/output_*")))
+    state = nights.gate(ignore="read-write-race" if flaw == "rule ignored" else None)[1]
+    assert state == {None: "fixed", "no dump": "new"}.get(flaw, "open")
+
+
+def test_two_nights_between_scans_hide_nothing(nights):
+    for day in (1, 2, 3):
+        nights.dump(day, racy=day > 1)
+        assert day > 1 or nights.gate("new") == (0,)
+    assert [nights.gate("new"), nights.gate("new")] == [(1, "new")] * 2
+    nights.dump(3, "040000")
+    assert nights.gate("new") == (1, "new")
+    nights.dump(4)
+    assert nights.gate("new") == (0, "open")
+
+
+@pytest.mark.parametrize("as_sources", [False, True])
+def test_a_racy_test_that_is_switched_off_is_no_news_the_next_morning(nights, as_sources):
+    nights.dump(1)
+    for day, code in ((1, 1), (2, 0)):
+        nights.dump(day, case="b", racy=False)
+        sources = sorted(nights.corpus.iterdir())[day - 1 :] if as_sources else nights.corpus
+        assert auditor.scan(sources, nights.store, fail_on="new").exit_code == code
+    assert nights.fault["state"] == "open"
 
 
 def test_a_night_is_as_long_as_the_setting_says(nights):
@@ -73,7 +143,7 @@ def test_a_night_is_as_long_as_the_setting_says(nights):
 
 
 @pytest.mark.parametrize("keeps_old", [True, False])
-@pytest.mark.parametrize("lack", ["whole files", "memory files", "the rule", "the case", "the kernel", "a whole night"])
+@pytest.mark.parametrize("lack", ["whole files", "memory files", "the rule", "the case", "the kernel"])
 def test_a_later_dump_that_proves_nothing_leaves_it_open(nights, lack, keeps_old):
     nights.dump(1)
     nights.scan()
@@ -83,10 +153,8 @@ def test_a_later_dump_that_proves_nothing_leaves_it_open(nights, lack, keeps_old
     folder = nights.dump(2, racy=False, **other.get(lack, {}))
     if lack == "whole files":
         damage(folder)
-    if lack == "a whole night":
-        damage(nights.dump(2, "020100", rows=32))
     ignored = "read-write-race" if lack == "the rule" else None
-    assert nights.gate(ignore=ignored) == (1, "new" if lack == "the case" else "open")
+    assert nights.gate(ignore=ignored) == (1, "open")
     nights.dump(3, racy=False)
     assert nights.gate() == (0, "fixed")
 
@@ -124,6 +192,7 @@ def test_a_fault_known_on_one_branch_is_new_on_another(nights):
     for day in (1, 2, 3):
         nights.dump(day, case="release/a")
         nights.dump(day, case="master/a", racy=day == 3)
+        nights.scan()
     assert nights.gate("new") == (1, "new", "open")
 
 
@@ -140,7 +209,7 @@ def test_a_fault_keeps_its_age_and_suppression_when_its_fingerprint_changes(nigh
             nights.empty()
     second = nights.dump(2, split=change == "split", program=change != "program")
     assert auditor.check(second).violations["fingerprint"].to_list() not in ([], [fingerprint])
-    assert nights.gate(full=True) == (1, "open")
+    assert nights.gate(full=True) == (1, "new" if in_one_scan and change != "upgrade" else "open")
     assert [nights.fault[key] for key in ("seen", "severity")] == [2, "error"]
     assert nights.fault["first_seen"].day == 1
     for selector in ({"fingerprint": fingerprint[:8]}, {"source": "demo.py:11"}):
@@ -154,14 +223,22 @@ def test_a_fault_keeps_its_age_and_suppression_when_its_fingerprint_changes(nigh
 def test_an_upgrade_can_take_a_finding_back_or_soften_it(nights, monkeypatch):
     for day in (1, 2):
         nights.dump(day)
-    assert nights.gate() == (1, "open")
+        nights.scan()
     monkeypatch.setattr(runner, "severity_of", lambda *_: "warning")
     assert (nights.gate(full=True), nights.fault["severity"]) == ((0, "open"), "warning")
     monkeypatch.setattr(runner.Runner, "take", lambda *_: None)
-    assert (nights.gate(full=True), nights.gate(), nights.fault["reopened"]) == ((0, "fixed"), (0, "fixed"), 0)
+    assert (nights.gate(full=True), nights.gate(), nights.fault["fixed_at"]) == (
+        (0, "withdrawn"),
+        (0, "withdrawn"),
+        None,
+    )
+    assert auditor.diff(nights.store).totals["counts"]["fixed"] == 0
     monkeypatch.undo()
     nights.dump(3)
-    assert (nights.gate("new"), nights.fault["reopened"]) == ((1, "new"), 1)
+    assert (sorted(nights.gate("new")[1:]), auditor.history(nights.store)["reopened"].sum()) == (
+        ["new", "withdrawn"],
+        0,
+    )
 
 
 def test_a_race_that_takes_the_place_of_another_is_new(nights):
@@ -201,7 +278,7 @@ def test_faults_that_share_a_fingerprint_for_a_night_stay_apart(nights):
     for day, program in ((2, False), (3, True)):
         nights.add(f"a/{output(day)}", writers(10, 11), program=program)
         code, *states = nights.gate(suppress=[entry])
-        assert (code, sorted(states)) == (1, ["open", "suppressed"])
+        assert (code, sorted(states)) == (1, ["open", "suppressed"][: 1 + program])
     assert auditor.history(nights.store)["fingerprint"].n_unique() == 2
 
 
@@ -224,7 +301,9 @@ def test_the_nightly_settings_turn_green_with_the_fix_and_notice_silence(nights)
     assert gate() == 1
     nights.add(f"a/{output_of(216)}", kernel(racy=False))
     assert (gate(), gate(max_age="10d")) == (3, 0)
-    nights.add(f"a/{output_of(2)}", kernel(racy=False))
+    nights.add(f"a/{output_of(24)}", kernel(racy=False))
+    assert gate() == 3
+    nights.add(f"a/{output_of(12)}", kernel(racy=False))
     assert gate() == 0
 
 
@@ -263,6 +342,65 @@ def test_an_archive_that_cannot_be_opened_counts_until_a_later_night(nights):
     os.utime(broken, (1767319200,) * 2)
     assert nights.gate() == (3,)
     nights.dump(3, racy=False)
+    assert nights.gate() == (0,)
+
+
+@pytest.mark.parametrize("is_nameless", [False, True])
+def test_a_gap_of_a_commit_is_filled_by_a_whole_dump_of_its_case_and_kernel(nights, is_nameless):
+    def gate(commit):
+        return nights.gate(labels={"commit": commit})
+
+    cut = nights.dump(1, case="job-1/a", racy=False)
+    damage(cut)
+    if is_nameless:
+        for path in (path for path in cut.rglob("*") if path.is_file()):
+            path.write_bytes(b"\0" * 50)
+    nights.dump(1, "020100", case="job-1/a", name="other", racy=False)
+    assert gate("c1") == (3,)
+    nights.dump(1, "030000", case="job-2/b", racy=False)
+    assert gate("c1") == (3,)
+    nights.dump(1, "040000", case="job-3/a", racy=False)
+    assert gate("c1") == (0,)
+
+
+def upload(nights, name, cases, time, kept=1.0):
+    """An archive of clean dumps, of which the first part is `kept`."""
+    nights.corpus.mkdir(exist_ok=True)
+    with tarfile.open(path := nights.corpus / name, "w") as archive:
+        for case in cases:
+            archive.add(kernel(racy=False).save(nights.store.with_name("made")), f"{case}/{output(1, time)}")
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept) // 512 * 512 + 100])
+    os.utime(path, (datetime(2026, 1, 1, 5, tzinfo=UTC).timestamp(),) * 2)
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+@pytest.mark.parametrize("commit", ["c1", None])
+def test_a_cut_archive_is_made_up_for_by_its_whole_retry(nights, kept, commit):
+    labels = {"commit": commit} if commit else {}
+    upload(nights, "job-1.tar", "abc", "020000", kept)
+    nights.dump(1, case="d", racy=False)
+    assert nights.gate(labels=labels) == (3,)
+    if kept:
+        upload(nights, "job-2.tar", "xy", "020000")
+        assert nights.gate(labels=labels) == (3,)
+    upload(nights, "job-3.tar", "abc", "030000")
+    assert nights.gate(labels=labels) == (0 if commit else 3,)
+
+
+def test_a_cut_archive_counts_while_other_sources_are_scanned(nights):
+    upload(nights, "a.tar", "abc", "020000", 0)
+    nights.dump(1, case="d", racy=False)
+    assert [nights.gate(), nights.gate(source="d")] == [(3,)] * 2
+    upload(nights, "a.tar", "abc", "020000")
+    assert nights.gate() == (0,)
+
+
+def test_the_gaps_of_a_recorded_run_count_until_it_is_run_again(nights):
+    nights.recorded(1, {"t": [kernel(racy=False)]}, gaps=["the run was killed"], branch="main")
+    nights.recorded(2, {"t": [kernel(racy=False)]}, branch="dev")
+    assert nights.gate() == (3,)
+    assert "the run was killed" in cli("diff", nights.store).stdout
+    nights.recorded(1, {"t": [kernel(racy=False)]}, hour=3, branch="main")
     assert nights.gate() == (0,)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import auditor
 from auditor import AuditorError
-from auditor.store.schema import LEDGER, table_path
+from auditor.store.schema import LEDGER_TABLES, table_path
 from tests.support import EXAMPLES, REPOSITORY
 from tests.triage.helpers import cli
 
@@ -37,7 +37,7 @@ def test_a_store_opens_whole_in_every_command(tmp_path, number):
 
 
 def as_format_1(store):
-    for table in LEDGER:
+    for table in LEDGER_TABLES:
         shutil.rmtree(store / table_path(table, "").partition("/")[0])
     for path in (store / "runs").iterdir():
         manifest = {
@@ -57,7 +57,7 @@ def test_the_first_scan_builds_the_ledger_from_all_old_runs(nights):
     shutil.rmtree(nights.store / "_inputs")
     assert auditor.open_store(nights.store).query("SELECT open_errors FROM runs").to_series().to_list() == [1, 1, 2, 2]
     nights.dump(5, case="job-5/b", racy=False)
-    assert nights.gate() == (1, "new")
+    assert nights.gate() == (1, "open")
     assert [nights.fault[key] for key in ("case", "reopened", "seen", "checked")] == ["a", 1, 2, 3]
     assert "demo.py:11" in cli("summary", nights.store).stdout
 
@@ -73,9 +73,9 @@ def test_a_damaged_run_stops_no_scan_and_loses_no_fault(nights, table):
         with pytest.raises(AuditorError, match=r"part-0\.parquet: is damaged"):
             cli("diff", nights.store)
     nights.dump(3, case="c", racy=False)
-    assert nights.gate() == (1, "new", "new")
+    assert nights.gate() == (1, "open", "open")
     printed = cli("diff", nights.store).stdout
-    assert ("is damaged" in printed) == (table in ("sightings", "faults"))
+    assert ("is damaged" in printed) == (table == "sightings")
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def only_run(nights):
     for day in (1, 2, 3):
         nights.dump(day, case="a")
         nights.dump(day, case="b", racy=day < 3)
-    nights.scan(labels={"commit": "1"})
+    nights.scan(labels={"job": "1"})
     nights.empty()
     nights.dump(4, case="c", racy=False)
     run = nights.scan().run
@@ -105,7 +105,7 @@ def test_the_only_ledger_is_rebuilt_from_what_is_whole(nights, only_run, tables)
 
 
 def test_faults_that_are_lost_keep_the_gate_from_passing_until_someone_accepts_it(nights, only_run):
-    only_run(*LEDGER)
+    only_run(*LEDGER_TABLES)
     for day in (5, 6):
         nights.dump(day, case="c", racy=False)
         assert nights.gate() == (3,)

@@ -31,7 +31,7 @@ def test_the_cookbook(nights):
         nights.scan(labels={"commit": f"c{day}"})
         nights.empty()
     assert [row[:3] for row in rows("Worst kernels")] == [("kept", 1, 1), ("late", 1, 1)]
-    assert rows("Trend")[-1][1:] == (2, 2, 0)
+    assert rows("Trend")[-1][1:] == (1, 2, 0)
     assert rows("Time to fix") == [("read-write-race", 1, 2.0)]
     assert [row[1:] for row in rows("Flaky faults")] == [("a", "fixed", 1, 2, 4)]
     assert rows("Which commit brought a fault")[0][1:] == ("late", '{"commit":"c4"}', '{"commit":"c6"}')
@@ -72,5 +72,5 @@ def test_names_stay_text(mixed_store):
     ],
 )
 def test_what_is_no_valid_read_is_refused(mixed_store, sql):
-    with pytest.raises(AuditorError, match="The tables are traces, violations, faults, dumps and runs"):
+    with pytest.raises(AuditorError, match="The tables are traces, violations, faults, dumps, tests and runs"):
         auditor.open_store(mixed_store).query(sql)

@@ -78,8 +78,35 @@ def test_a_retired_case_is_not_missed_but_counts_if_it_dumps_again(nights):
     damage(nights.dump(1, "030000"))
     assert [nights.gate(**settings), nights.gate(**settings)] == [(0, "suppressed")] * 2
     nights.add(f"a/{output_of(1)}", kernel())
-    assert [nights.gate(**settings), nights.gate(**settings)] == [(1, "open")] * 2
+    assert [nights.gate(**settings), nights.gate(**settings)] == [(1, "new")] * 2
     assert "Suppression unused (case a)" in cli("summary", nights.store).stdout
+
+
+@pytest.mark.parametrize("selector", [{"case": "release-*"}, {"stream": "branch=release-*"}])
+def test_a_retired_pattern_does_not_cover_a_new_branch(nights, selector):
+    def gate(**settings):
+        pattern = r"corpus/(?P<branch>[^/]+)/" if "stream" in selector else None
+        return nights.gate(suppress=[selector | {"retired": True, "reason": "gone"}], label_pattern=pattern, **settings)
+
+    nights.dump(1, case="release-1/a")
+    nights.dump(1, case="release-1/b", racy=False)
+    assert gate() == (1, "new")
+    nights.dump(2, case="release-1/b", racy=False)
+    assert gate() == (0, "suppressed")
+    nights.add(f"release-2/a/{output_of(1)}", kernel())
+    assert [gate(), gate(max_age="36h")] == [(1, "suppressed", "new")] * 2
+
+
+@pytest.mark.parametrize(
+    ("stream", "is_fitting"),
+    [
+        *((one, True) for one in ("branch=dev,soc=950", "soc=950", "soc=9*, branch=dev", "dev", "*dev*")),
+        *((one, False) for one in ("branch=de", "branch=dev,soc=910b", "oc=950", "main")),
+    ],
+)
+def test_a_stream_is_selected_by_some_of_its_labels(tmp_path, stream, is_fitting):
+    entries, labels = [{"stream": stream, "reason": "why"}], {"branch": "dev", "soc": "950", "commit": "main"}
+    assert auditor.check(kernel().save(tmp_path), suppress=entries, labels=labels).exit_code == (not is_fitting)
 
 
 def test_a_suppressed_deadlock_takes_its_gap_along():
@@ -108,7 +135,7 @@ def test_unused_and_expired_entries_are_reported(tmp_path):
         ('reason = "r"', "needs one of rule, kernel"),
         ('rule = "write-race"\nreason = "r"', "no rule 'write-race'"),
         ('fingerprint = "12"\nreason = "r"', "fingerprint"),
-        ('rule = "deadlock"\ngaps = true\nreason = "r"', "selects by kernel and case, not by rule"),
+        ('rule = "deadlock"\ngaps = true\nreason = "r"', "selects by kernel, case, stream, not by rule"),
         ('retired = true\nreason = "r"', "needs one of case"),
         ('kernal = "k"\nreason = "r"', "unknown field `kernal`"),
         ('kernel = "k"\nreason = "r"\nexpires = "soon"', "expires"),

@@ -1,13 +1,14 @@
 """A run as JUnit XML that fails where the scan did: a suite for each kind, and a test for each case or trace."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 from xml.etree import ElementTree
 
 import polars as pl
 
 from auditor.core.wording import count, more_lines, printable
-from auditor.report.lives import case_trouble, life
+from auditor.report.lives import case_title, case_trouble, life
 from auditor.report.summary import overview
 from auditor.triage.causes import failing, records
 from auditor.triage.diff import Diff
@@ -76,15 +77,23 @@ def _add_outcome(element: ElementTree.Element, test: _Test) -> None:
 
 def _cases(diff: Diff, gate: str) -> Iterator[_Test]:
     """Every case that the ledger knows, so that a test keeps its name from night to night and none drops out."""
-    dumps = pl.concat(diff.current.scan(table).select("case", "kind") for table in ("dumps", "earlier_dumps"))
-    kinds = dumps.group_by("case").agg(pl.col("kind").min()).sort("case").collect(engine="streaming")
-    tests = {case: _Test(kind, case, "cases") for case, kind in kinds.iter_rows()}
+    dumps = pl.concat(diff.current.scan(table).select("case", "stream", "kind") for table in ("dumps", "earlier_dumps"))
+    kinds = (
+        dumps.group_by("case", "stream").agg(pl.col("kind").max()).sort("case", "stream").collect(engine="streaming")
+    )
+    # A source names a test only where two have the same case.
+    is_shared = dict(kinds.group_by("case").agg(pl.len() > 1).iter_rows())
+
+    def name_of(row: Mapping[str, Any]) -> str:
+        return f"{row['case']} ({row['stream']})" if is_shared.get(row["case"]) and row["stream"] else case_title(row)
+
+    tests = {name_of(row): _Test(row["kind"], name_of(row), "cases") for row in kinds.iter_rows(named=True)}
     for state in ("unchecked", "missing"):
         for case in records(diff.cases(state)):
-            test = tests.setdefault(case["case"], _Test(None, case["case"], "cases"))
+            test = tests.setdefault(name_of(case), _Test(None, name_of(case), "cases"))
             test.gap, test.gap_type = case_trouble(case), state
     for fault in records(diff.one_by_one(fails_gate(gate)).with_columns(line=_LINE)):
-        test = tests[fault["case"]]
+        test = tests[name_of(fault)]
         test.rules, test.causes = list(dict.fromkeys([*test.rules, fault["rule"]])), test.causes + 1
         if test.causes <= _CAUSES_PER_TEST:
             test.lines.append(f"{fault['state']} {fault['line']} {life(fault)}")

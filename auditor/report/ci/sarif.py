@@ -1,7 +1,8 @@
-"""A run as SARIF 2.1.0, with one result for each cause that is open.
+"""A run or a check as SARIF 2.1.0, with the causes that are open.
 
 GitHub ignores `kind`, `baselineState` and `suppressions`, and closes an alert only when its result is left out.
 It knows a result again by its rule, its path and `primaryLocationLineHash`, so those stay from night to night.
+GitLab keeps one result for each rule, file and line, so causes that share those are told in one.
 """
 
 import json
@@ -16,7 +17,8 @@ import auditor
 from auditor.core.evidence import Evidence
 from auditor.core.wording import count, printable
 from auditor.kinds.registry import RULES
-from auditor.report.lives import case_trouble, ledger_notes, life, state_counts
+from auditor.report.lives import case_title, case_trouble, ledger_notes, life, state_counts
+from auditor.report.source_files import SourceRoot
 from auditor.report.summary import overview
 from auditor.report.terminal.findings import coverage_notes, suppression_notes
 from auditor.triage.causes import records, with_parsed_evidence
@@ -27,10 +29,12 @@ Record = dict[str, Any]
 # GitHub keeps no more results of a run.
 MOST_RESULTS = 5000
 _MOST_NOTIFICATIONS = 1000
+_CAUSES_TOLD = 10
+_PROPERTIES = "state", "kind", "kernel", "tensor", "case", "stream", "cases", "name", "traces", "findings"
 _LEVELS = {"error": "error", "warning": "warning", "advice": "note"}
 
 
-def sarif_report(diff: Diff) -> str:
+def sarif_report(diff: Diff, root: SourceRoot) -> str:
     standing = diff.ranked.filter(pl.col("state").is_in(["new", "open"]))
     cases = standing.group_by("fingerprint").agg(pl.col("cases", "traces", "findings", "occurrences").sum())
     # The oldest fault of a cause names its alert, which a second case thus leaves as it is.
@@ -40,16 +44,20 @@ def sarif_report(diff: Diff) -> str:
     causes = with_parsed_evidence(diff.with_examples(listed[:MOST_RESULTS]))
     troubled = {state: records(diff.cases(state, _MOST_NOTIFICATIONS)) for state in ("unchecked", "missing")}
     left_out = {"cause": len(listed) - len(causes)}
-    left_out |= {f"{state} case": diff.totals[state] - len(own) for state, own in troubled.items()}
+    left_out["unchecked case"] = diff.totals["unchecked"] - len(troubled["unchecked"])
+    left_out["missing case"] = diff.totals["missing"] - len(troubled["missing"])
+    lines: dict[tuple[str, str, int], list[Record]] = {}
+    for cause in causes:
+        lines.setdefault((cause["rule"], *_located(cause["source"] or _stand_in(cause), cause, root)), []).append(cause)
     enabled = (rule for rules in diff.current.manifest["rules"].values() for rule in rules)
     rules = list(dict.fromkeys([*enabled, *(cause["rule"] for cause in causes)]))
     run = {
         "tool": {"driver": {"name": "auditor", "version": auditor.__version__, "rules": list(map(_rule, rules))}},
-        "automationDetails": {"id": f"auditor/{diff.current.run}"},
+        "automationDetails": {"id": f"auditor/{diff.current.run}" if diff.current.run else "auditor-check/"},
         "invocations": [
             {"executionSuccessful": True, "toolExecutionNotifications": list(_notes(diff, troubled, left_out))}
         ],
-        "results": [_result(cause, rules, diff) for cause in causes],
+        "results": [_result(own, rules, diff, root) for own in lines.values()],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
@@ -67,31 +75,36 @@ def _rule(name: str) -> Record:
     }
 
 
-def _result(cause: Record, rules: list[str], diff: Diff) -> Record:
-    evidence = Evidence.of(cause["evidence"])
-    sentences = [cause["message"], *evidence.background(), life(cause)]
+def _result(causes: list[Record], rules: list[str], diff: Diff, root: SourceRoot) -> Record:
+    """Of the causes on one line, the worst first. The oldest names the alert."""
+    cause, oldest = causes[0], min(causes, key=lambda own: (own["first_seen"], own["first_fingerprint"]))
+    sentences = [cause["message"], *Evidence.of(cause["evidence"]).background(), life(cause)]
+    if len(causes) > 1:
+        sentences.insert(0, f"{count(len(causes), 'cause')} on this line. [{cause['fingerprint']}]")
+        sentences += (f"[{own['fingerprint']}] {own['message']}" for own in causes[1:_CAUSES_TOLD])
+    place = _place(*_located(cause["source"] or _stand_in(cause), cause, root))
     result = {
         "ruleId": cause["rule"],
         "ruleIndex": rules.index(cause["rule"]),
         "level": _LEVELS[cause["severity"]],
         "message": _message(" ".join(sentences)),
-        "locations": [{"physicalLocation": _place(cause["source"] or _stand_in(cause))} | _logical(cause["function"])],
+        "locations": [{"physicalLocation": place} | _logical(cause["function"])],
         "partialFingerprints": {
-            "primaryLocationLineHash": f"{cause['first_fingerprint']}:1",
-            f"cause/v{diff.current.manifest['fingerprint_version']}": cause["fingerprint"],
+            "primaryLocationLineHash": f"{oldest['first_fingerprint']}:1",
+            f"cause/v{diff.current.manifest['fingerprint_version']}": oldest["fingerprint"],
         },
-        "baselineState": "new" if cause["state"] == "new" else "unchanged",
-        "occurrenceCount": max(cause["occurrences"], 1),
-        "properties": {
-            key: cause[key]
-            for key in ("state", "kind", "kernel", "tensor", "case", "cases", "name", "traces", "findings")
-        },
+        "baselineState": "new" if any(own["state"] == "new" for own in causes) else "unchanged",
+        "occurrenceCount": max(sum(own["occurrences"] for own in causes), 1),
+        "properties": {key: cause[key] for key in _PROPERTIES}
+        | {"fingerprints": [own["fingerprint"] for own in causes]},
     }
-    if parties := [party for party in evidence.involved if party.deed and party.source]:
+    told = [(own, party) for own in causes[:_CAUSES_TOLD] for party in Evidence.of(own["evidence"]).involved]
+    if parties := [(own, party) for own, party in told if party.deed and party.source]:
         result["relatedLocations"] = [
-            {"id": number, "message": _message(party.label), "physicalLocation": _place(str(party.source))}
+            {"id": number, "message": _message(party.label)}
+            | {"physicalLocation": _place(*_located(str(party.source), own, root))}
             | _logical(party.function)
-            for number, party in enumerate(parties)
+            for number, (own, party) in enumerate(parties)
         ]
     return result
 
@@ -101,7 +114,9 @@ def _notes(diff: Diff, troubled: dict[str, list[Record]], left_out: dict[str, in
         return {"level": level, "message": _message(text)}
 
     for state, words in (("unchecked", "was not fully checked"), ("missing", "is missing")):
-        yield from (note("warning", f"Case {case['case']} {words}. {case_trouble(case)}") for case in troubled[state])
+        yield from (
+            note("warning", f"Case {case_title(case)} {words}. {case_trouble(case)}") for case in troubled[state]
+        )
     summary = overview(diff.current, 0)
     texts = (
         state_counts(diff.totals),
@@ -118,11 +133,17 @@ def _stand_in(cause: Record) -> str:
     return f"kernels/{cause['kernel'] or cause['kind']}:1"
 
 
-def _place(source: str) -> Record:
-    """Quoted whole, so that a name cannot pass for a scheme or a host."""
+def _located(source: str, cause: Record, root: SourceRoot) -> tuple[str, int]:
+    """The file and the line. The file has its path in the repository if it is found there."""
     match = re.fullmatch(r"(.+):([1-9]\d{0,8})", source, re.DOTALL)
-    uri = re.sub(r"^/+", "file:///", quote(match[1] if match else source))
-    return {"artifactLocation": {"uri": uri}} | {"region": {"startLine": int(match[2]) if match else 1}}
+    named, line = (match[1], int(match[2])) if match else (source, 1)
+    file = root.find(named, cause["kernel"])
+    return file.path if file else named, line
+
+
+def _place(path: str, line: int) -> Record:
+    """Quoted whole, so that a name cannot pass for a scheme or a host."""
+    return {"artifactLocation": {"uri": re.sub(r"^/+", "file:///", quote(path))}, "region": {"startLine": line}}
 
 
 def _logical(function: str | None) -> Record:

@@ -37,6 +37,7 @@ def check_lines(summary: Summary, issues: int, root: SourceRoot, gaps: Sequence[
         yield from _unchecked(summary)
     yield ""
     yield from _totals(summary)
+    yield from map(printable, summary["notes"])
 
 
 def finding_lines(summary: Summary, root: SourceRoot) -> Iterator[str]:

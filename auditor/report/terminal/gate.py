@@ -6,13 +6,13 @@ from typing import Any
 import typer
 
 from auditor.core.wording import count, more_lines, printable
-from auditor.report.lives import HOW_TO_CLOSE, HOW_TO_RETIRE, case_trouble, life, state_counts
+from auditor.report.lives import HOW_TO_CLOSE, HOW_TO_RETIRE, case_title, case_trouble, life, state_counts
 from auditor.report.source_files import SourceRoot
 from auditor.report.terminal.findings import cause_heading, cause_lines
 
 Document = dict[str, Any]
 
-_CASES = {"missing": ("MISSING", "no dump within max_age"), "unchecked": ("NOT FULLY CHECKED", "in its newest night")}
+_CASES = {"missing": ("MISSING", "no dump within max_age"), "unchecked": ("NOT FULLY CHECKED", "in its newest build")}
 
 
 def gate_lines(document: Document, root: SourceRoot, with_suppressed: bool = False) -> Iterator[str]:
@@ -28,7 +28,7 @@ def gate_lines(document: Document, root: SourceRoot, with_suppressed: bool = Fal
         if total := document[state]:
             yield from _heading(title, count(total, "case"), meaning)
             cases = document[f"{state}_cases"]
-            yield from (printable(f"{state} {case['case']}: {case_trouble(case)}") for case in cases)
+            yield from (printable(f"{state} {case_title(case)}: {case_trouble(case)}") for case in cases)
             yield from more_lines(total - len(cases), "case")
             yield from [HOW_TO_RETIRE] * (state == "missing")
 

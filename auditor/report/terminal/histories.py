@@ -10,9 +10,9 @@ from auditor.core.wording import count, more_lines, printable, table_lines
 from auditor.report.lives import HOW_TO_CLOSE, moment
 from auditor.triage.causes import records
 
-Detection = dict[str, Any]
+Record = dict[str, Any]
 
-_HEADING = "fingerprint", "state", "severity", "rule", "case", "first seen", "fixed", "reopened", "showed"
+_HEADING = "fingerprint", "state", "severity", "rule", "case", "stream", "first seen", "fixed", "reopened", "showed"
 _SPELLS_SHOWN = 10
 
 
@@ -29,23 +29,24 @@ def history_lines(faults: pl.DataFrame, top: int | None, in_full: bool) -> Itera
     yield from more_lines(len(faults) - len(shown), "fault")
 
 
-def _state(fault: Detection) -> str:
+def _state(fault: Record) -> str:
     return "open, new" if fault["is_new"] else str(fault["state"])
 
 
-def _row(fault: Detection) -> list[object]:
+def _row(fault: Record) -> list[object]:
     return [
-        *(fault["fingerprint"], _state(fault), fault["severity"], fault["rule"], fault["case"]),
+        *(fault["fingerprint"], _state(fault), fault["severity"], fault["rule"], fault["case"], fault["stream"] or ""),
         *(moment(fault["first_seen"], fault["first_labels"]), moment(fault["fixed_at"] or "")),
         *(fault["reopened"], f"{fault['seen']} of {fault['checked']}"),
     ]
 
 
-def _life(fault: Detection) -> Iterator[str]:
+def _life(fault: Record) -> Iterator[str]:
     place = "".join(f" {word} {fault[key]}" for word, key in (("in", "kernel"), ("at", "source")) if fault[key])
     yield typer.style(printable(f"{fault['severity']} {fault['rule']}{place} [{fault['fingerprint']}]"), bold=True)
     rows = [
         ("Case", fault["case"]),
+        *[("Stream", fault["stream"])] * bool(fault["stream"]),
         ("State", _state(fault) + (f": {fault['suppressed']}" if fault["suppressed"] else "")),
     ]
     if not fault["clean_at"]:

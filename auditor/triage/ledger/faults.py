@@ -1,103 +1,239 @@
-"""From the log to a row for each fault: who accepts it, its life, and what it is now."""
+"""From the log to a row for each fault: polars selects what the fold needs, and names what it returns."""
 
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
 
 import polars as pl
 
+from auditor.core.evidence import Evidence
 from auditor.core.findings import SEVERITIES
+from auditor.store.migration import evidence_document
+from auditor.store.schema import FAULT_DUMPS, FAULTS, TIME
+from auditor.triage.ledger.builds import BUILD, is_later
+from auditor.triage.ledger.entries import entries_for
+from auditor.triage.ledger.fold import Check, Checks, Fault, Sighting, follow
 from auditor.triage.ledger.log import Log, has_finished
+from auditor.triage.ledger.readings import hashed
 from auditor.triage.policy import Policy
-from auditor.triage.suppressions import first_fitting
+from auditor.triage.suppressions import reason_of
 
-_TIME = pl.col("time")
-_DESCRIPTION = ("fingerprint", "kind", "kernel", "rule", "severity", "source", "tensor", "loops")
-
-
-def faults_of(log: Log, policy: Policy) -> pl.DataFrame:
-    """Each fault's `key`. `suppressed` and `expired` are the first entries that fit any fingerprint that it has had."""
-    last = log.sightings.sort("time", maintain_order=True).filter(pl.struct("key", "fingerprint").is_last_distinct())
-    last = last.select("key", "fault", "case", "row", *_DESCRIPTION)
-    entries, today = policy.suppressions, policy.now.date()
-    selected = last
-    if any(entry.case for entry in entries):
-        names = log.selectable(last.select("row").unique().sort("row")).collect(engine="streaming")
-        selected = last.drop("case").join(names, on="row", maintain_order="left")
-    fitting = selected.with_columns(
-        suppressed=first_fitting(entries, "faults", today, labels=log.keys),
-        expired=first_fitting(entries, "faults", today, expired=True, labels=log.keys),
-    )
-    return (
-        last.hstack(fitting.select("suppressed", "expired"))
-        .group_by("key")
-        .agg(
-            pl.col("fault", "case", "kind", "kernel", "rule").last(),
-            pl.col("suppressed", "expired").min(),
-            fingerprints="fingerprint",
-            sighting_rows="row",
-        )
-    )
+_FINDINGS_AT_ONCE = 5000
+_GENERATED_TENSOR = r"^(?:IN|OUT)CAST_SYMBOL\d+$"
+_RULE = "test", "rule"
+_ALIKE = hashed(*_RULE, "kind", "kernel", "part")
+# A sighting whose shapes are unknown is answered by a dump of any.
+_SAME = pl.when(pl.col("shapes").is_null()).then(_ALIKE).otherwise(hashed(_ALIKE, "shapes"))
+_OF_DUMP = "row", "test", "copy", "at", "margin", "time", "kind", "kernel", "part", "shapes", "rules"
+_TOLD = "fingerprint", "kernel", "kind", "rule", "severity", "source", "tensor", "loops"
+_LIFE: dict[str, Any] = {
+    **dict.fromkeys(("told", "first_index", "clean", "first", "passed", "opened", "fixed"), pl.UInt32),
+    **dict.fromkeys(("last_indexes", "landmarks", "openings", "fixes"), pl.List(pl.UInt32)),
+    "fingerprints": pl.List(pl.String),
+    **dict.fromkeys(("found_in", "suppressed", "expired"), pl.Int32),
+    **dict.fromkeys(("seen", "checked"), pl.Int64),
+    "is_withdrawn": pl.Boolean,
+}
 
 
-def accepted_sightings(log: Log, faults: pl.DataFrame) -> pl.DataFrame:
-    """The sightings all of whose faults are `suppressed`."""
-    accepted = faults.select("key", "suppressed").drop_nulls()
-    if accepted.is_empty():
-        return log.sightings.clear().with_columns(suppressed=pl.lit(None, pl.Int32))
-    marked = log.sightings.join(accepted, on="key", how="left")
-    sighting = pl.struct("row", "fingerprint")
-    return marked.filter(pl.col("suppressed").is_not_null().all().over(sighting)).filter(sighting.is_first_distinct())
+def with_loops(sightings: pl.DataFrame, violations: Iterable[pl.LazyFrame]) -> pl.DataFrame:
+    """The evidence of one finding is read for each fingerprint that the log has not met."""
+    known = sightings.select("fingerprint", "loops").drop_nulls().unique("fingerprint")
+    for findings in violations:
+        wanted = sightings.join(known, on="fingerprint", how="anti")["fingerprint"].unique().cast(pl.String)
+        if wanted.is_empty():
+            break
+        chosen = one_finding_each(findings, wanted).select("fingerprint", "kind", "message", "evidence")
+        for batch in chosen.collect_batches(chunk_size=_FINDINGS_AT_ONCE):
+            loops = pl.Series(map(_loops, batch.iter_rows(named=True)), dtype=pl.String)
+            known = pl.concat([known, batch.select("fingerprint", loops=loops).cast(pl.Categorical)])
+    return sightings.drop("loops").join(known, on="fingerprint", how="left", maintain_order="left")
 
 
-def with_gaps_of_accepted_faults(log: Log, faults: pl.DataFrame) -> Log:
-    """A fault such as a deadlock keeps later rules from running. Whoever accepts it accepts that."""
-    stopped = log.dumps.select("row", "stopped_by").drop_nulls()
-    if stopped.is_empty():
-        return log
-    accepted = accepted_sightings(log, faults).select("row", "fingerprint", "suppressed")
-    sightings = stopped.join(log.sightings, on="row").join(accepted, on=("row", "fingerprint"), how="left")
-    stops, entry = pl.col("rule") == pl.col("stopped_by"), pl.col("suppressed")
-    sightings = sightings.filter(stops | (pl.col("severity") == "error"))
-    excused = sightings.filter(entry.is_not_null().all().over("row"), stops).group_by("row").agg(entry.min())
-    dumps = log.dumps.join(excused, on="row", how="left", maintain_order="left")
-    return replace(log, dumps=dumps.with_columns(accepted=pl.coalesce("accepted", entry)).drop("suppressed"))
+def one_finding_each(findings: pl.LazyFrame, fingerprints: pl.Series) -> pl.LazyFrame:
+    """The last finding of each of these fingerprints, which in a growing bucket is the newest."""
+    numbered = findings.with_row_index("row")
+    chosen = numbered.filter(pl.col("fingerprint").is_in(fingerprints.implode())).group_by("fingerprint")
+    rows = chosen.agg(pl.col("row").max()).collect(engine="streaming")["row"]
+    return numbered.filter(pl.col("row").is_in(rows.implode())).drop("row") if len(rows) else findings.clear()
 
 
-def described(faults: pl.DataFrame, sightings: pl.DataFrame, night: int) -> pl.DataFrame:
-    """Each fault as its last night showed it, with its `last` dump.
+def fold(log: Log, run: str, fresh_after: int | None, policy: Policy) -> pl.DataFrame:
+    """A row for each fault, which names dumps by their rows and suppressions by their indexes.
 
-    A dump that did not finish the rule, as one without program.json, makes no proved error a mere warning.
+    `fresh_seen` and `fresh_checked` count the dumps that this run has added, of those after `fresh_after`.
     """
-    shown = sightings.lazy().join(faults.lazy().select("key", "opened_at", "last_seen"), on="key")
-    shown = shown.filter(pl.col("opened_at") <= _TIME)
-    proved_at = pl.when(has_finished()).then(_TIME).max().over("key").fill_null(pl.col("opened_at"))
-    rank = pl.col("severity").cast(pl.String).cast(pl.Enum(SEVERITIES))
-    order = pl.col("withdrawn_in").is_not_null(), rank, "time", "row", pl.col("fingerprint").cast(pl.String)
-    best = shown.filter(proved_at - night < _TIME).sort(order, descending=[False, False, True, True, False])
-    best = best.filter(pl.col("key").is_first_distinct()).select("key", *_DESCRIPTION, described_row="row")
-    last_night = shown.filter(pl.col("last_seen") - night < _TIME).sort("time", "row")
-    spread = last_night.filter(pl.struct("key", "copy", "fingerprint").is_last_distinct()).group_by("key").agg(
+    is_fresh = (pl.col("first_run") == run) & (pl.col("time") > (fresh_after or 0))
+    faulty = pl.col("test").filter(pl.col("row").is_in(log.sightings["row"].implode()))
+    dumps = log.dumps.filter(pl.col("test").is_in(faulty.implode())).with_columns(is_fresh=is_fresh)
+    shown = log.sightings.join(dumps.select(*_OF_DUMP, "is_fresh"), on="row", maintain_order="left")
+    shown = shown.sort(pl.col("withdrawn_in").is_null(), "row", maintain_order=True)
+    shown = shown.filter(hashed("copy", "fingerprint").is_last_distinct())
+    shown = shown.with_columns(kin=hashed(*_RULE, "loops"), alike=_ALIKE).sort("kin", "at", "time", maintain_order=True)
+    shown = _with_entries(shown.with_row_index("index"), log, policy)
+    checks = dumps.join(shown.select(_RULE).unique(), on="test").filter(has_finished())
+
+    runs = sorted(
+        {run, *(one for name in ("first_run", "found_in", "withdrawn_in") for one in shown[name].unique() if one)}
+    )
+    indexed = _indexed(checks, dumps, log.dumps.filter(pl.col("row").is_in(shown["fixed_by"].implode())))
+    lives = [
+        _life(fault, indexed)
+        for _, own in groupby(_sightings(shown, runs, run), attrgetter("kin"))
+        for fault in follow(own, indexed)
+    ]
+    faults = pl.DataFrame(lives, _LIFE, orient="row").with_row_index("fault")
+    faults = faults.hstack(shown.select("test", "alike", *_TOLD)[faults["told"]]).with_columns(
+        found_in=pl.Series(runs, dtype=pl.String).gather(faults["found_in"]),
+        first_fingerprint=shown["fingerprint"].gather(faults["first_index"]),
+    )
+    last = faults.select("fault", index="last_indexes").explode("index").join(shown, on="index", maintain_order="left")
+    spread = last.group_by("fault").agg(
         pl.col("findings", "occurrences").sum(),
-        pl.col("last_run").cast(pl.String).max().cast(pl.Categorical),
-        traces=pl.col("copy").n_unique(),
+        pl.col("last_run").cast(pl.String).max(),
+        pl.col("withdrawn_in").cast(pl.String).max(),
+        pl.col("at", "margin").last(),
         last=pl.col("row").last(),
+        traces=pl.len(),
+    )
+    fresh_seen = shown.filter("is_fresh").group_by("test", "fingerprint").agg(fresh_seen=pl.len())
+    fresh_checked = checks.filter("is_fresh").group_by(alike=_ALIKE).agg(fresh_checked=pl.col("copy").n_unique())
+    return (
+        faults.join(spread, on="fault")
+        .join(fresh_seen, on=("test", "fingerprint"), how="left")
+        .join(fresh_checked, on="alike", how="left")
+    )
+
+
+def faults_table(log: Log, faults: pl.DataFrame, cases: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+    """With each fault's state. `cases` has the newest builds of its test and of its stream."""
+    wanted = pl.concat(
+        [*(faults[dump] for dump in FAULT_DUMPS), faults["openings"].explode(), faults["fixes"].explode()]
+    )
+    dumps = log.dumps.filter(pl.col("row").is_in(wanted.implode()))
+    dumps = dumps.select("row", pl.col("labels", "stream", "first_run"), build=BUILD, time=pl.col("time").cast(TIME))
+    dumps = log.text(dumps, "trace", "name", "case").collect(engine="streaming")
+
+    def of(dump: str, fact: str, rows: pl.DataFrame = faults) -> pl.Series:
+        return dumps[fact].gather(dumps["row"].search_sorted(rows[dump]).set(rows[dump].is_null(), None))
+
+    turns = faults.select("fault", "openings", "fixes").explode("openings", "fixes")
+    spells = turns.select(
+        "fault", spells=pl.struct(opened_at=of("openings", "time", turns), fixed_at=of("fixes", "time", turns))
+    )
+    times = {"first_seen": "first", "opened_at": "opened", "last_seen": "last", "fixed_at": "fixed"}
+    expiries = {at: entry.expires for at, entry in enumerate(policy.suppressions) if entry.expires}
+    is_fixed, is_accepted = pl.col("fixed").is_not_null(), pl.col("suppressed").is_not_null()
+    state = (
+        pl.when("is_withdrawn").then(pl.lit("withdrawn"))
+        .when(is_fixed).then(pl.lit("fixed"))
+        .when(is_accepted).then(pl.lit("suppressed"))
+        .otherwise(pl.lit("open"))
     )  # fmt: skip
-    faults = faults.lazy().drop(_DESCRIPTION, strict=False).join(best, on="key").join(spread, on="key").collect()
-    # Two faults that have come to share a fingerprint are told apart by their first ones.
-    is_shared = pl.struct("case", "fingerprint").is_duplicated()
-    return faults.with_columns(fingerprint=pl.when(is_shared).then("fault").otherwise("fingerprint"))
+    return (
+        faults.with_columns(
+            **{f"{dump}_{fact}": of(dump, fact) for dump in FAULT_DUMPS for fact in ("trace", "labels")},
+            **{name: of(dump, "time") for name, dump in (times | {"clean_at": "clean", "passed_at": "passed"}).items()},
+            **{fact: of("last", fact) for fact in ("case", "name", "stream", "build")},
+            fixed_in=of("fixed", "first_run").cast(pl.String),
+        )
+        .join(spells.group_by("fault").agg("spells"), on="fault")
+        .join(cases.select("test", "test_at", "test_margin", "since"), on="test")
+        .with_columns(
+            state=state,
+            is_new=(state == "open") & (pl.col("found_in") >= pl.col("since")),
+            is_newly_fixed=(state == "fixed") & (pl.max_horizontal("found_in", "fixed_in") >= pl.col("since")),
+            is_in_newest_night=~is_later("test_", ""),
+            reopened=pl.col("spells").list.len() - 1,
+            expired_at=pl.when(~is_accepted).then(
+                pl.col("expired").replace_strict(expiries, default=None, return_dtype=pl.Date)
+            ),
+            suppressed=reason_of(policy.suppressions, "suppressed"),
+            entry=pl.coalesce("suppressed", "expired"),
+        )
+        .with_columns(pl.col(name).cast(dtype) for name, dtype in FAULTS.items())
+        .sort("case", "stream", "fingerprint")
+    )
 
 
-def with_states(faults: pl.DataFrame, night: int) -> pl.DataFrame:
-    """Of rows with their case's `newest` time. One whose suppression has expired is new from then on."""
-    newest, is_fixed = pl.col("newest"), pl.col("fixed_at").is_not_null()
-    is_open = ~is_fixed & pl.col("suppressed").is_null()
-    has_expired = pl.col("suppressed").is_null() & pl.col("expired").is_not_null()
-    expired_at = pl.when(has_expired).then(pl.coalesce("expired_at", newest))
-    state = pl.when(is_open).then(pl.lit("open")).when(is_fixed).then(pl.lit("fixed")).otherwise(pl.lit("suppressed"))
-    return faults.with_columns(
-        state=state.cast(pl.Categorical),
-        expired_at=expired_at,
-        is_new=is_open & (newest < pl.max_horizontal("opened_at", expired_at) + night),
-        is_newly_fixed=is_fixed & (pl.col("is_last_news") | (newest < pl.col("fixed_at") + night)),
-        is_in_newest_night=newest < pl.col("last_seen") + night,
+def _loops(finding: dict[str, str]) -> str:
+    from auditor.kinds.registry import KINDS
+
+    kind = KINDS.get(finding["kind"])
+    return " ".join(sorted(kind.loops_of(Evidence.of(evidence_document(finding))))) if kind else ""
+
+
+def _with_entries(shown: pl.DataFrame, log: Log, policy: Policy) -> pl.DataFrame:
+    """A suppression fits a fingerprint as its test last showed it."""
+    if not policy.suppressions:
+        return shown.with_columns(**dict.fromkeys(("entry", "expired"), pl.lit(None, pl.Int32)))
+    last = shown.filter(hashed("test", "fingerprint").is_last_distinct()).select("test", *_TOLD)
+    entries = last.select(
+        "test",
+        "fingerprint",
+        entry=entries_for(log, last, "faults", policy),
+        expired=entries_for(log, last, "faults", policy, expired=True),
+    )
+    return shown.join(entries, on=("test", "fingerprint"), how="left", maintain_order="left")
+
+
+def _sightings(shown: pl.DataFrame, runs: Sequence[str], run: str) -> Iterable[Sighting]:
+    def number(name: pl.Expr) -> pl.Expr:
+        return name.cast(pl.String).cast(pl.Enum(runs)).to_physical()
+
+    tensor = pl.col("tensor").cast(pl.String)
+    columns = shown.with_columns(
+        number(pl.col("first_run").fill_null(run)),
+        number(pl.col("found_in").fill_null(run)),
+        number(pl.col("withdrawn_in")),
+        pl.col("severity").cast(pl.String).cast(pl.Enum(SEVERITIES)).to_physical(),
+        tensor=pl.when(~tensor.str.contains(_GENERATED_TENSOR)).then(tensor),
+        is_finished=has_finished(),
+        same=_SAME,
+        passed=hashed(*_RULE),
+    ).select(Sighting.__struct_fields__)
+    for some in columns.iter_slices():
+        yield from map(Sighting, *(column.to_list() for column in some))
+
+
+def _indexed(checks: pl.DataFrame, dumps: pl.DataFrame, stated: pl.DataFrame) -> Checks:
+    """`checks` has each dump with each of its test's rules that it finished."""
+    run = "test", "recorded_run"
+    is_whole = (pl.col("output").n_unique() >= pl.col("passed_with").max()) & ~pl.col("has_gap").any()
+    whole = dumps.drop_nulls("passed_with").group_by(run).agg(is_whole=is_whole).filter("is_whole")
+    checks = checks.filter(hashed("copy", "rule").is_last_distinct())
+    keyed = [
+        (checks, _ALIKE),
+        (checks.drop_nulls("shapes"), _SAME),
+        (checks.join(whole, on=run, how="semi"), hashed(*_RULE)),
+    ]
+    rows = pl.concat(some.select("at", "time", "margin", "row", key=key) for some, key in keyed).sort(
+        "key", "at", "time"
+    )
+    keys = (
+        rows["key"]
+        .rle()
+        .struct.unnest()
+        .select("value", start=pl.col("len").cum_sum() - pl.col("len"), stop=pl.col("len").cum_sum())
+    )
+    return Checks(
+        {key: (start, stop) for key, start, stop in keys.iter_rows()},
+        rows["at"].to_list(),
+        rows["margin"].to_list(),
+        rows["row"].to_list(),
+        {own[-1]: Check(*own) for own in stated.select(Check._fields).iter_rows()},
+    )
+
+
+def _life(fault: Fault, checks: Checks) -> tuple[object, ...]:
+    """The columns `_LIFE`."""
+    first, spell = fault.spells[0], fault.spells[-1]
+    checked = checks.count_from(fault.told.alike, fault.first.at) + fault.unfinished
+    return (
+        *(fault.told.index, fault.first.index, first.passed, fault.first.row, spell.passed, spell.opened, spell.fixed),
+        *([sighting.index for sighting in fault.last], fault.landmarks),
+        *([one.opened for one in fault.spells], [one.fixed for one in fault.spells], list(fault.fingerprints)),
+        *(fault.found_in, fault.accepted_by, fault.expired_by),
+        *(fault.seen, max(fault.seen, checked), fault.is_withdrawn),
     )

@@ -2,32 +2,41 @@
 
 import polars as pl
 
+from auditor.triage.ledger.builds import is_later
 from auditor.triage.ledger.log import Log
 
 # How many dumps that are no longer in the corpus the log holds, of cases with faults and of the others.
-# Those of the last two nights of each case, and those that matter in a fault's life, come on top.
 REMEMBERED = {True: 150_000, False: 50_000}
 
 
-def surplus(log: Log, cases: pl.DataFrame, faulty_cases: pl.Series, night: int) -> pl.DataFrame:
-    """The `row`, `case` and `time` of the oldest dumps, for which there is no room."""
-    gone = log.split()[0].select("row", "case", "time")
+def forgotten(log: Log, cases: pl.DataFrame, faults: pl.DataFrame) -> pl.DataFrame:
+    """The `row` and `time` of the oldest dumps, for which there is no room.
+
+    Each test keeps its newest build and those that matter in a fault's life, and each commit its first dump.
+    """
+    gone = log.dumps.filter(~pl.col("is_present")).select("row", "test", "time", "at", "margin")
     if len(gone) <= min(REMEMBERED.values()):
         return gone.clear()
-    old = gone.join(cases.select("case", "newest"), on="case").filter(pl.col("time") <= pl.col("newest") - 2 * night)
-    is_faulty = pl.col("case").is_in(faulty_cases.implode())
-    return pl.concat(
-        old.filter(is_faulty == faulty).sort("time", "row", descending=True).slice(most).drop("newest")
+    old = gone.join(cases.select("test", "test_at", "test_margin"), on="test").filter(is_later("test_", ""))
+    is_faulty = pl.col("test").is_in(faults["test"].implode())
+    spare = pl.concat(
+        old.filter(is_faulty == faulty).sort("time", "row", descending=True).slice(most)
         for faulty, most in REMEMBERED.items()
     )
+    firsts = log.dumps.drop_nulls("commit").group_by("named", "commit").agg(pl.col("row").min_by("time"))
+    rows = pl.concat([faults["landmarks"].explode(), firsts["row"], log.sightings["fixed_by"]])
+    kept = log.dumps.filter(pl.col("row").is_in(rows.implode())).select("test", kept_at="at", kept_margin="margin")
+    spare = spare.sort("at").join_asof(
+        kept.sort("kept_at"), left_on="at", right_on="kept_at", by="test", strategy="nearest", check_sortedness=False
+    )
+    return spare.filter((is_later("kept_", "") | is_later("", "kept_")).fill_null(True))
 
 
-def remembered(log: Log, spare: pl.DataFrame, landmarks: pl.Series) -> pl.DataFrame:
-    """The earlier dumps that stay. The last whole one of each kernel may be the last clean one of a fault to come."""
-    gone = log.split()[0]
-    if spare.is_empty():
-        return gone
-    gapless = log.dumps.lazy().filter(~pl.col("has_gap"))
-    whole = gapless.group_by("case", "kernel").agg(pl.col("row").max_by("time")).collect()["row"]
-    row = pl.col("row")
-    return gone.filter(~row.is_in(spare["row"].implode()) | row.is_in(pl.concat([landmarks, whole]).implode()))
+def with_forgotten_counts(faults: pl.DataFrame, before: pl.DataFrame) -> pl.DataFrame:
+    """The log cannot count dumps that it has forgotten, so the counts go on from those of the faults `before`."""
+    key, counts = ("first_trace", "first_fingerprint"), ("seen", "checked")
+    return faults.join(
+        before.group_by(key).agg(pl.col(counts).max()), on=key, how="left", maintain_order="left"
+    ).with_columns(
+        pl.max_horizontal(count, pl.col(f"{count}_right") + pl.col(f"fresh_{count}").fill_null(0)) for count in counts
+    )

@@ -4,22 +4,21 @@ The log is narrow: long names are hashed, and read again from the readings for t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import accumulate
+from dataclasses import dataclass
 
 import polars as pl
 
-from auditor.triage.ledger.readings import LOST, ROOT, Reading, address, hashed
-from auditor.triage.policy import Policy
-from auditor.triage.streaming import COPIED_TEXT, in_portions
-from auditor.triage.suppressions import first_fitting
+from auditor.triage.ledger.readings import Reading, hashed
+from auditor.triage.streaming import COPIED_TEXT
 
-IS_DUMP = pl.col("kind").is_not_null()  # and not a folder or an archive that could not be opened
-
-_SHORT = ("kind", "kernel", "shapes", "rules", "first_run", "scan_labels")
-_SIGHTING_NAMES = ("fingerprint", "fault", "rule", "severity", "source", "tensor", "loops")
-_SIGHTING_RUNS = ("first_run", "last_run", "withdrawn_in")
+# A dump's whole cleaned path, by which it is known if no label names its stream.
+PATH = pl.when(case=".").then("origin").otherwise(pl.concat_str("origin", "case", separator="/"))
+# What the scan that first sees a dump gives it for good.
+FIRST_SEEN = ("first_run", "scan_labels", "ignores_source")
+_SHORT = (
+    *("kind", "kernel", "shapes", "rules", "stopped_by", "origin", "first_run"),
+    *("scan_labels", "path_labels", "recorded_labels", "recorded_run"),
+)
 
 
 @dataclass(frozen=True)
@@ -33,201 +32,109 @@ class Loaded:
 
 @dataclass(frozen=True)
 class Log:
-    """`names` has the text of each reading's dumps, with the range in which their `row` lies.
+    """A dump's `row` is its place in the readings, and a sighting has the `row` of its dump. Times are microseconds.
 
-    Of `dumps`, `case` is a hash, `copy` is shared by the copies of a dump in different places, and `time` is in
-    microseconds. `accepted` and `retired` are indexes of suppressions. `sightings` repeat their dump's keys.
-    `overlaps` has each pair of roots from which one dump was read. Where the labels `keys` tell cases apart,
-    `plain` is the log without the `ending` that they give to some.
+    Of the hashes, `spot` is a trace's path and kind, and `address` the dump that lay there at one time.
     """
 
-    names: list[tuple[range, pl.LazyFrame]]
+    readings: Sequence[Reading]
     dumps: pl.DataFrame
     sightings: pl.DataFrame
-    overlaps: list[tuple[str, str]]
-    plain: "Log | None" = None
-    keys: Sequence[str] = ()
 
-    def split(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The dumps that this run lacks, and its own."""
-        earlier = len(self.dumps) - int(self.dumps["is_present"].sum())
-        return self.dumps[:earlier], self.dumps[earlier:]
+    def text(self, rows: pl.DataFrame, *columns: str) -> pl.LazyFrame:
+        """These rows, which are distinct and in order, with some of their long columns."""
+        texts = pl.concat(reading.dumps.select(columns) for reading in self.readings).with_row_index("row")
+        chosen = texts.filter(pl.col("row").is_in(rows["row"].implode())).select(columns).with_columns(COPIED_TEXT)
+        return pl.concat([rows.lazy().drop(columns, strict=False), chosen], how="horizontal")
 
-    def named(self, rows: pl.DataFrame, *columns: str) -> pl.LazyFrame:
-        """These rows, one for each dump and ordered by `row`, with some of their text in place of its hash."""
-        if self.plain and "case" in columns:
-            named = self.plain.named(self._with(rows, "ending"), *columns)
-            return named.with_columns(case=_ended("ending")).drop("ending")
-        parts: list[pl.LazyFrame] = []
-        for span, dumps in self.names:
-            start, stop = rows["row"].search_sorted(pl.Series([span.start, span.stop], dtype=pl.UInt32))
-            if stop > start or not (parts or len(rows)):
-                parts.append(
-                    in_portions(stop - start, partial(_named, rows[start:stop], dumps.select(columns), span.start))
-                )
-        return pl.concat(parts)
-
-    def selectable(self, rows: pl.DataFrame) -> pl.LazyFrame:
-        """These rows with the text by which a suppression selects their case."""
-        if not self.plain:
-            return self.named(rows, "case")
-        named = self.plain.named(self._with(rows, "ending", "variant"), "case")
-        return named.with_columns(path="case", case=_ended("ending"), spelled=_ended("variant")).drop(
-            "ending", "variant"
-        )
-
-    def _with(self, rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
-        return rows.with_columns(self.dumps.select(columns)[self.dumps["row"].search_sorted(rows["row"])])
+    def with_text(self, rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+        """The same for any rows."""
+        texts = self.text(rows.select(pl.col("row").unique().sort()), *columns).collect(engine="streaming")
+        return rows.drop(columns, strict=False).join(texts, on="row", how="left", maintain_order="left")
 
 
-def _named(rows: pl.DataFrame, text: pl.LazyFrame, first_row: int, offset: int, length: int) -> pl.LazyFrame:
-    rows = rows.slice(offset, length)
-    start, stop = (rows["row"][0], rows["row"][-1] + 1) if len(rows) else (first_row, first_row)
-    text = text.slice(start - first_row, stop - start)
-    if stop - start > len(rows):
-        text = text.with_row_index("row", start).filter(pl.col("row").is_in(rows["row"].implode())).drop("row")
-        text = text.with_columns(COPIED_TEXT)
-    return pl.concat([rows.lazy().drop(*text.collect_schema(), strict=False), text], how="horizontal")
+def has_finished() -> pl.Expr:
+    """Whether a `rule` is among a dump's `rules`."""
+    rules, rule = (" " + pl.col(name).cast(pl.String) + " " for name in ("rules", "rule"))
+    return rules.str.contains(rule, literal=True)
 
 
-def has_finished(rule: str = "rule", rules: str = "rules") -> pl.Expr:
-    padded = (" " + pl.col(name).cast(pl.String) + " " for name in (rules, rule))
-    return next(padded).str.contains(next(padded), literal=True)
+def first_of(key: str, *columns: str) -> pl.Expr:
+    """These columns of the first row with the same key."""
+    return pl.col(columns).first().over(key)
 
 
-def _ended(ending: str) -> pl.Expr:
-    case = pl.when((pl.col("case") != ".") | pl.col(ending).is_null()).then("case")
-    return pl.concat_str(case, ending, separator="/", ignore_nulls=True)
-
-
-def entries_for(policy: Policy, labels: Sequence[str] = ()) -> dict[str, pl.Expr]:
-    """Of dumps with the text of their `case`."""
-    entries, today = policy.suppressions, policy.now.date()
-    return {
-        "accepted": first_fitting(entries, "gaps", today, labels=labels),
-        "retired": first_fitting(entries, "retired", today, labels=labels),
-    }
-
-
-def load(reading: Reading, policy: Policy) -> Loaded:
-    time, reason = pl.col("dumped_at").dt.epoch("us"), pl.col("reason")
+def load(reading: Reading) -> Loaded:
+    address = hashed("trace", "kind", "stamped_at")
+    # An `output_*` name is unique, so a trace of that name in another place is a copy.
+    copy = hashed("kind", "part", "output", "stamped_at", pl.col("trace").str.split("/").list.last())
     dumps = reading.dumps.select(
         pl.col(_SHORT).cast(pl.Categorical),
-        root=ROOT.cast(pl.Categorical),
-        address=address(),
-        copy=hashed("case", "kind", time, pl.col("name").str.split("/").list.last()),
-        case=pl.col("case").hash(),
-        time=time,
-        is_lasting=IS_DUMP | pl.col("trace").str.starts_with(LOST),
-        has_gap=reason.is_not_null(),
-        stopped_by=reason.str.extract(r"^[^;]*?(\S+) keeps the later rules").cast(pl.Categorical),
-        **entries_for(policy),
-    )
+        pl.col("case", "part", "output").hash(),
+        "ignores_source",
+        pl.col("commit_time").dt.epoch("us"),
+        spot=hashed("trace", "kind"),
+        address=address,
+        path=PATH.hash(),
+        copy=pl.when(pl.col("output").is_null()).then(address).otherwise(copy),
+        # A scan of a subfolder gives the same dump another name.
+        id=hashed(address, "name"),
+        time=pl.col("dumped_at").dt.epoch("us"),
+        has_gap=pl.col("reason").is_not_null(),
+        passed_with=pl.when(outcome="passed").then("recorded_dumps"),
+    ).collect(engine="streaming")
+    numbers = "dump", "fixed_by", "findings", "occurrences", "slot"
     sightings = reading.sightings.with_columns(
-        pl.col(*_SIGHTING_NAMES, *_SIGHTING_RUNS).cast(pl.Categorical),
-        pl.col("dump", "findings").cast(pl.UInt32),
-    )
-    return Loaded(reading, dumps.collect(engine="streaming"), sightings.collect(engine="streaming"))
+        pl.col(numbers).cast(pl.Int64), pl.exclude(numbers).cast(pl.Categorical)
+    ).collect(engine="streaming")
+    own = {name: dumps[name].gather(sightings["dump"]) for name in ("id", "address")}
+    return Loaded(reading, dumps, sightings.with_columns(**own, fixed_by=dumps["id"].gather(sightings["fixed_by"])))
 
 
 def merge(loaded: Sequence[Loaded]) -> Log:
     """The readings are in the order of their runs, and the last is the present one."""
-    dump_id = hashed("address", "time")
-    dumps = pl.concat(one.dumps.with_columns(reading=pl.lit(at, pl.UInt16)) for at, one in enumerate(loaded))
-    dumps = dumps.with_row_index("row").with_columns(id=dump_id, is_present=pl.col("reading") == len(loaded) - 1)
-    sightings = pl.concat(
-        one.sightings.with_columns(id=one.dumps[one.sightings["dump"]].select(dump_id).to_series(), reading=at)
-        for at, one in enumerate(loaded)
-    )
-    overlaps: list[tuple[str, str]] = []
+    reading = [pl.lit(at, pl.UInt16).alias("reading") for at in range(len(loaded))]
+    dumps = pl.concat(one.dumps.with_columns(at) for one, at in zip(loaded, reading, strict=True)).with_row_index("row")
+    sightings = pl.concat(one.sightings.with_columns(at) for one, at in zip(loaded, reading, strict=True))
+    dumps = dumps.with_columns(is_present=pl.col("reading") == len(loaded) - 1)
     if len(loaded) > 1:
-        sightings = _merged_sightings(sightings, dumps, loaded)
-        dumps, overlaps = _merged_dumps(dumps)
-    keys = dumps.select(
-        "id", "row", "address", "copy", "case", "kind", "kernel", "time", "shapes", "rules", "is_present"
+        audits = {at: one.reading.run for at, one in enumerate(loaded) if one.reading.is_audit}
+        sightings, dumps = _merged_sightings(sightings, dumps, audits), _merged_dumps(dumps)
+    sightings = sightings.join(dumps.select("id", "row"), on="id", maintain_order="left")
+    sightings = sightings.with_columns(
+        pl.col("fixed_by").replace_strict(dumps["id"], dumps["row"], default=None)
+        if sightings["fixed_by"].count()
+        else pl.lit(None, pl.UInt32).alias("fixed_by")
     )
-    keys = keys.filter(pl.col("id").is_in(sightings["id"].implode()))
-    sightings = sightings.drop("dump", "reading").join(keys, on="id", maintain_order="left").drop("id")
-    ends = list(accumulate(len(one.dumps) for one in loaded))
-    names = [(range(end - len(one.dumps), end), one.reading.dumps) for one, end in zip(loaded, ends, strict=True)]
-    return Log(names, dumps.drop("id", "reading"), sightings, overlaps)
+    return Log([one.reading for one in loaded], dumps.drop("id"), sightings.drop("id", "address", "dump", "reading"))
 
 
-def without_labels_before(log: Log, run: str, forgotten_until: int) -> Log:
-    """A dump that the log may have forgotten is not known to be seen first by this run."""
-    is_ours = pl.col("first_run") == run
-    old = log.dumps.select("row", "case", "time", "first_run").filter(is_ours, pl.col("time") <= forgotten_until)
-    if old.is_empty():
-        return log
-    known = log.dumps.filter(~is_ours).group_by("case").agg(newest=pl.col("time").max())
-    doubtful = old.join(known, on="case").filter(pl.col("time") <= pl.col("newest"))["row"]
-    labels = (
-        pl.when(pl.col("row").is_in(doubtful.implode())).then(pl.lit("{}", pl.Categorical)).otherwise("scan_labels")
-    )
-    return replace(log, dumps=log.dumps.with_columns(scan_labels=labels))
+def _merged_dumps(dumps: pl.DataFrame) -> pl.DataFrame:
+    """The last reading of a dump counts, but one with fewer rules does not undo what an earlier one checked."""
+    if dumps["address"].n_unique() == len(dumps):
+        return dumps
+    dumps = dumps.with_columns(first_of("address", *FIRST_SEEN, "time"), first_of("id", "rules").alias("first_rules"))
+    changed = dumps.filter(pl.col("id").is_in(pl.col("id").filter(pl.col("rules") != pl.col("first_rules")).implode()))
+    rules = pl.col("rules").cast(pl.String).str.split(" ").explode().unique(maintain_order=True).str.join(" ")
+    known = changed.group_by("id").agg(pl.col("kernel", "shapes").drop_nulls().last(), rules.cast(pl.Categorical))
+    return dumps.filter(pl.col("id").is_last_distinct()).drop("first_rules").update(known, on="id")
 
 
-def _alike(keys: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """For each row the first with its key, and whether it is the last. A sort needs far less memory than a join."""
-    row, key = pl.col("row"), pl.col(keys.name)
-    ordered = keys.to_frame().with_row_index("row").sort(key, maintain_order=True)
-    first = ordered.select(pl.when(key.ne_missing(key.shift())).then(row).forward_fill()).to_series()
-    last = ordered.select(row.filter(key.ne_missing(key.shift(-1)))).to_series()
-    return first.clone().scatter(ordered["row"], first), pl.repeat(False, len(keys), eager=True).scatter(last, True)
-
-
-def _merged_dumps(dumps: pl.DataFrame) -> tuple[pl.DataFrame, list[tuple[str, str]]]:
-    """The last reading of a dump counts, but a poorer one does not undo what an earlier one checked."""
-    dumps = dumps.with_columns(pl.col("first_run", "scan_labels").gather(_alike(dumps["copy"])[0]))
-    first, is_last = _alike(dumps["id"])
-
-    def differs(column: str) -> pl.Series:
-        return dumps[column].to_physical().ne_missing(dumps[column].gather(first).to_physical())
-
-    overlaps = dumps.select("root", other=pl.col("root").gather(first)).filter(differs("root")).unique().rows()
-    changed = dumps["id"].filter(differs("rules") | differs("kernel"))
-    merged = dumps.filter(is_last, pl.col("is_present") | pl.col("is_lasting"))  # an obstacle is no dump
-    if len(changed):
-        rules = pl.col("rules").cast(pl.String).str.split(" ").explode().unique(maintain_order=True).str.join(" ")
-        versions = dumps.filter(pl.col("id").is_in(changed.implode())).group_by("id")
-        merged = merged.update(
-            versions.agg(pl.col("kernel", "shapes").drop_nulls().last(), rules.cast(pl.Categorical)), on="id"
-        )
-    return merged, overlaps
-
-
-def without_outdated_gaps(log: Log, night: int) -> Log:
-    """A dump that was still being uploaded has since been read again, with a later time or in another place.
-
-    What another branch writes to the same path is another dump.
-    """
-    dumps, place = log.dumps, hashed("address", "ending") if log.plain else pl.col("address")
-    keys = dumps.lazy().select("row", "copy", "time", "has_gap", "is_present", address=place)
-    gone, present = keys.filter("has_gap", ~pl.col("is_present")).collect(), keys.filter("is_present")
-    if gone.is_empty():
-        return log
-    rewritten = present.join(gone.lazy(), on="address", suffix="_gone").filter(
-        pl.col("time") - pl.col("time_gone") < night
-    )
-    moved = present.join(gone.lazy(), on="copy", suffix="_gone")
-    outdated = pl.concat(rows.select("row_gone") for rows in (rewritten, moved)).collect(engine="streaming").to_series()
-    return replace(log, dumps=dumps.with_columns(pl.col("has_gap") & ~pl.col("row").is_in(outdated.implode())))
-
-
-def _merged_sightings(sightings: pl.DataFrame, dumps: pl.DataFrame, loaded: Sequence[Loaded]) -> pl.DataFrame:
+def _merged_sightings(sightings: pl.DataFrame, dumps: pl.DataFrame, audits: dict[int, str]) -> pl.DataFrame:
     """A sighting is withdrawn if the same dump is audited again, finishes the rule and lacks it."""
-    sighting = hashed("id", "fingerprint")
-    known = sightings.filter(pl.col("fault").is_not_null()).select("fault", "loops", key=sighting).unique()
-    merged = sightings.with_columns(key=sighting).with_columns(pl.col("first_run").first().over("key"))
-    merged = merged.filter(pl.col("key").is_last_distinct()).drop("fault", "loops")
-    audits = {at: one.reading.run for at, one in enumerate(loaded) if one.reading.is_audit}
-    last = dumps.filter(pl.col("id").is_in(merged["id"].implode()), pl.col("reading").is_in(audits.keys()))
-    last = last.filter(pl.col("id").is_last_distinct()).select("id", "rules", last_reading="reading")
-    run = pl.col("last_reading").replace_strict(audits, default=None, return_dtype=pl.String).cast(pl.Categorical)
-    withdrawn = pl.when(pl.col("last_reading") > pl.col("reading"), has_finished()).then(run)
+    sightings = sightings.with_columns(key=hashed("address", "fingerprint"))
+    sightings = sightings.with_columns(
+        first_of("key", "first_run", "found_in", "fixed_by"),
+        pl.col("reading", "withdrawn_in").last().over("key"),
+    ).filter(hashed("id", "fingerprint").is_last_distinct())
+    audited = dumps.filter(
+        pl.col("reading").is_in(audits.keys()), pl.col("address").is_in(sightings["address"].implode())
+    )
+    audited = audited.select("address", "rules", again="reading").unique("address", keep="last")
+    run = pl.col("again").replace_strict(audits, default=None, return_dtype=pl.String).cast(pl.Categorical)
+    withdrawn = pl.when(pl.col("again") > pl.col("reading"), has_finished()).then(run)
     return (
-        merged.join(last, on="id", how="left", maintain_order="left")
+        sightings.join(audited, on="address", how="left", maintain_order="left")
         .with_columns(withdrawn_in=pl.coalesce("withdrawn_in", withdrawn))
-        .join(known, on="key", how="left", maintain_order="left")
-        .drop("key", "rules", "last_reading")
+        .drop("key", "rules", "again")
     )

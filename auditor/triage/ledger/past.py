@@ -1,144 +1,122 @@
 """The earlier runs from which a ledger is made: as a rule just the last one."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import islice
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 import polars as pl
 
 from auditor.errors import AuditorError, StorageError
-from auditor.store.reader import NAMED_RUNS, left_out_by
-from auditor.store.schema import CASES, FAULTS
-from auditor.triage.ledger import salvage
+from auditor.store.manifest import NAMED_RUNS, Naming, left_out_by
+from auditor.store.reader import start_of
+from auditor.store.schema import DUMPS, LOST_LEDGER, SIGHTINGS, conformed
 from auditor.triage.ledger.log import Loaded, load
-from auditor.triage.ledger.naming import Naming
-from auditor.triage.ledger.readings import Reading, from_ledger
-from auditor.triage.ledger.splits import Split, recorded_splits
-from auditor.triage.ledger.variants import without_variants
-from auditor.triage.policy import Policy
+from auditor.triage.ledger.readings import Reading, from_audit, from_ledger, located
 from auditor.triage.results import Results
-from auditor.triage.streaming import COPIED_TEXT
 
 Result = TypeVar("Result")
 
-_FAULT_MEMORY = ("settled_seen", "settled_checked", "settled_until", "expired_at")
-_RUNS_SEARCHED = 50
-
-
-def _fault_memory(faults: pl.LazyFrame) -> pl.DataFrame:
-    closings = pl.col("spells").list.eval(pl.element().struct.field("fixed_at").cast(pl.Int64))
-    fault = pl.col("first_fingerprint").cast(pl.Categorical)
-    memory = faults.select(pl.col("case").hash(), pl.col(_FAULT_MEMORY).cast(pl.Int64), fault=fault, closings=closings)
-    return memory.filter(pl.any_horizontal(pl.col("settled_until", "expired_at").is_not_null())).collect(
-        engine="streaming"
-    )
-
-
-def _retirements(cases: pl.LazyFrame) -> pl.DataFrame:
-    return cases.select(pl.col("case").hash(), pl.col("retired_at").cast(pl.Int64)).drop_nulls().collect()
+_LOSS = (
+    "open faults were lost with this run's damaged ledger; scan their dumps again, "
+    "then accept the loss in a [[suppress]] entry with this case and gaps = true"
+)
 
 
 @dataclass
 class Past:
-    """`loaded` and `results` are in the order of their runs. `faults`, `retirements` and `splits` are what the last
-    ledger decided that its log cannot tell. `damaged` says why the ledger of a run could not be read.
+    """`loaded` and `results` are in the order of their runs. `damaged` says why the ledger of a run could not be read.
+
+    The log may lack dumps up to `forgotten_until`, and then `counts` has those of the last `faults`.
     """
 
     includes: Sequence[str] = ()
     loaded: list[Loaded] = field(default_factory=list)
     results: list[Results] = field(default_factory=list)
-    faults: pl.DataFrame = field(default_factory=lambda: _fault_memory(FAULTS.to_frame().lazy()))
-    retirements: pl.DataFrame = field(default_factory=lambda: _retirements(CASES.to_frame().lazy()))
-    splits: Sequence[Split] = ()
     forgotten_until: int | None = None
+    counts: pl.DataFrame | None = None
     damaged: list[str] = field(default_factory=list)
 
 
-def last_manifest(runs: Sequence[str], open_run: Callable[[str], Results]) -> dict[str, Any]:
-    return (runs and _attempt(lambda: open_run(runs[-1]).manifest, [])) or {}
-
-
-def gather(runs: Sequence[str], open_run: Callable[[str], Results], naming: Naming, policy: Policy) -> Past:
+def gather(runs: Sequence[str], open_run: Callable[[str], Results], naming: Naming) -> Past:
     """Back from the last run until a ledger includes the rest. A run without a whole one gives what it still has."""
-    past, wanted, has_memory = Past(includes=runs[-NAMED_RUNS:]), list(runs), False
+    past, wanted = Past(includes=runs[-NAMED_RUNS:]), list(runs)
 
-    def attempt(read: Callable[..., Result], *arguments: object) -> Result | None:
-        return _attempt(read, past.damaged, *arguments)
-
-    def take(results: Results, read: Callable[[], Reading]) -> bool:
-        if loaded := attempt(lambda: load(read(), policy)):
+    def take(results: Results, read: Callable[[Results, Naming], Reading]) -> bool:
+        if loaded := attempt(lambda: load(read(results, naming)), past.damaged):
             past.loaded.insert(0, loaded)
             past.results.insert(0, results)
         return loaded is not None
 
     def take_run(results: Results) -> None:
-        nonlocal wanted, has_memory
-        if not (record := results.manifest.get("ledger")):
-            take(results, lambda: naming.reading_of(results))
+        nonlocal wanted
+        if (record := results.manifest.get("ledger")) is None:
+            take(results, from_audit)
             return
-        faults, renamed = partial(results.scan, "faults"), partial(_renamed, record=record, naming=naming)
-        if take(results, lambda: renamed(from_ledger(results))):
+        forgotten_until = record["forgotten_until"]
+        if take(results, from_ledger):
             wanted = left_out_by(results.manifest, wanted)
-        elif take(results, lambda: naming.reading_of(results)) and set(record["includes"][-1:]) <= set(runs):
+        elif take(results, from_audit) and set(record["includes"][-1:]) <= set(runs):
             return  # the runs that its ledger was made from are all here
-        elif take(results, lambda: renamed(salvage.from_faults(faults().collect(), results.run or ""))):
-            faults = partial(salvage.all_settled, faults())
-        elif results.manifest.get("diff", {}).get("open_errors"):
-            take(results, lambda: salvage.loss(results.run or ""))
-            return
-        if not has_memory:
-            has_memory, past.forgotten_until = True, record["forgotten_until"]
-            if (memory := attempt(lambda: _fault_memory(faults()))) is not None:
-                past.faults = memory
-            if (retirements := attempt(lambda: _retirements(results.scan("cases")))) is not None:
-                past.retirements = retirements
+        elif take(results, _from_faults):
+            forgotten_until = past.loaded[0].dumps.select(pl.col("time").max()).item()
+        elif results.manifest["diff"]["open_errors"]:
+            take(results, _loss)
+        if forgotten_until is not None and past.forgotten_until is None:
+            counts = "first_trace", "first_fingerprint", "seen", "checked"
+            past.forgotten_until = forgotten_until
+            past.counts = attempt(lambda: results.scan("faults").select(counts).collect(), past.damaged)
 
     while wanted:
-        if results := attempt(open_run, wanted.pop()):
+        if results := attempt(lambda: open_run(wanted.pop()), past.damaged):
             take_run(results)
-    past.splits = recorded_splits(_variant_records(past.results, runs, open_run))
     return past
 
 
-def _renamed(reading: Reading, record: dict[str, Any], naming: Naming) -> Reading:
-    made, variants = Naming(**record["naming"]), record.get("variants", {})
-    if variants.get("endings") and (bare := without_variants(reading, variants["endings"])):
-        return naming.renamed(bare, replace(made, version=variants["case_version"]))
-    return naming.renamed(reading, made)
-
-
-def _variant_records(
-    taken: Sequence[Results], runs: Sequence[str], open_run: Callable[[str], Results]
-) -> list[dict[str, Any]]:
-    """An older release that scans in between does not pass the record on, so it is looked for in the runs before."""
-
-    def records(manifests: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-        return filter(None, (manifest.get("ledger", {}).get("variants") for manifest in manifests))
-
-    before = (last_manifest([run], open_run) for run in reversed(runs[-_RUNS_SEARCHED:]))
-    return list(records(one.manifest for one in taken)) or list(islice(records(before), 1))
-
-
-def whole_findings(results: Results, select: Callable[[pl.LazyFrame], pl.LazyFrame]) -> list[pl.DataFrame]:
-    """What `select` takes from each table of a run's findings that is not damaged."""
-    tables = ("violations", "examples") if "ledger" in results.manifest else ("violations",)
-    found = (
-        _attempt(
-            lambda name: select(results.scan(name)).with_columns(COPIED_TEXT).collect(engine="streaming"), [], table
-        )
-        for table in tables
-    )
-    return [rows for rows in found if rows is not None]
-
-
-def _attempt(read: Callable[..., Result], damaged: list[str], *arguments: object) -> Result | None:
+def attempt(read: Callable[[], Result], damaged: list[str]) -> Result | None:
     """Storage that refuses or fails is no damage. To go on without it would forget faults that are still there."""
     try:
-        return read(*arguments)
+        return read()
     except StorageError:
         raise
     except (AuditorError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         damaged.append(str(error).partition("\n")[0])
     return None
+
+
+def _from_faults(results: Results, naming: Naming) -> Reading:
+    """Stands in for a lost log with the dumps that the faults name, each as deep in its source as its fault's last."""
+    faults = results.scan("faults").filter(pl.col("state") != "withdrawn").collect()
+    times = {"fixed": "fixed_at", "first": "first_seen", "opened": "opened_at", "last": "last_seen"}
+    depth = pl.col("name").str.count_matches("/") + 1
+    rows = pl.concat(
+        faults.with_columns(
+            trace=f"{dump}_trace",
+            name=pl.col(f"{dump}_trace").str.split("/").list.tail(depth).list.join("/"),
+            dumped_at=time,
+            scan_labels=f"{dump}_labels",
+            fingerprint="first_fingerprint" if dump == "first" else "fingerprint",
+            is_shown=dump != "fixed",
+        )
+        for dump, time in times.items()
+    )
+    rows = rows.drop_nulls("trace").with_columns(
+        rules="rule",
+        stamped_at="dumped_at",
+        first_run="last_run",
+        found_in="last_run",
+        ignores_source=pl.col("stream") == "",
+    )
+    dumps = rows.unique(("trace", "kind", "dumped_at"), maintain_order=True).with_row_index("dump")
+    shown = rows.filter("is_shown").join(dumps["trace", "kind", "dumped_at", "dump"], on=("trace", "kind", "dumped_at"))
+    return located(
+        Reading(results.run or "", conformed(dumps.lazy(), DUMPS), conformed(shown.lazy(), SIGHTINGS)), naming
+    )
+
+
+def _loss(results: Results, naming: Naming) -> Reading:
+    """A gap that no dump can close, for a run whose faults nothing else tells."""
+    run = results.run or ""
+    row = dict.fromkeys(("trace", "name", "recorded_case"), f"{LOST_LEDGER}/{run}")
+    times = dict.fromkeys(("dumped_at", "stamped_at"), start_of(run))
+    dumps = pl.LazyFrame([row | times | {"kind": LOST_LEDGER, "reason": _LOSS, "ignores_source": False}])
+    return located(Reading(run, conformed(dumps, DUMPS), SIGHTINGS.to_frame().lazy()), naming)
