@@ -6,8 +6,8 @@ import re
 import polars as pl
 import pytest
 
-import auditor
 from auditor.core.findings import SEVERITIES
+from tests.runtime.helpers import check
 
 GROUPS = ["kernels/correct", "kernels/bugs", "kernels/mistakes", "reports", "releases"]
 CASE = pl.col("name").str.extract(r"^([^/]+?)(?:\.tar\.zst|/|$)")
@@ -38,7 +38,7 @@ def audited(samples):
 
     def of(group):
         if group not in results:
-            own = auditor.check(samples / group)
+            own = check(samples / group)
             results[group] = own.traces.with_columns(case=CASE), own.violations.with_columns(case=CASE)
         return results[group]
 

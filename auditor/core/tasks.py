@@ -19,12 +19,17 @@ class Box(TypedDict):
     shape: list[int]
 
 
-class _Access(TypedDict, total=False):
-    access: Literal["read", "write"]
-    use: str
+class TensorKeys(TypedDict, total=False):
+    """A tensor without a name has a `label`."""
+
     tensor: str | None
     label: str
     slot: int | None
+
+
+class _Access(TensorKeys, total=False):
+    access: Literal["read", "write"]
+    use: str
     near: bool
     location: str
     base: int
@@ -37,7 +42,7 @@ class _Access(TypedDict, total=False):
 class Task(_Access):
     """Without the keys of an access, `does` may say what it does, and `tensor`, `label` and `slot` to what.
 
-    A tensor without a name has a `label`. A `source` that is `near` computes what is written or uses what is read.
+    A `source` that is `near` computes what is written or uses what is read.
     """
 
     task: int

@@ -39,7 +39,14 @@ OPS = {
     "packed": ("RESHAPE_COPY_IN", "RESHAPE_COPY_OUT"),
     "token": ("NOP", "SHMEM_SIGNAL"),
     "novel": ("NOVEL_LOAD", "NOVEL_STORE"),
+    "bind": (None, "BIND_TENSOR"),
+    "remote put": ("SHMEM_PUT", None),
+    "remote get": ("SHMEM_GET", None),
+    "signal": ("SHMEM_SIGNAL", None),
+    "wait": ("SHMEM_WAIT_UNTIL", None),
 }
+# The inputs that come before the shared tensor.
+_TOKENS = {"remote put": [98, 99], "remote get": [99], "signal": [99], "wait": [99]}
 
 
 @dataclass(frozen=True)
@@ -160,7 +167,7 @@ class Builder:
             overview = f"schemaVersion=2\n\n[workspace.tensor]\nparallelism={parallelism}\n"
             path_of(folder, tables.OVERVIEW).write_text(overview)
         if program:
-            (folder / tables.PROGRAM).write_text(json.dumps({"functions": self._leaves()}))
+            (folder / "program.json").write_text(json.dumps({"functions": self._leaves()}))
         return folder
 
     def _instances(self):
@@ -228,7 +235,7 @@ class Builder:
 
 
 def path_of(folder, name):
-    return folder / name if name in ("dyn_topo.txt", tables.PROGRAM) else folder / tables.DUMP_FOLDER / name
+    return folder / name if name in ("dyn_topo.txt", "program.json") else folder / tables.DUMP_FOLDER / name
 
 
 def _root(tasks):
@@ -256,7 +263,8 @@ def _leaf(task):
             "accumulator": {"op_attr_gm_acc": True},
             "convolution": {"CUT_W": access.shape[-1]},
         }.get(access.use, {})
-        op = {"opcode": OPS[access.use][access.writes], "op_attr": attributes, near: [tensor], **place}
+        operands = [*_TOKENS.get(access.use, ()), tensor]
+        op = {"opcode": OPS[access.use][access.writes], "op_attr": attributes, near: operands, **place}
         leaf["operations"].append(op | ({} if access.use in ("plain", "atomic") else {"attr": _attr(access)}))
     return leaf
 

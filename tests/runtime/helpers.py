@@ -12,21 +12,30 @@ FRAGMENT = {"ignore": ["lost-result", "dead-write", "partly-written-argument"]}
 WITHOUT_BYTES = {"ignore": ["memory"]}
 
 
+def check(sources, ignore=(), **settings):
+    """Without the kind `program`, since most programs here are constructed or cut down."""
+    return auditor.check(sources, ignore=["program", *([ignore] if isinstance(ignore, str) else ignore)], **settings)
+
+
+def scan(sources, out, **settings):
+    return auditor.scan(sources, out, ignore=["program"], **settings)
+
+
 def found(folder, **settings):
     """(rule, severity, witness) of each finding, in a trace that was checked whole."""
-    results = auditor.check(folder, **(settings or FRAGMENT))
+    results = check(folder, **(settings or FRAGMENT))
     assert results.traces["reason"].to_list() == [None]
     return [tuple(row) for row in results.violations["rule", "severity", "tasks"].rows()]
 
 
 def only_finding(folder, **settings):
-    (finding,) = auditor.check(folder, **(settings or FRAGMENT)).violations.to_dicts()
+    (finding,) = check(folder, **(settings or FRAGMENT)).violations.to_dicts()
     return finding
 
 
 def verdict(folder, **settings):
     """The verdict and the reason of a trace that has no findings."""
-    results = auditor.check(folder, **(settings or FRAGMENT))
+    results = check(folder, **(settings or FRAGMENT))
     assert results.violations["message"].to_list() == []
     return results.traces["verdict", "reason"].row(0)
 
@@ -67,3 +76,9 @@ def strip_to_cells(folder):
     for path in [*folder.rglob("mem_*"), *folder.rglob("program.json")]:
         path.unlink()
     return folder
+
+
+def cut_into_sequences(monkeypatch):
+    monkeypatch.setattr("auditor.scanning.audit.is_large", lambda _: True)
+    monkeypatch.setattr("auditor.scanning.audit.BATCH_SECONDS", 0)
+    monkeypatch.setattr("auditor.kinds.runtime.load.pieces.PIECE_BYTES", 1)

@@ -6,10 +6,9 @@ from itertools import combinations, pairwise, product
 
 import pytest
 
-import auditor
 from tests.runtime import oracle
 from tests.runtime.builder import HUB, IN, OUT, TEMP, WORKSPACE, Buffer, Builder, read, write
-from tests.runtime.helpers import FRAGMENT
+from tests.runtime.helpers import FRAGMENT, check
 
 # Sizes that are no multiple of 512 fix the element size.
 BUFFERS = [
@@ -73,7 +72,7 @@ def test_races_overruns_and_unwritten_reads(routine_mode, tmp_path, seed):
             tile = dice.randrange(3)
             task.accesses = [replace(access, tile=tile) for access in task.accesses]
         dumps[name] = oracle.Dump(dump.save(tmp_path / name))
-    results = auditor.check(tmp_path, ignore=[*FRAGMENT["ignore"], "wrap-deadlock"])
+    results = check(tmp_path, ignore=[*FRAGMENT["ignore"], "wrap-deadlock"])
     assert results.traces["reason"].drop_nulls().to_list() == []
 
     for name, dump in dumps.items():
@@ -101,7 +100,7 @@ def test_races_among_tiles_on_a_grid(routine_mode, tmp_path):
     for name in map(str, range(300)):
         dump = random_graph(dice, lambda: [random_tile(dice) for _ in range(dice.randint(1, 2))])
         expected[name] = oracle.Dump(dump.save(tmp_path / name)).races()
-    found = auditor.check(tmp_path, select="write-write-race,read-write-race").violations
+    found = check(tmp_path, select="write-write-race,read-write-race").violations
     for name, races in expected.items():
         reported = oracle.reported(found.filter(name=name))
         assert reported <= races, name
@@ -145,7 +144,7 @@ def test_partly_written_arguments(tmp_path, monkeypatch, is_long):
             left -= oracle.nibbles(BUFFERS[0].base, offset, shape, (6, 6), 8)
         dump.save(tmp_path / name)
         expected.update([name] if left else [])
-    assert set(auditor.check(tmp_path, select="partly-written-argument").violations["name"]) == expected
+    assert set(check(tmp_path, select="partly-written-argument").violations["name"]) == expected
     assert 30 < len(expected) < 120
 
 
@@ -174,6 +173,6 @@ def test_cell_conflicts(routine_mode, tmp_path, with_program):
             if is_covered and any(not with_program or "plain" in map(writers.get, pair) for pair in pairs):
                 expected.add((name, seq, slot, cell))
 
-    conflicts = auditor.check(tmp_path).violations.explode("cells")
+    conflicts = check(tmp_path).violations.explode("cells")
     assert set(conflicts["name", "seq", "slot", "cells"].rows()) == expected
     assert len(expected) > 50

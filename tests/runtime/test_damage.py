@@ -6,9 +6,18 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-import auditor
 from tests.runtime.builder import HUB, IN, OUT, TEMP, Builder, path_of, read, write
-from tests.runtime.helpers import FRAGMENT, WITHOUT_BYTES, copy_of, edit, found, replace_in, strip_to_cells, verdict
+from tests.runtime.helpers import (
+    FRAGMENT,
+    WITHOUT_BYTES,
+    check,
+    copy_of,
+    edit,
+    found,
+    replace_in,
+    strip_to_cells,
+    verdict,
+)
 
 RUN_TIME = [
     "dyn_topo.txt",
@@ -24,7 +33,7 @@ def cut_everywhere(original, name, target):
     line_ends = [at + 1 for at, byte in enumerate(data) if byte == 10]
     for size in {0, 3, *line_ends[:-1], *(end - 1 for end in line_ends), *(end - 4 for end in line_ends)}:
         path_of(copy_of(original, target / str(size)), name).write_bytes(data[:size])
-    return auditor.check(target)
+    return check(target)
 
 
 @pytest.mark.parametrize("name", RUN_TIME)
@@ -59,10 +68,7 @@ def test_a_cut_compile_time_file(tmp_path, name, kept):
     ("name", "expected"),
     [
         *((name, "incomplete") for name in [*RUN_TIME[:4], "static_topo.csv", "slot_cell_table.csv"]),
-        *(
-            (name, "clean")
-            for name in ["mem_workspace_range.csv", "mem_overview.txt", "program.json", "slot_mapping.csv"]
-        ),
+        *((name, "clean") for name in ["mem_workspace_range.csv", "mem_overview.txt", "slot_mapping.csv"]),
     ],
 )
 def test_a_missing_file(tmp_path, name, expected):
@@ -72,7 +78,7 @@ def test_a_missing_file(tmp_path, name, expected):
 
 def test_without_the_debug_folder_the_reason_names_the_option(tmp_path):
     shutil.rmtree(copy_of("producer_consumer", tmp_path) / "dep_verify_dump")
-    (trace,) = auditor.check(tmp_path).traces.to_dicts()
+    (trace,) = check(tmp_path).traces.to_dicts()
     assert trace["verdict"] == "incomplete"
     assert "runtime_debug_mode" in trace["reason"]
     assert trace["rules_run"] == ["dependency-cycle", "dangling-successor", "wrap-deadlock"]
@@ -82,7 +88,7 @@ def test_without_the_debug_folder_the_reason_names_the_option(tmp_path):
 def test_a_race_before_the_damage_is_still_found(tmp_path, name):
     path = path_of(copy_of("war_buffer", tmp_path), name)
     path.write_bytes(path.read_bytes()[:-30])
-    results = auditor.check(tmp_path)
+    results = check(tmp_path)
     assert results.violations["rule", "tasks"].rows() == [("read-write-race", [131072, 262144])]
     assert results.traces["verdict"].item() == "violations"
     assert name in results.traces["reason"].item()
@@ -139,7 +145,7 @@ def test_each_launch_is_audited_by_itself(tmp_path, sizes, memory):
                 box = OUT, (8 * tile, 0), (8, 64)
                 dump.task(read(*box, cells=(tile,)), write(*box, cells=(tile,)), root=0, joins=bool(op))
         dump.next_sequence(0)
-    results = auditor.check(dump.save(tmp_path, memory=memory), **({} if memory else WITHOUT_BYTES))
+    results = check(dump.save(tmp_path, memory=memory), **({} if memory else WITHOUT_BYTES))
     assert results.traces["verdict", "sequences"].row(0) == ("clean", len(sizes))
 
 
@@ -151,16 +157,15 @@ def test_launches_of_a_single_task(tmp_path):
     assert found(dump.save(tmp_path)) == []
 
 
-@pytest.mark.parametrize("program", [False, True])
 @pytest.mark.parametrize("outputs", [[OUT], [OUT, IN]])
 @pytest.mark.parametrize("sizes", [(1, 1, 1), (1, 2), (2, 1, 1, 3, 1)])
-def test_launches_that_only_write(tmp_path, sizes, outputs, program):
+def test_launches_that_only_write(tmp_path, sizes, outputs):
     dump = Builder()
     for size in sizes:
         for tile in range(size):
             dump.task(*(write(one, (8 * tile, 0), (8, 64), cells=(tile,)) for one in outputs), root=0)
         dump.next_sequence(0)
-    assert found(dump.save(tmp_path, program=program)) == []
+    assert found(dump.save(tmp_path)) == []
     edit(tmp_path, "mem_rawtensor_access.csv", lambda lines: lines[:-1])
     assert verdict(tmp_path)[0] == "incomplete"
 
@@ -171,7 +176,7 @@ def test_a_finding_names_its_launch_and_a_repeated_sequence_counts_once(tmp_path
         dump.task(write(OUT, (0, 0), (8, 64)), root=0)
         dump.task(write(OUT, (row, 0), (8, 64)), root=0)
         dump.next_sequence(number)
-    results = auditor.check(dump.save(tmp_path), **FRAGMENT)
+    results = check(dump.save(tmp_path), **FRAGMENT)
     assert results.violations["launch", "seq"].rows() == [(1, 1)]
     assert results.traces["reason", "sequences"].row(0) == (None, 4)
 
@@ -196,12 +201,12 @@ def test_every_small_sample_launched_again_is_judged_alike(samples, tmp_path):
         copy_of(samples / "runtime" / group, tmp_path / group)
     for archive in tmp_path.rglob("*.tar.zst"):
         archive.unlink()
-    once = auditor.check(tmp_path).traces.filter(pl.col("reason").is_null())
+    once = check(tmp_path).traces.filter(pl.col("reason").is_null())
     for folder in once["trace"]:
         for name in RUN_TIME:
             if path_of(Path(folder), name).exists():
                 edit(Path(folder), name, lambda lines: lines + lines[1:] + lines[1:])
-    thrice = auditor.check(once["trace"]).traces
+    thrice = check(once["trace"]).traces
     assert thrice["trace", "verdict", "reason"].rows() == once["trace", "verdict", "reason"].rows()
 
 

@@ -6,12 +6,11 @@ import shutil
 
 import pytest
 
-import auditor
 from auditor.errors import AuditorError, UnavailableError
 from auditor.kinds.registry import KINDS
 from auditor.settings import load_settings
 from tests.runtime.builder import IN, OUT, TEMP, Builder, path_of, read, write
-from tests.runtime.helpers import FRAGMENT, copy_of, edit, replace_in, strip_to_cells, unpack, verdict
+from tests.runtime.helpers import FRAGMENT, check, copy_of, edit, replace_in, scan, strip_to_cells, unpack, verdict
 from tests.support import EXAMPLES
 
 
@@ -30,31 +29,33 @@ def test_ignoring_memory_accepts_damage_to_its_files(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "warnings", "is_gap"),
+    ("first", "second", "warnings"),
     [
-        (write(OUT, (0, 0), (32, 64)), write(OUT, (32, 0), (32, 64)), [], False),
-        (write(OUT), write(OUT), ["write-write-race"], True),
-        (write(OUT), read(OUT), ["read-write-race"], True),
-        (write(OUT, (60, 0), (8, 64)), read(IN), ["out-of-bounds"], True),
-        (write(OUT), read(IN, (60, 0), (8, 64)), [], True),
-        (write(OUT), write(OUT, use="put"), [], True),
-        (write(TEMP), read(IN), [], True),
+        (write(OUT, (0, 0), (32, 64)), write(OUT, (32, 0), (32, 64)), []),
+        (write(OUT), write(OUT), ["write-write-race"]),
+        (write(OUT), read(OUT), ["read-write-race"]),
+        (write(OUT, (60, 0), (8, 64)), read(IN), ["out-of-bounds"]),
+        (write(OUT), read(IN, (60, 0), (8, 64)), []),
+        (write(OUT), write(OUT, use="put"), []),
+        (write(TEMP), read(IN), []),
     ],
 )
-def test_a_missing_program_is_a_gap_only_where_it_could_matter(tmp_path, first, second, warnings, is_gap):
+def test_a_missing_program_is_a_gap(tmp_path, first, second, warnings):
     dump = Builder()
     dump.task(read(IN), first)
     dump.task(second)
-    results = auditor.check(dump.save(tmp_path, program=False))
+    results = check(dump.save(tmp_path, program=False))
     assert results.violations["rule", "severity"].rows() == [(rule, "warning") for rule in warnings]
-    assert results.traces["verdict"].item() == ("incomplete" if is_gap else "clean")
-    assert not is_gap or "program.json is missing" in results.traces["reason"].item()
+    assert results.traces["verdict"].item() == "incomplete"
+    assert "program.json is missing" in results.traces["reason"].item()
 
 
-@pytest.mark.parametrize("text", ["", "not JSON"])
-def test_a_damaged_program_is_no_gap_where_nothing_is_suspect(tmp_path, text):
+@pytest.mark.parametrize(
+    ("text", "expected"), [("", "incomplete"), ('{"functions": []}', "incomplete"), ("not JSON", "unreadable")]
+)
+def test_a_damaged_program_is_a_gap_even_where_nothing_is_suspect(tmp_path, text, expected):
     (copy_of("producer_consumer", tmp_path) / "program.json").write_text(text)
-    assert verdict(tmp_path) == ("clean", None)
+    assert verdict(tmp_path)[0] == expected
 
 
 def test_a_cut_program_does_not_hide_a_warning_in_silence(tmp_path):
@@ -75,7 +76,7 @@ def test_odd_attributes_in_the_program_stop_nothing(samples, tmp_path, case):
                     place = dice.choice(list(own) if isinstance(own, dict) else range(len(own)))
                     own[place] = dice.choice([None, -1, 0, 2, 17, 1 << 63, 0.5, "x", [], [2, 17, 0], {}])
         (copy_of(original, tmp_path / str(number)) / "program.json").write_text(json.dumps(program))
-    assert auditor.check(tmp_path).traces["reason"].drop_nulls().to_list() == []
+    assert check(tmp_path).traces["reason"].drop_nulls().to_list() == []
 
 
 @pytest.mark.parametrize("error", [MemoryError(), UnavailableError("program.json: cannot be read: denied")])
@@ -86,10 +87,10 @@ def test_a_program_that_cannot_be_had_just_now_is_tried_again(tmp_path, monkeypa
     source = replace_in(copy_of("producer_consumer", tmp_path / "dump"), "dyn_topo.txt", "\n0,1,", ",99\n0,1,")
     with monkeypatch.context() as patch:
         patch.setattr("auditor.io.jsonfile.decode", fail)
-        assert "program.json" in auditor.scan(source, tmp_path / "store", workers=1).traces["reason"].item()
-    again = auditor.scan(source, tmp_path / "store", workers=1)
+        assert "program.json" in scan(source, tmp_path / "store", workers=1).traces["reason"].item()
+    again = scan(source, tmp_path / "store", workers=1)
     assert again.traces["reason"].item() is None
-    assert again.violations["rule", "source"].rows() == auditor.check(source).violations["rule", "source"].rows()
+    assert again.violations["rule", "source"].rows() == check(source).violations["rule", "source"].rows()
 
 
 @pytest.mark.parametrize("lines", [1, 20, 40, 60])
@@ -138,14 +139,14 @@ def test_a_compiled_kernel_without_any_dump_gets_a_row(tmp_path):
     copy_of("gather_chain", tmp_path / "output_20270102_120000_2_graphs")
     copy_of("superkernel_relayed_event", tmp_path / "output_20270102_120000_3_superkernel" / "sk_meta")
     (tmp_path / "output_20270102_120000_4_empty").mkdir()
-    (trace,) = auditor.check(tmp_path).traces.filter(kind="runtime").to_dicts()
+    (trace,) = check(tmp_path).traces.filter(kind="runtime").to_dicts()
     assert (trace["name"], trace["verdict"]) == ("output_20270102_120000_1_bare", "incomplete")
     assert "program.json and no dump" in trace["reason"]
 
 
 def test_select_and_ignore_take_kinds_and_the_memory_rules():
     runtime = [rule.name for rule in KINDS["runtime"].rules]
-    assert load_settings(select="runtime").rules == load_settings(ignore="graph,superkernel").rules == runtime
+    assert load_settings(select="runtime").rules == load_settings(ignore="graph,superkernel,program").rules == runtime
     assert load_settings(select="runtime", ignore="memory").rules == [
         *("static-integrity", "stitch-legality", "cell-write-conflict"),
         *("dependency-cycle", "dangling-successor", "wrap-deadlock"),

@@ -4,10 +4,9 @@ from functools import partial
 
 import pytest
 
-import auditor
 from tests.runtime import helpers
 from tests.runtime.builder import IN, MIX_HUB, OUT, TEMP, Builder, read, write
-from tests.runtime.helpers import WITHOUT_BYTES, copy_of, edit, replace_in, strip_to_cells
+from tests.runtime.helpers import WITHOUT_BYTES, check, copy_of, edit, replace_in, strip_to_cells
 
 found, only_finding = partial(helpers.found, **WITHOUT_BYTES), partial(helpers.only_finding, **WITHOUT_BYTES)
 
@@ -96,7 +95,7 @@ def test_one_conflict_among_5000_writers_of_a_cell(tmp_path, skipped):
     for number in range(5000):
         dump.task(write(TEMP, cells=(3,)), root=0, after=dump.tasks[-1:] if number != skipped else ())
     dump.task(read(TEMP, cells=(3,)), after=dump.tasks[-1:])
-    conflicts = auditor.check(dump.save(tmp_path, memory=False)).violations
+    conflicts = check(dump.save(tmp_path, memory=False)).violations
     assert conflicts["tasks", "cells"].rows() == ([([2499 << 16, 2500 << 16], [3])] if skipped else [])
 
 
@@ -105,7 +104,7 @@ def test_a_shared_cell_is_a_conflict_only_where_bytes_are_shared(tmp_path):
     writers = [dump.task(write(TEMP, (row, 0), (8, 64), cells=(0,)), root=0) for row in (0, 8)]
     dump.task(read(TEMP, (0, 0), (16, 64), cells=(0,)), write(OUT), after=writers)
     assert helpers.found(dump.save(tmp_path)) == []
-    results = auditor.check(strip_to_cells(tmp_path), **WITHOUT_BYTES)
+    results = check(strip_to_cells(tmp_path), **WITHOUT_BYTES)
     assert results.violations["rule", "severity", "tasks"].rows() == [("cell-write-conflict", "warning", [0, 65536])]
     assert results.traces["verdict"].item() == "incomplete"
 

@@ -6,27 +6,14 @@ from dataclasses import replace
 
 import pytest
 
-import auditor
 from tests.runtime.builder import HUB, IN, OUT, SCRATCH, TEMP, Builder, read, write
-from tests.runtime.helpers import replace_in
+from tests.runtime.helpers import check, cut_into_sequences, replace_in
 
 TOP, BOTTOM = ((0, 0), (32, 64)), ((32, 0), (32, 64))
 SHARED = replace(TEMP, base=1 << 58, slot=5)
 # An argument of a kernel whose control flow reads tensors, and an internal tensor that is a view of it.
 HOSTED = replace(OUT, base=TEMP.base + (1 << 24))
 VIEW = replace(HOSTED, slot=6, role="INTERNAL", name="view")
-
-
-@pytest.fixture(params=["whole", "in pieces"])
-def any_cut(request, monkeypatch):
-    if request.param == "in pieces":
-        cut_into_sequences(monkeypatch)
-
-
-def cut_into_sequences(monkeypatch):
-    monkeypatch.setattr("auditor.scanning.audit.is_large", lambda _: True)
-    monkeypatch.setattr("auditor.scanning.audit.BATCH_SECONDS", 0)
-    monkeypatch.setattr("auditor.kinds.runtime.load.pieces.PIECE_BYTES", 1)
 
 
 @pytest.fixture
@@ -41,7 +28,7 @@ def rules_of(any_cut, tmp_path):
                 continue
             dump.task(read(IN), *step)
             dump.next_sequence()
-        results = auditor.check(dump.save(tmp_path), select=rule)
+        results = check(dump.save(tmp_path), select=rule)
         assert results.traces["reason"].to_list() == [None]
         return results.violations["severity"].to_list()
 
@@ -58,7 +45,7 @@ def rules_of(any_cut, tmp_path):
         ([[write(TEMP)], [read(SHARED, use="token")]], []),
         ([[read(IN)]], []),
         ([[write(OUT)], 0, [write(TEMP)]], ["warning"]),
-        ([[write(TEMP)], [write(TEMP)], 1, [write(TEMP)]], []),
+        ([[write(TEMP)], [write(TEMP)], 1, [write(TEMP)]], ["warning"]),
     ],
 )
 def test_lost_result(rules_of, steps, expected):
@@ -118,24 +105,24 @@ def test_unwritten_read_across_sequences(rules_of, steps, fires):
 def test_the_advice_names_a_hole(tmp_path):
     dump = Builder()
     dump.task(write(OUT, (0, 0), (40, 64)))
-    (evidence,) = auditor.check(dump.save(tmp_path)).violations["evidence"]
+    (evidence,) = check(dump.save(tmp_path)).violations["evidence"]
     assert json.loads(evidence)["problem"].endswith("nothing writes [40:64, 0:64].")
 
 
 def test_a_hub_stores_no_result(tmp_path):
     dump = Builder()
     dump.task(read(TEMP), write(OUT), after=[dump.task(read(IN), write(TEMP))], core=HUB)
-    assert auditor.check(dump.save(tmp_path)).violations["rule"].to_list() == ["lost-result"]
+    assert check(dump.save(tmp_path)).violations["rule"].to_list() == ["lost-result"]
 
 
 def test_an_unknown_first_axis_is_as_long_as_its_buffer(tmp_path):
     dump = Builder()
     dump.task(write(OUT, (60, 0), (8, 64)))
     folder = replace_in(dump.save(tmp_path), "mem_rawtensor_access.csv", "[64;64]", f"[{(1 << 63) - 1};64]")
-    assert auditor.check(folder).violations.is_empty()
+    assert check(folder).violations.is_empty()
     root = {"hash": str((1 << 64) - 1), "graphtype": 2, "rawtensors": [{"rawmagic": 0, "datatype": 7}]}
     replace_in(folder, "program.json", '"functions": [', f'"functions": [{json.dumps(root)}, ')
-    assert auditor.check(folder, select="out-of-bounds").violations["severity"].to_list() == ["error"]
+    assert check(folder, select="out-of-bounds").violations["severity"].to_list() == ["error"]
 
 
 @pytest.mark.parametrize(
@@ -166,12 +153,58 @@ def launch_of(*steps):
         ([[read(HOSTED)], [read(VIEW), write(VIEW)]], []),
         ([[read(HOSTED)], [write(VIEW)]], []),
         ([[write(HOSTED, *TOP)], [write(VIEW, *BOTTOM)]], []),
+        ([[write(HOSTED, *TOP)], [write(VIEW, *TOP)]], ["partly-written-argument"]),
     ],
 )
 def test_slots_are_judged_over_the_whole_launch(any_cut, tmp_path, steps, expected):
-    results = auditor.check(launch_of(*steps).save(tmp_path))
+    results = check(launch_of(*steps).save(tmp_path))
     assert results.violations["rule"].to_list() == expected
     assert results.traces["reason"].to_list() == [None]
+
+
+def moved(access):
+    return replace(access, buffer=replace(access.buffer, base=TEMP.base + (access.buffer.slot + 1 << 26)))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ([write(OUT, *TOP)], [write(OUT, *BOTTOM)], []),
+        ([write(OUT, *TOP)], [write(OUT, (32, 0), (8, 64))], ["partly-written-argument"]),
+        ([write(TEMP)], [read(TEMP), write(OUT)], []),
+        ([write(TEMP, *TOP)], [read(TEMP), write(OUT)], ["unwritten-read"]),
+        ([write(TEMP)], [write(OUT)], ["dead-write"]),
+        ([write(TEMP)], [read(TEMP), write(replace(TEMP, slot=7))], ["dead-write", "lost-result"]),
+        ([read(OUT, *TOP), write(replace(VIEW, base=OUT.base), *TOP)], [read(VIEW), write(VIEW)], []),
+    ],
+)
+def test_a_launch_is_followed_across_a_repeated_sequence(any_cut, tmp_path, before, after, expected):
+    dump = Builder()
+    dump.task(read(IN), *before)
+    for accesses in (after, map(moved, after)):
+        dump.next_sequence(1)
+        dump.task(*accesses, root=1)
+    results = check(dump.save(tmp_path))
+    assert sorted(results.violations["rule"]) == expected
+    assert results.traces["reason"].to_list() == [None]
+
+
+@pytest.mark.parametrize(
+    ("second", "root", "fires"),
+    [
+        ([read(OUT, *TOP), write(OUT, *BOTTOM)], 0, True),
+        ([read(OUT, *BOTTOM), write(OUT, *BOTTOM)], 0, False),
+        ([read(OUT, *TOP), write(IN)], 1, False),  # a later loop
+        ([read(OUT, *TOP), write(OUT, *TOP)], 0, True),  # one mistake
+    ],
+)
+def test_a_parallel_iteration_reads_what_another_writes(any_cut, tmp_path, second, root, fires):
+    dump = Builder()
+    dump.task(read(OUT, *TOP), write(OUT, *TOP))
+    dump.next_sequence()
+    dump.task(*second, root=root)
+    findings = check(dump.save(tmp_path, parallelism=2), select="cross-sequence-overlap").violations
+    assert len(findings) == fires
 
 
 def test_a_cut_changes_no_finding_where_only_slots_tell_the_arguments(tmp_path, monkeypatch):
@@ -188,10 +221,10 @@ def test_a_cut_changes_no_finding_where_only_slots_tell_the_arguments(tmp_path, 
         dump.save(tmp_path / name)
 
     def findings():
-        found = auditor.check(tmp_path, select="lost-result,unwritten-read,dead-write").violations
+        found = check(tmp_path, select="lost-result,unwritten-read,dead-write,partly-written-argument").violations
         return sorted(found["rule", "name", "severity", "seq"].rows())
 
     whole = findings()
     cut_into_sequences(monkeypatch)
     assert findings() == whole
-    assert len({row[0] for row in whole}) == 3
+    assert len({row[0] for row in whole}) == 4

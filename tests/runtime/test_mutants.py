@@ -5,9 +5,8 @@ import random
 
 import pytest
 
-import auditor
 from tests.runtime import oracle
-from tests.runtime.helpers import copy_of, edit, unpack
+from tests.runtime.helpers import check, copy_of, edit, unpack
 
 MUTANTS_PER_DUMP = int(os.environ.get("AUDITOR_MUTANTS", 20))
 CORRECT = [
@@ -80,7 +79,7 @@ def test_a_lost_edge_is_reported_exactly_when_it_causes_a_race(samples, tmp_path
             reach = oracle.descendants(delete(dump, edge, copy_of(original, tmp_path / "mutants" / f"{name}-{number}")))
             expected[f"{name}-{number}"] = dump.unordered(conflicts, reach)
 
-    results = auditor.check(tmp_path / "mutants")
+    results = check(tmp_path / "mutants")
     assert results.traces["reason"].count() == 0
     reported = {name: set() for name in expected}
     for name, rule, severity, seq, tasks in results.violations["name", "rule", "severity", "seq", "tasks"].rows():

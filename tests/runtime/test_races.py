@@ -3,10 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-import auditor
 from auditor import limits
 from tests.runtime.builder import HUB, IN, MIX_HUB, OUT, SCRATCH, TEMP, WORKSPACE, Buffer, Builder, read, write
-from tests.runtime.helpers import copy_of, found, only_finding, replace_in
+from tests.runtime.helpers import check, copy_of, found, only_finding, replace_in
 from tests.support import EXAMPLES
 
 RACES = {"select": ["write-write-race", "read-write-race"]}
@@ -131,7 +130,7 @@ def test_a_wrap_member_may_list_its_partners_operand(tmp_path, program, follows,
     dump.task(write(OUT), after=[hub], joins=True, wrap=0)
     dump.task(write(OUT, use="listed"), after=[hub], joins=True, wrap=0, core=1)
     dump.task(read(OUT), write(IN), after=[dump.tasks[member] for member in follows])
-    assert auditor.check(dump.save(tmp_path, program=program)).violations["severity"].to_list() == expected
+    assert check(dump.save(tmp_path, program=program)).violations["severity"].to_list() == expected
 
 
 def test_a_workspace_at_address_zero_does_not_alias_the_arguments(tmp_path):
@@ -201,12 +200,12 @@ def test_different_faults_have_different_fingerprints(tmp_path, program):
     dump = Builder()
     for op, buffer in enumerate((OUT, OUT, IN, IN)):
         dump.task(write(replace(buffer, name="")), joins=op > 0, line=10)
-    assert auditor.check(dump.save(tmp_path, program=program)).violations["fingerprint"].n_unique() == 2
+    assert check(dump.save(tmp_path, program=program)).violations["fingerprint"].n_unique() == 2
 
 
 def test_renumbered_slots_keep_the_fingerprint(tmp_path):
     folders = [unordered(tmp_path / str(slot), *[[write(replace(OUT, slot=slot, name=""))]] * 2) for slot in (0, 5)]
-    assert auditor.check(folders).violations["fingerprint"].unique_counts().to_list() == [2]
+    assert check(folders).violations["fingerprint"].unique_counts().to_list() == [2]
 
 
 @pytest.mark.parametrize(
@@ -277,7 +276,7 @@ def test_an_overrun_reaches_the_next_buffer_at_any_address(tmp_path, base):
     first = replace(TEMP, base=base)
     second = replace(TEMP, base=first.end, slot=3)
     dump = unordered(tmp_path, [read(IN), write(first, (64, 0), (16, 64))], [write(second)])
-    assert auditor.check(dump, **RACES).violations["rule"].to_list() == ["write-write-race"]
+    assert check(dump, **RACES).violations["rule"].to_list() == ["write-write-race"]
 
 
 def test_tiles_whose_places_have_another_form_are_not_taken_for_one(tmp_path):
@@ -289,4 +288,4 @@ def test_tiles_whose_places_have_another_form_are_not_taken_for_one(tmp_path):
     for call in program["functions"][0]["operations"]:
         call["attr"][-1] = call["attr"][-1][1]
     path.write_text(json.dumps(program))
-    assert auditor.check(tmp_path, **RACES).violations.is_empty()
+    assert check(tmp_path, **RACES).violations.is_empty()

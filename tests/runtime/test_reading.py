@@ -6,11 +6,10 @@ import shutil
 
 import pytest
 
-import auditor
 from auditor.kinds.runtime.load import chunks, pieces
 from auditor.scanning import shards
 from tests.runtime.builder import HEADERS, IN, OUT, TEMP, Builder, path_of, read, write
-from tests.runtime.helpers import copy_of, edit, replace_in, verdict
+from tests.runtime.helpers import check, copy_of, edit, replace_in, verdict
 from tests.support import EXAMPLES, comparable
 
 
@@ -60,21 +59,21 @@ def in_pieces(monkeypatch):
 @pytest.mark.parametrize("is_large", [False, True])
 @pytest.mark.parametrize("style", RESAVED)
 def test_a_resaved_dump_gives_the_same_rows(request, tmp_path, style, is_large):
-    expected = comparable(auditor.check(EXAMPLES), "trace", "bytes")
+    expected = comparable(check(EXAMPLES), "trace", "bytes")
     for path in copy_of(EXAMPLES, tmp_path).rglob("*"):
         is_table = path.name in HEADERS and "killed" not in str(path)
         if is_table or (path.suffix == ".json" and style in ("bom", "crlf")):
             path.write_bytes(RESAVED[style](path.read_text()).encode())
     if is_large:
         request.getfixturevalue("in_pieces")
-    assert comparable(auditor.check(tmp_path), "trace", "bytes") == expected
+    assert comparable(check(tmp_path), "trace", "bytes") == expected
 
 
 def test_pieces_give_the_same_rows_as_the_whole(request, samples, tmp_path):
     shutil.copytree(samples / "runtime", tmp_path / "all", ignore=shutil.ignore_patterns("*.tar.zst"))
-    expected = comparable(auditor.check(tmp_path))
+    expected = comparable(check(tmp_path))
     request.getfixturevalue("in_pieces")
-    assert comparable(auditor.check(tmp_path)) == expected
+    assert comparable(check(tmp_path)) == expected
 
 
 @pytest.mark.parametrize("name", [name for name in HEADERS if name.startswith(("dyn_", "mem_"))])
@@ -91,7 +90,7 @@ def test_a_cut_file_gets_the_same_verdict_alone_among_others_and_in_pieces(reque
         edit(dump.save(tmp_path / f"{kept:02}"), name, lambda lines, kept=kept: lines[:kept])
 
     def results(*sources):
-        return auditor.check(sources).traces["verdict", "rules_run", "errors", "warnings"].rows()
+        return check(sources).traces["verdict", "rules_run", "errors", "warnings"].rows()
 
     together = results(tmp_path)
     assert {row[0] for row in together} == {"clean", "incomplete"}
@@ -103,7 +102,7 @@ def test_a_cut_file_gets_the_same_verdict_alone_among_others_and_in_pieces(reque
 def test_a_slot_log_that_stops_between_two_pieces(samples, tmp_path, in_pieces):
     folder = copy_of(samples / "runtime" / "real" / "race_parallel_loop", tmp_path)
     edit(folder, "dyn_slot_access.csv", lambda lines: [line for line in lines if not line.startswith("3,")])
-    assert auditor.check(folder).traces["reason"].item() == "dyn_slot_access.csv stops before the last task"
+    assert check(folder).traces["reason"].item() == "dyn_slot_access.csv stops before the last task"
 
 
 @pytest.mark.parametrize(("fields", "shift"), [(10, 20), (11, 20), (11, 16)])
@@ -123,15 +122,15 @@ def test_older_layouts_of_the_task_file(tmp_path, fields, shift):
     folder = edit(dump.save(tmp_path, memory=False), "dyn_topo.txt", lambda lines: map(older, lines))
     cycle = ("dependency-cycle", [19 << shift, (19 << shift) + 1])
     mismatch = ("static-integrity", [(19 << shift) + 1, 19 << shift])
-    assert auditor.check(folder).violations["rule", "tasks"].rows() == [cycle, mismatch]
+    assert check(folder).violations["rule", "tasks"].rows() == [cycle, mismatch]
     shutil.rmtree(folder / "dep_verify_dump")
-    assert auditor.check(folder).violations["rule", "tasks"].rows() == [cycle]
+    assert check(folder).violations["rule", "tasks"].rows() == [cycle]
 
 
 def test_a_name_may_hold_separators_and_quotes(tmp_path):
     folder = copy_of("war_buffer", tmp_path)
     edit(folder, "static_topo.csv", lambda lines: [line.replace("war_reuse", 'a,""b"";中') for line in lines])
-    assert auditor.check(folder).traces["kernel", "errors"].row(0) == ('a,"b";中', 1)
+    assert check(folder).traces["kernel", "errors"].row(0) == ('a,"b";中', 1)
 
 
 MEMORY = "mem_rawtensor_access.csv"
@@ -199,5 +198,5 @@ def test_bad_traces_leave_their_neighbours_alone(tmp_path):
         copy_of("war_buffer", tmp_path / str(number))
     replace_in(tmp_path / "2", MEMORY, "[0;0]", '"[0;0]')
     replace_in(tmp_path / "7", "dyn_topo.txt", "0,65536,", "0,x,")
-    verdicts = auditor.check(tmp_path).traces["verdict"].to_list()
+    verdicts = check(tmp_path).traces["verdict"].to_list()
     assert verdicts == ["unreadable" if number in (2, 7) else "violations" for number in range(9)]

@@ -7,9 +7,8 @@ import polars as pl
 import pytest
 import zstandard
 
-import auditor
 from tests.runtime import oracle
-from tests.runtime.helpers import copy_of, strip_to_cells
+from tests.runtime.helpers import check, copy_of, scan, strip_to_cells
 
 pytestmark = pytest.mark.xdist_group("runtime-samples")
 
@@ -27,7 +26,7 @@ def labels(samples):
 
 @pytest.fixture(scope="module")
 def results(samples, tmp_path_factory):
-    results = auditor.scan(samples / "runtime", tmp_path_factory.mktemp("store"))
+    results = scan(samples / "runtime", tmp_path_factory.mktemp("store"))
     return results.traces.with_columns(_CASE), results.violations.with_columns(_CASE)
 
 
@@ -90,7 +89,7 @@ def test_one_kernel_line_is_one_cause(results):
 
 
 def test_by_cells_alone_the_conflicts_are_upstreams(labels, unpacked, tmp_path):
-    results = auditor.check(strip_to_cells(copy_of(unpacked, tmp_path)), select="cell-write-conflict")
+    results = check(strip_to_cells(copy_of(unpacked, tmp_path)), select="cell-write-conflict")
     conflicts = results.violations.explode("cells").with_columns(pair=pl.format("{}:{}", "slot", "cells"))
     assert conflicts["message"].str.contains("only cells were compared").all()
     assert set(conflicts["severity"]) == {"warning"}

@@ -5,10 +5,10 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-import auditor
 from auditor.kinds.runtime import audit
 from auditor.kinds.runtime.memory import scratch
 from tests.runtime.builder import IN, OUT, SCRATCH, TEMP, Builder, read, write
+from tests.runtime.helpers import check
 from tests.support import comparable
 
 INSTANCES = 6
@@ -55,10 +55,10 @@ def dropped(monkeypatch):
 @pytest.mark.parametrize("flaw", FLAWS)
 def test_a_flaw_in_any_instance_is_found_all_the_same(tmp_path, monkeypatch, dropped, flaw):
     dumps = [looped(flaw, odd).save(tmp_path / str(odd)) for odd in (0, 3, 4)]
-    expected = [auditor.check(dump) for dump in dumps]
+    expected = [check(dump) for dump in dumps]
     assert dropped == [0, 0, 0]
     monkeypatch.setattr(scratch, "LEAST_ROWS", 0)
-    assert [comparable(auditor.check(dump)) for dump in dumps] == list(map(comparable, expected))
+    assert [comparable(check(dump)) for dump in dumps] == list(map(comparable, expected))
     assert expected[-1].violations.filter(pl.col("severity") != "advice").is_empty() == (flaw in ("none", "wrap"))
     if flaw == "none":  # all but the model and the last twin
         assert dropped[3:] == [3 * (INSTANCES - 2)] * 3
@@ -68,7 +68,7 @@ def test_the_samples_give_the_same_rows(samples, monkeypatch, dropped):
     folder = samples / "runtime" / "real"
     dumps = [next(folder.glob(f"{name}*")) for name in ("up_gdr_parallel_small", "up_flash_attention_950_m")]
     monkeypatch.setattr(scratch, "LEAST_ROWS", float("inf"))
-    expected = [comparable(auditor.check(dump)) for dump in dumps]
+    expected = [comparable(check(dump)) for dump in dumps]
     monkeypatch.setattr(scratch, "LEAST_ROWS", 0)
-    assert [comparable(auditor.check(dump)) for dump in dumps] == expected
+    assert [comparable(check(dump)) for dump in dumps] == expected
     assert dropped[2] > 10_000

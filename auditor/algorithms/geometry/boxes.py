@@ -57,13 +57,13 @@ class BoxIndex:
         routines.find_partners(*self._tree, self._starts(self._boxes), found, steps=_STEPS_PER_SEARCH * len(found))
         return self._order[found >= 0], self._order[found[found >= 0]]
 
-    def holes(self, boxes: Boxes) -> Boxes:
-        """For each box, one part that no indexed box covers, or a row of zeros."""
+    def holes(self, boxes: Boxes, most_cuts: int = 1 << 62) -> Boxes:
+        """For each box, one part that no indexed box covers, or a row of zeros. It ends in -1 after `most_cuts`."""
         holes, starts = np.zeros(boxes.shape, np.int64), self._starts(boxes)
         done, depth = 0, 256
         while done < len(boxes):
             stack, resume = np.empty((depth, boxes.shape[1]), np.int64), np.empty(depth, np.int64)
-            rest = boxes[done:], starts, stack, resume, holes[done:]
+            rest = boxes[done:], starts, stack, resume, holes[done:], most_cuts
             done += routines.find_holes(*self._tree, *rest, steps=_STEPS_PER_SEARCH * len(boxes))
             depth *= 8
         return holes

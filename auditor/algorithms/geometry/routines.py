@@ -146,9 +146,17 @@ def match_allowed(
 
 @Routine
 def find_holes(
-    indexed: Ints, tree: Ints, levels: Ints, boxes: Ints, starts: Ints, stack: Ints, resume: Ints, holes: Ints
+    indexed: Ints,
+    tree: Ints,
+    levels: Ints,
+    boxes: Ints,
+    starts: Ints,
+    stack: Ints,
+    resume: Ints,
+    holes: Ints,
+    most: int,
 ) -> int:
-    """Cut each box by the indexed boxes that overlap it, until nothing or a hole is left.
+    """Cut each box by the indexed boxes that overlap it, until nothing or a hole is left. After `most` cuts, give -1.
 
     Returns the number of boxes done, which is short of all when the stack ran out.
     """
@@ -157,13 +165,17 @@ def find_holes(
         for column in range(2 * axes):
             stack[0, column] = boxes[row, column]
         resume[0] = starts[boxes[row, 0]]
-        depth = 1
+        depth, cuts = 1, 0
         while depth:
             top = depth - 1
             cover = _next_overlap(indexed, tree, levels, stack, top, resume[top], starts[boxes[row, 0] + 1])
             if cover >= starts[boxes[row, 0] + 1]:
                 for column in range(2 * axes):
                     holes[row, column] = stack[top, column]
+                break
+            cuts += 1
+            if cuts > most:
+                holes[row, -1] = -1
                 break
             if depth + 2 * axes > len(stack):
                 return row

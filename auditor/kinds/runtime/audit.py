@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -19,7 +20,9 @@ from auditor.kinds.runtime.load.pieces import Piece
 from auditor.kinds.runtime.load.reader import read_batch
 from auditor.kinds.runtime.load.short_files import note_short_across_pieces
 from auditor.kinds.runtime.memory.arguments import Argument, arguments_of, shapes_digest
+from auditor.kinds.runtime.memory.scope import signs_of
 from auditor.kinds.runtime.memory.scratch import without_repeated_scratch
+from auditor.kinds.runtime.memory.touches import program_gaps
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.model.names import kernel_name
 from auditor.kinds.runtime.rule import RuntimeRule
@@ -58,15 +61,18 @@ def _examine(pieces: Sequence[Piece], rules: Sequence[RuntimeRule]) -> Examined:
     for dump in batch.dumps:
         for gap in dump.record.gaps if dump.record else ():
             dump.note_damage(TOPO.file, gap)
-    counts = ([survey.tasks for survey in batch.surveys], [len(survey.sequences) for survey in batch.surveys])
+    counts = ([index.tasks for index in batch.indexes], [len(index.sequences) for index in batch.indexes])
     result = Examined(
         batch.dumps, *counts, arguments_of(batch), list(map(kernel_name, batch.dumps)), [[] for _ in pieces], {}
     )
     rules = [rule for rule in rules if any(map(rule.may_report_on, batch.dumps))]
     batch = without_repeated_scratch(batch, rules)
+    if any(rule.is_on_bytes for rule in rules):
+        batch.dumps[0].signs = [signs_of(batch)]
     for rule in rules:
         with _running(rule, result.yielded):
-            for dump_index, item in rule.check(batch) if rule.check else ():
+            gaps = program_gaps(batch) if rule.is_on_bytes else ()
+            for dump_index, item in chain(gaps, rule.check(batch) if rule.check else ()):
                 result.yielded[dump_index].append((rule.name, item))
             if rule.collect and (collected := rule.collect(batch)) is not None:
                 result.collected[rule.name] = collected

@@ -64,10 +64,10 @@ class RuntimeInspector(Inspector):
     def _batches(self) -> Iterator[tuple[Batch, list[int]]]:
         """Only the pieces with a chosen sequence are read. Each comes with those sequences."""
         for piece in split(self.trace):
-            assert piece.survey
+            assert piece.index
             chosen = [
                 index
-                for index, one in enumerate(piece.survey.sequences)
+                for index, one in enumerate(piece.index.sequences)
                 if self.seq in (None, one.seq) and self.launch in (None, one.launch)
             ]
             if chosen:

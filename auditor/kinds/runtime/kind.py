@@ -21,8 +21,11 @@ if TYPE_CHECKING:
 
 class RuntimeKind(DivisibleKind):
     name = "runtime"
-    coverage = "A clean runtime dump covers the order between tasks."
-    missing_input = "mem_overview.txt or program.json missing or damaged"
+    coverage = (
+        "A clean runtime dump covers the order between one rank's tasks. "
+        "Of shared memory it covers waits and handles, not bytes or other ranks."
+    )
+    missing_input = "no mem_overview.txt, so the iterations of parallel loops were not compared"
     rules: "Sequence[RuntimeRule]" = RULES
 
     def wants(self, file_name: str) -> bool:

@@ -8,11 +8,11 @@ from auditor.core.kind import Trace, Tree
 from auditor.core.records import DUMP_RECORD, ONLY_COMPILED, RUN_RECORD
 from auditor.io.compression import as_stored
 from auditor.io.files import File, StoredFile
+from auditor.kinds.program_file import PROGRAM
 from auditor.kinds.runtime.formats.tables import (
     COMPILE_TIME,
     DUMP_FOLDER,
     OVERVIEW,
-    PROGRAM,
     RUN_TIME,
     SLOT_NAMES,
     TOPO,

@@ -10,20 +10,23 @@ from auditor.core.findings import Detection
 from auditor.core.rule import Gap, Rule
 from auditor.core.tasks import Task
 from auditor.kinds.runtime.evidence.witness import Row, Site, access_evidence, sites_of
-from auditor.kinds.runtime.formats.tables import MEMORY, PROGRAM, TOPO, Table
+from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, TOPO, WORKSPACE, Table
 from auditor.kinds.runtime.memory.operands import Operands
+from auditor.kinds.runtime.memory.touches import with_tasks
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
 
 # Detections and gaps, each with the index of its dump in the batch.
 Detections = Iterable[tuple[int, Detection | Gap]]
+_MEMORY_FILES = MEMORY.file, WORKSPACE.file, OVERVIEW
 
 
 @dataclass(frozen=True, kw_only=True)
 class RuntimeRule(Rule):
     """Damage to `dyn_topo.txt`, a table that it `reads` or a file that it `also_reads` keeps it from finishing.
 
-    Without `reads`, any damage does. `inapplicable` says why the rule is not for a dump, if it is not.
+    Without `reads` it reads every table, but the `mem_*` files only if it is of the group `memory`. That group also
+    needs the program. `inapplicable` says why the rule is not for a dump, if it is not.
 
     Most rules `check` each sequence by itself. One that compares sequences, which can lie in different
     pieces, instead has to `collect` something picklable, or None, from each batch and then `conclude` from all of it.
@@ -41,7 +44,13 @@ class RuntimeRule(Rule):
     conclude: Callable[[Sequence[Any], Sequence[Dump]], Detections] | None = None
 
     def needs(self, file: str) -> bool:
-        return self.reads is None or file in self.also_reads or any(file == one.file for one in (TOPO, *self.reads))
+        if self.reads is None:
+            return self.is_on_bytes or file not in _MEMORY_FILES
+        return file in self.also_reads or any(file == one.file for one in (TOPO, *self.reads))
+
+    @property
+    def is_on_bytes(self) -> bool:
+        return self.group == "memory"
 
     def damage_in(self, dump: Dump) -> str | None:
         return next((damage.reason for damage in dump.damage if self.needs(damage.file)), None)
@@ -50,17 +59,19 @@ class RuntimeRule(Rule):
         return not self.inapplicable(dump) and not (self.argues_from_absence and self.damage_in(dump))
 
 
-def without_program(dump: Dump) -> str | None:
-    """For advice, which is not worth a gap."""
-    return f"there is no whole {PROGRAM}" if dump.has(MEMORY) and not dump.program else None
+# Is given a row of the operands, its site and its evidence. It returns None where there is nothing to report.
+Argue = Callable[[Row, Site, Task], Evidence | None]
 
 
-def faults_by_site(
-    operands: Operands, dumps: Sequence[Dump], argue: Callable[[Row, Site, Task], Evidence | None]
-) -> Detections:
-    """One fault for each kernel site and sequence among rows that went through `with_tasks`, unless `argue` declines.
+def access_detections(batch: Batch, operands: Operands, argue: Argue) -> Detections:
+    """`detections_by_site` for some of a batch's `real_operands`."""
+    return detections_by_site(with_tasks(batch, operands), batch.dumps, argue) if len(operands) else ()
 
-    A fault whose evidence has a `doubt` is doubtful.
+
+def detections_by_site(operands: Operands, dumps: Sequence[Dump], argue: Argue) -> Detections:
+    """One for each kernel site and sequence among rows that went through `with_tasks`.
+
+    One whose evidence has a `doubt` is doubtful.
     """
     site_of, sites = sites_of(operands, dumps)
     rows = operands.rows.with_columns(site=site_of)

@@ -19,13 +19,12 @@ from auditor.kinds.runtime.memory.operands import VECTORS, Operands
 from auditor.kinds.runtime.memory.races import (
     PARTNERS_PER_ACCESS,
     Races,
-    blank_write_gaps,
     find_races,
     with_whole_conversions,
 )
 from auditor.kinds.runtime.memory.scratch import without_repeated_scratch
 from auditor.kinds.runtime.memory.tensors import TENSOR
-from auditor.kinds.runtime.memory.touches import real_operands, with_sizes, with_tasks
+from auditor.kinds.runtime.memory.touches import program_gaps, real_operands, with_sizes, with_tasks
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.rules import cross_sequence_overlap
@@ -43,7 +42,7 @@ class SliceSearch:
     note_gaps: Callable[[Iterable[str]], None]
     is_listed: bool = False
     is_found: bool = False
-    _parallel_writes: list[Operands] = field(default_factory=list)
+    _parallel: list[cross_sequence_overlap.Collected] = field(default_factory=list)
     _sites: dict[tuple[object, ...], Site] = field(default_factory=dict)
 
     @property
@@ -57,7 +56,7 @@ class SliceSearch:
         self.is_listed = True
         if not tensors["is_scratch"].any():
             batch = without_repeated_scratch(batch, [])
-        self.note_gaps(gap.reason for _, gap in blank_write_gaps(batch))
+        self.note_gaps(gap.reason for _, gap in program_gaps(batch))
         operands = real_operands(batch)
         operands = operands.where(marks(len(batch.sequences), np.array(sequences))[operands["sequence"]])
         operands = self._near_the_tensor(batch, operands, tensors)
@@ -67,10 +66,9 @@ class SliceSearch:
         is_touching, is_on_tensor = _touching(operands, self.wanted)
         if not is_touching.any():
             return Touches()
-        if writes := cross_sequence_overlap.collect(batch):
-            on_tensor = operands.rows.where(is_on_tensor)
-            writes = writes.where(writes.rows.find_in(on_tensor, "node", "write", "ordinal") >= 0)
-            self._parallel_writes += [writes] * bool(len(writes))
+        if seen := cross_sequence_overlap.collect(batch):
+            own = seen.accesses.rows.find_in(operands.rows.where(is_on_tensor), "node", "write", "ordinal") >= 0
+            self._parallel += [seen._replace(accesses=seen.accesses.where(own))] * bool(own.any())
 
         searched = operands.with_columns(place=np.arange(len(operands)))
         searched = searched.where(with_whole_conversions(operands, is_touching))
@@ -90,10 +88,10 @@ class SliceSearch:
         return accesses.touches(Conflicts(place[first], place[second], np.array(doubts, object)[is_kept].tolist()))
 
     def between_sequences(self, dump: Dump) -> Touches:
-        if not self._parallel_writes:
+        if not self._parallel:
             return Touches()
-        partners = _partners(sum(map(len, self._parallel_writes)))
-        races = cross_sequence_overlap.races_between(self._parallel_writes, [dump], partners)
+        partners = _partners(sum(len(one.accesses) for one in self._parallel))
+        races = cross_sequence_overlap.races_between(self._parallel, [dump], partners)
         first, second, doubts = self._conflicts(races, partners)
         conflicts = Conflicts(first, second, [doubt or _PARALLEL for doubt in doubts])
         return Touches(conflicts=conflicts.told(_describer(races.operands, [dump])))
@@ -122,7 +120,6 @@ class SliceSearch:
 
     def _conflicts(self, races: Races, partners: int) -> Conflicts:
         """One for each two tasks and what they do, and a certain one if there is any."""
-        self.note_gaps(gap.reason for _, gap in races.gaps)
         if not len(pairs := races.pairs):
             return Conflicts(pairs["a"], pairs["b"], [])
         if np.bincount(np.append(pairs["a"], pairs["b"])).max() >= partners:

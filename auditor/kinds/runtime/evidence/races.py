@@ -11,7 +11,6 @@ from auditor.algorithms.groups import grouped
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Overlap, Tasks
 from auditor.core.findings import Detection
-from auditor.core.rule import Gap
 from auditor.core.tasks import Task, accessed_text, box_text
 from auditor.kinds.runtime.evidence.causes import Explanation, Side, is_one_buffer
 from auditor.kinds.runtime.evidence.witness import Row, Site, access_evidence, sites_of
@@ -26,11 +25,10 @@ Explain = Callable[[Dump, Side, Side, bool], Explanation]
 _PLACE = "dump_index", "launch", "seq"
 
 
-def race_faults(
+def race_detections(
     races: Races, dumps: Sequence[Dump], writers: int, explain: Explain
-) -> Iterator[tuple[int, Detection | Gap]]:
+) -> Iterator[tuple[int, Detection]]:
     """For the pairs in which `writers` of the two write."""
-    yield from races.gaps
     operands, pairs = races.operands, races.pairs
     writes = operands["write"].view(np.int8)
     if not len(pairs := pairs.where(writes[pairs["a"]] + writes[pairs["b"]] == writers)):

@@ -12,12 +12,12 @@ from auditor.algorithms.arrays import Ints
 from auditor.algorithms.columns import Columns
 from auditor.algorithms.groups import grouped
 from auditor.core.figures import Tasks
-from auditor.core.tasks import Task
+from auditor.core.tasks import Task, TensorKeys
 from auditor.kinds.runtime.evidence import tensors
 from auditor.kinds.runtime.formats.lines import Source
-from auditor.kinds.runtime.formats.program import RawTensor
-from auditor.kinds.runtime.formats.tables import ARGUMENT_STEP, LOCATIONS
+from auditor.kinds.runtime.formats.tables import ARGUMENT_STEP, LOCATIONS, SHARED_MEMORY
 from auditor.kinds.runtime.memory.operands import Operands
+from auditor.kinds.runtime.memory.tensors import bound_slots
 from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.dump import Dump
 from auditor.kinds.runtime.model.names import loop_labels
@@ -155,7 +155,7 @@ def _code(dumps: Sequence[Dump], row: Row) -> _Code:
 def _tensor(dumps: Sequence[Dump], row: Row) -> _Tensor:
     dump = dumps[row["dump_index"]]
     raw = dump.program.raw_tensor(row["root_hash"], row["magic"]) if dump.program else None
-    bound = [] if row["is_scratch"] else _bound_slots(dump, raw)
+    bound = [] if row["is_scratch"] else bound_slots(dump, row["root_hash"], row["magic"])
     slots = bound or row["slots"]
     slot = slots[0] if len(slots) == 1 else None
     symbol = raw.name if raw else None
@@ -172,10 +172,6 @@ def _site(code: _Code, tensor: _Tensor) -> Site:
     return Site(code.term, subject, tensor.slot, tensor.name, code.source, tensor.slots, code.is_near, tensor.is_view)
 
 
-def _bound_slots(dump: Dump, tensor: RawTensor | None) -> list[int]:
-    return sorted(slot for own in (tensor.frontend_slots if tensor else ()) for slot in dump.runtime_slots.get(own, ()))
-
-
 def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Task:
     access: Task = {
         **task_evidence(dump, row),
@@ -184,8 +180,6 @@ def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Tas
         "use": "atomic"
         if row["is_atomic"] and row["use"] == Use.PLAIN
         else Use(min(row["use"], Use.UNKNOWN)).name.lower(),
-        "tensor": site.tensor,
-        "slot": site.slot,
         "location": LOCATIONS[row["location"]],
         "base": row["base"],
         "end": row["end"],
@@ -193,14 +187,22 @@ def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Tas
         "shape": operands.vectors[row["shape"]],
         "raw_shape": operands.vectors[row["extent"]],
     }
-    if not site.tensor:
-        access["label"] = tensors.slot_description(dump, site.slot) or _description(row, site, access["raw_shape"])
+    access.update(tensor_keys(dump, row, site, access["raw_shape"]))
     if site.is_near:
         access["near"] = True
     return access
 
 
+def tensor_keys(dump: Dump, row: Row, site: Site, shape: list[int]) -> TensorKeys:
+    keys: TensorKeys = {"tensor": site.tensor, "slot": site.slot}
+    if not site.tensor:
+        keys["label"] = tensors.slot_description(dump, site.slot) or _description(row, site, shape)
+    return keys
+
+
 def _description(row: Row, site: Site, shape: list[int]) -> str:
+    if row["base"] & SHARED_MEMORY:
+        return tensors.description(shape, None, noun="shared tensor") + f" with handle {row['base']:#x}"
     text = tensors.description(shape, site.source, row["write"], "scratch tensor" if row["is_scratch"] else "tensor")
     if row["is_made_up"]:
         return f"{text} (argument {row['base'] // ARGUMENT_STEP})"

@@ -22,7 +22,7 @@ from auditor.kinds.runtime.formats.tables import COMPILE_TIME, DUMP_FOLDER, MEMO
 from auditor.kinds.runtime.formats.topo import decode_tasks
 from auditor.kinds.runtime.layout import is_dump_file
 from auditor.kinds.runtime.load.pieces import Piece, rows_of, split
-from auditor.kinds.runtime.model.survey import Sequence
+from auditor.kinds.runtime.model.sequences import Sequence
 from auditor.kinds.runtime.rules import RULES
 
 _ALL = 1 << 32
@@ -146,7 +146,7 @@ def _tasks(rows: Rows) -> Iterator[_Task]:
 
 
 def _sequences(piece: Piece) -> list[Sequence]:
-    return piece.survey.sequences if piece.survey else []
+    return piece.index.sequences if piece.index else []
 
 
 def _whole_launch(launch: list[Sequence]) -> _Part:

@@ -5,18 +5,13 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
+from auditor.kinds.program_file.lines import is_kernel_file
 from auditor.kinds.program_file.schema import Operation
 
-# Ops that the compiler adds carry a line of its own sources.
-_FRAMEWORK = ("framework/src/", "/pypto/pil/", "/pypto/frontend/")
 ALIASING = {"VIEW", "SLICE", "RESHAPE"}
 _COPIES = {"COPY_IN", "COPY_OUT"}
 # The starts of the opcodes that an author asks for by name, and that so have the line of the access itself.
 _ASKED_FOR = "INDEX_", "GATHER", "SCATTER_", "SHMEM_", "BIND_TENSOR"
-
-
-def is_kernel_file(file: str) -> bool:
-    return not any(folder in f"/{file}" for folder in _FRAMEWORK)
 
 
 class Source(NamedTuple):

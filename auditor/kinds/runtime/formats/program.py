@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from auditor.kinds.function_names import loop_of
+from auditor.kinds.program_file.lines import is_kernel_file
 from auditor.kinds.program_file.schema import LEAF, ROOT, Document, Function, Operation
-from auditor.kinds.runtime.formats.lines import Code, Located, Source, is_kernel_file
+from auditor.kinds.runtime.formats.lines import Code, Located, Source
 
 _FIRST_OP = re.compile(rb"\[\s*\{")
-_ENTRY = 5  # the `graphtype` of the function that calls the kernel
 
 
 class RawTensor(NamedTuple):
@@ -109,7 +109,7 @@ class _Root:
 
 class Program:
     def __init__(self, document: Document) -> None:
-        self._functions = functions = document.functions
+        self.kernel, functions = document.kernel, document.functions
         graphs = {function.root_func_magic: function for function in functions}
         self._roots = {
             str(one.hash): _Root(one, graphs.get(one.funcmagic)) for one in functions if one.graphtype == ROOT
@@ -117,12 +117,6 @@ class Program:
         self._leaf_functions = {str(one.hash): one for one in functions if one.graphtype == LEAF}
         self._leaves: dict[int, Leaf | None] = {}
         self._sources: dict[tuple[int, ...], Source | None] = {}
-
-    @cached_property
-    def entry_name(self) -> str | None:
-        """Of the function that the program's entry calls, which under the older front end is the kernel."""
-        entries = {one.funcmagic for one in self._functions if one.graphtype == _ENTRY}
-        return next((one.rawname for one in self._functions if one.parent_funcmagic in entries), None)
 
     @cached_property
     def symbols(self) -> dict[int, list[str]]:

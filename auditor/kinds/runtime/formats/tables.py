@@ -6,7 +6,6 @@ import msgspec
 
 DUMP_FOLDER = "dep_verify_dump"
 OVERVIEW = "mem_overview.txt"
-PROGRAM = "program.json"
 
 # A task's `key` within its sequence is `instance << OP_BITS | op`, whatever shift the dump's ids use.
 OP_BITS = 20

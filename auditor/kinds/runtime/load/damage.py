@@ -11,12 +11,12 @@ import numpy as np
 
 from auditor.algorithms.arrays import Bools, Ints, changes, distinct_below, find, marks
 from auditor.algorithms.columns import Columns
+from auditor.kinds.program_file import PROGRAM
 from auditor.kinds.runtime.formats.tables import (
     CELL_TABLE,
     COMPILE_TIME,
     MEMORY,
     OVERVIEW,
-    PROGRAM,
     RUN_TIME,
     SLOT_ACCESSES,
     STATIC,
@@ -29,7 +29,7 @@ from auditor.kinds.runtime.load import releases
 from auditor.kinds.runtime.load.short_files import note_short_compiled_files, note_short_files
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Condition, Dump
-from auditor.kinds.runtime.model.survey import Survey
+from auditor.kinds.runtime.model.sequences import SequenceIndex
 
 _ALL_INSTANCES = 1 << 32
 _RELAUNCH_HINT = "it is cut short, or runtime_debug_mode is set on the kernel and not globally"
@@ -38,13 +38,13 @@ _RELAUNCH_HINT = "it is cut short, or runtime_debug_mode is set on the kernel an
 def set_damage_aside(batch: Batch) -> None:
     tasks = _Tasks(batch)
     has_stitches = marks(len(batch.dumps), tasks.dump_index[batch.edges["node"][~batch.edges["is_static"]]])
-    for dump, survey, needs_log in zip(batch.dumps, batch.surveys, has_stitches, strict=True):
-        _note_file_conditions(dump, survey, needs_log)
+    for dump, index, needs_log in zip(batch.dumps, batch.indexes, has_stitches, strict=True):
+        _note_file_conditions(dump, index, needs_log)
     note_short_compiled_files(batch, tasks.dump_index[tasks.of_other_roots])
     is_foreign = _foreign_sequences(batch, tasks)
-    for dump, survey in zip(batch.dumps, batch.surveys, strict=True):
-        if survey.surplus and survey.tasks:
-            _note_surplus(dump, f"launches or sequences of {' and '.join(table.file for table in survey.surplus)}")
+    for dump, index in zip(batch.dumps, batch.indexes, strict=True):
+        if index.surplus and index.tasks:
+            _note_surplus(dump, f"launches or sequences of {' and '.join(table.file for table in index.surplus)}")
     is_mismatched = is_foreign | _sequences_logged_for_other_roots(batch, tasks)
     whole_until = np.where(is_mismatched, 0, _ALL_INSTANCES)
     _end_at_partial_instances(batch, tasks, whole_until)
@@ -89,7 +89,7 @@ class _Tasks:
         return np.append(self._op_counts, 0)[index]
 
 
-def _note_file_conditions(dump: Dump, survey: Survey, has_stitches: bool) -> None:
+def _note_file_conditions(dump: Dump, index: SequenceIndex, has_stitches: bool) -> None:
     if dump.trace.cut:
         dump.note_damage("", dump.trace.cut)
     if set(dump.trace.files or dump.trace.extras) in ({TOPO.file}, {PROGRAM}) and not dump.trace.may_lack_files:
@@ -110,7 +110,7 @@ def _note_file_conditions(dump: Dump, survey: Survey, has_stitches: bool) -> Non
             dump.note_damage(table.file, f"{table.file} {condition.value}")
     if dump.has_cut_overview:
         dump.note_damage(OVERVIEW, f"{OVERVIEW} is cut short")
-    if not survey.tasks:
+    if not index.tasks:
         if dump.condition(TOPO) is Condition.WHOLE:
             dump.note_damage(TOPO.file, f"{TOPO.file} has no tasks")
         return
@@ -226,14 +226,14 @@ def _drop_unplaced_slot_rows(batch: Batch) -> None:
 def _drop_foreign_stitches(batch: Batch, is_mismatched: Bools) -> None:
     """Rows beyond those that the tasks account for are judged, unless they seem to be of another launch."""
     stitches = batch.stitches
-    for dump_index, (dump, survey) in enumerate(zip(batch.dumps, batch.surveys, strict=True)):
-        if survey.stitches_logged > survey.stitches_listed:
+    for dump_index, (dump, index) in enumerate(zip(batch.dumps, batch.indexes, strict=True)):
+        if index.stitches_logged > index.stitches_listed:
             strays = stitches.where((stitches["dump_index"] == dump_index) & (stitches["node"] < 0))
             is_declared = batch.declares(strays["dump_index"], strays["consumer_root"], strays["op"])
             if is_declared.any() and dump.is_intact(TOPO) and dump.is_intact(STITCHES):
                 _note_surplus(dump, f"tasks that {STITCHES.file} has")
             if not dump.is_intact(TOPO):
                 stitches = stitches.where(
-                    (stitches["dump_index"] != dump_index) | (stitches["row"] < survey.stitches_listed)
+                    (stitches["dump_index"] != dump_index) | (stitches["row"] < index.stitches_listed)
                 )
     batch.stitches = stitches.where(~is_mismatched[stitches["sequence"]])

@@ -14,8 +14,8 @@ from auditor.kinds.runtime.formats.tables import LOCAL, MEMORY, RUN_TIME, STITCH
 from auditor.kinds.runtime.formats.topo import decode_tasks, id_shifts
 from auditor.kinds.runtime.load.chunks import Chunk, read_chunks
 from auditor.kinds.runtime.model.dump import Dump
+from auditor.kinds.runtime.model.sequences import Sequence, SequenceIndex, index_sequences
 from auditor.kinds.runtime.model.stretches import SEQUENCED, StretchFinder
-from auditor.kinds.runtime.model.survey import Sequence, Survey, survey
 
 PIECE_BYTES = 16 << 20
 # Parsed rows take about half the room of their text. Those past this much are parsed again when their piece is due.
@@ -23,17 +23,17 @@ HELD_BYTES = 128 << 20
 
 
 class Piece(msgspec.Struct):
-    """Some sequences of a dump: those of its `survey`, which lie in `chunks`. Without a survey, the whole dump."""
+    """Some sequences of a dump: those of its `index`, which lie in `chunks`. Without an index, the whole dump."""
 
     dump: Dump
-    survey: Survey | None = None
+    index: SequenceIndex | None = None
     chunks: dict[Table, list[Chunk]] = {}
     shifts: dict[int, int] = {}
 
     def read(self, table: Table) -> Rows:
         """The rows of a run-time table from the piece's first to its last."""
-        assert self.survey
-        wanted, file = rows_of(self.survey.sequences, table), self.dump.trace.files.get(table.file)
+        assert self.index
+        wanted, file = rows_of(self.index.sequences, table), self.dump.trace.files.get(table.file)
         if not file or not wanted:
             return read_rows(table, [])[0]
         return Rows.concat([chunk.read(table, file, wanted) for chunk in self.chunks[table]])
@@ -58,7 +58,7 @@ def split(trace: Trace) -> list[Piece]:
                 scratch += int(np.count_nonzero(rows["location"] == LOCAL))
             chunks[table] += [chunk] * bool(chunk.rows)
     logged = sum(len(chunk.rows) for chunk in chunks[STITCHES])
-    whole = survey({table: finder.stretches() for table, finder in finders.items()}, logged)
+    whole = index_sequences({table: finder.stretches() for table, finder in finders.items()}, logged)
     # Only a whole launch shows which buffers are the arguments that share memory.
     groups = [whole.sequences] if dump.shared else _group(whole.sequences, chunks, scratch)
     return [

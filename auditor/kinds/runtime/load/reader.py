@@ -32,8 +32,8 @@ from auditor.kinds.runtime.load.compiled import op_keys, read_compiled
 from auditor.kinds.runtime.load.pieces import Piece, rows_of
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Condition, Dump, open_rows
+from auditor.kinds.runtime.model.sequences import SequenceIndex, index_sequences
 from auditor.kinds.runtime.model.stretches import SEQUENCED, Stretch, StretchFinder
-from auditor.kinds.runtime.model.survey import Survey, survey
 
 _SEQUENCE_NUMBERS = "launch", "seq", "epoch"
 _SEQUENCE_FLAGS = "is_last", "shares_slot_rows", "has_slot_rows_after"
@@ -44,30 +44,30 @@ _PLACE = "dump_index", "sequence", "node"
 
 def read_batch(pieces: Sequence[Piece]) -> Batch:
     """Either whole dumps, or one piece of a dump."""
-    dumps, own_survey = [piece.dump for piece in pieces], pieces[0].survey
-    files = {table: pieces[0].read(table) if own_survey else _read_whole(table, dumps) for table in RUN_TIME}
-    files[TOPO] = decode_tasks(files[TOPO], pieces[0].shifts if own_survey else id_shifts(files[TOPO]))
-    surveys = [own_survey] if own_survey else _survey_all(len(dumps), files)
+    dumps, own_index = [piece.dump for piece in pieces], pieces[0].index
+    files = {table: pieces[0].read(table) if own_index else _read_whole(table, dumps) for table in RUN_TIME}
+    files[TOPO] = decode_tasks(files[TOPO], pieces[0].shifts if own_index else id_shifts(files[TOPO]))
+    indexes = [own_index] if own_index else _index_all(len(dumps), files)
     ops = read_compiled(dumps, *(_read_whole(table, dumps) for table in (STATIC, CELL_TABLE, SLOT_NAMES)))
     for table, rows in files.items():
-        skipped = rows_of(own_survey.sequences, table).start if own_survey else 0
+        skipped = rows_of(own_index.sequences, table).start if own_index else 0
         if table is STITCHES:
             rows = rows.with_columns(row=skipped + index_in_stretch(rows["dump_index"]))
-        files[table] = _with_sequence(rows, surveys, skipped)
+        files[table] = _with_sequence(rows, indexes, skipped)
 
     tasks = files[TOPO]
     assert ops.tails
     keys = task_key(tasks["sequence"], tasks["instance"], tasks["op"])
     stitches, slot_accesses, accesses = (_with_node(files[table], keys) for table in (STITCHES, SLOT_ACCESSES, MEMORY))
     kinds, kind = stitches.texts("kind")
-    sequences, edges = _sequences(surveys), _edges(tasks, keys)
+    sequences, edges = _sequences(indexes), _edges(tasks, keys)
     core, is_newer = releases.core_types(tasks["core"], tasks["leaf_hash"])
     is_newer[edges["node"][edges["is_encoded"]]] = True
     is_named_so = np.array([releases.has_name_of_9_3(dump) for dump in dumps])[sequences["dump_index"]]
     return Batch(
         dumps=dumps,
-        surveys=surveys,
-        is_piece=own_survey is not None,
+        indexes=indexes,
+        is_piece=own_index is not None,
         sequences=sequences.with_columns(is_from_9_3=is_named_so | marks(len(sequences), tasks["sequence"][is_newer])),
         tasks=tasks.select(
             *(name for name in tasks.columns if name not in ("line", "seq", "stitch_count", "core")),
@@ -89,15 +89,15 @@ def read_batch(pieces: Sequence[Piece]) -> Batch:
     )
 
 
-def _sequences(surveys: list[Survey]) -> Columns:
+def _sequences(indexes: list[SequenceIndex]) -> Columns:
     names = *_SEQUENCE_NUMBERS, *_SEQUENCE_FLAGS
     fields = attrgetter(*names)
-    rows = np.array([fields(one) for plan in surveys for one in plan.sequences], np.int64).reshape(-1, len(names))
+    rows = np.array([fields(one) for plan in indexes for one in plan.sequences], np.int64).reshape(-1, len(names))
     columns = {
         name: values.astype(np.bool_ if name in _SEQUENCE_FLAGS else np.int64)
         for name, values in zip(names, rows.T, strict=True)
     }
-    return Columns({"dump_index": unroll(np.array([len(plan.sequences) for plan in surveys]))[0], **columns})
+    return Columns({"dump_index": unroll(np.array([len(plan.sequences) for plan in indexes]))[0], **columns})
 
 
 def _read_whole(table: Table, dumps: Sequence[Dump]) -> Rows:
@@ -121,7 +121,7 @@ def _read_whole(table: Table, dumps: Sequence[Dump]) -> Rows:
     return rows
 
 
-def _survey_all(count: int, files: dict[Table, Rows]) -> list[Survey]:
+def _index_all(count: int, files: dict[Table, Rows]) -> list[SequenceIndex]:
     stretches: list[dict[Table, list[Stretch]]] = [{} for _ in range(count)]
     for table in SEQUENCED:
         finder = StretchFinder(table)
@@ -129,12 +129,12 @@ def _survey_all(count: int, files: dict[Table, Rows]) -> list[Survey]:
         for stretch in finder.stretches():
             stretches[stretch.dump_index].setdefault(table, []).append(stretch)
     logged = np.bincount(files[STITCHES]["dump_index"], minlength=count).tolist()
-    return list(map(survey, stretches, logged))
+    return list(map(index_sequences, stretches, logged))
 
 
-def _with_sequence(rows: Rows, surveys: list[Survey], skipped: int) -> Rows:
+def _with_sequence(rows: Rows, indexes: list[SequenceIndex], skipped: int) -> Rows:
     """Add `sequence`, and drop the rows that have none. The first `skipped` rows of the file are not here."""
-    entries = ((dump_index, entry) for dump_index, plan in enumerate(surveys) for entry in plan.sequences)
+    entries = ((dump_index, entry) for dump_index, plan in enumerate(indexes) for entry in plan.sequences)
     ranges = [
         (index, dump_index, *entry.rows[rows.table])
         for index, (dump_index, entry) in enumerate(entries)

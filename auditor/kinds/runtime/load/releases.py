@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from auditor.algorithms.arrays import Bools, Ints, as_ints
-from auditor.kinds.runtime.formats.tables import DUMP_FOLDER, PROGRAM, TOPO
+from auditor.kinds.program_file import PROGRAM
+from auditor.kinds.runtime.formats.tables import DUMP_FOLDER, TOPO
 from auditor.kinds.runtime.model.batch import MIX_HUB, MIXED
 from auditor.kinds.runtime.model.dump import Dump
 

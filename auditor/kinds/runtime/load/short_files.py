@@ -202,7 +202,7 @@ def _tally_stitches(batch: Batch) -> Tally:
     Of the others it has how many are `due`, in all and for the last instance that has any, and how many are `logged`.
     """
     rows = []
-    suspects = [at for at, survey in enumerate(batch.surveys) if survey.stitches_logged < survey.stitches_listed]
+    suspects = [at for at, index in enumerate(batch.indexes) if index.stitches_logged < index.stitches_listed]
     if suspects:
         consumers = batch.tasks.take(batch.edges["target"][~batch.edges["is_static"] & (batch.edges["target"] >= 0)])
         due = consumers.where((consumers["wrap"] < 0) & (consumers["core"] != MIX_HUB))

@@ -5,11 +5,14 @@ from numpy.typing import NDArray
 
 from auditor.algorithms.arrays import Bools, Ints, marks
 from auditor.algorithms.geometry import Boxes, BoxIndex, Placement, place
+from auditor.algorithms.geometry.unions import with_unions
 from auditor.algorithms.groups import Groups, grouped
 from auditor.kinds.runtime.memory.operands import Operands
 
 NEVER = np.iinfo(np.int64).max
 _ROUNDING = 1e-6
+# A box that crosses more covers than this, as a column does rows, meets their unions instead.
+_MOST_CUTS = 256
 
 
 def uncovered(operands: Operands, covers: Bools, is_judged: Bools, time: Ints, until: Ints | None = None) -> Bools:
@@ -115,8 +118,12 @@ def _have_holes(placed: Placement, is_cover: Bools, is_judged: Bools, time: Ints
     covers, judged = np.flatnonzero(is_cover[placed.owner]), np.flatnonzero(is_judged[placed.owner])
     # Time is one more axis, on which what is judged takes a moment.
     moment = time[placed.owner]
-    index = BoxIndex(_with_axis(placed.boxes, covers, moment[covers], until[placed.owner[covers]]), is_sorted=True)
-    holes = index.holes(_with_axis(placed.boxes, judged, moment[judged], moment[judged] + 1))
+    covering = _with_axis(placed.boxes, covers, moment[covers], until[placed.owner[covers]])
+    wanted = _with_axis(placed.boxes, judged, moment[judged], moment[judged] + 1)
+    holes = BoxIndex(covering, is_sorted=True).holes(wanted, _MOST_CUTS)
+    if (is_long := holes[:, -1] < 0).any():
+        near = covering[np.isin(covering[:, 0], wanted[is_long, 0])]
+        holes[is_long] = BoxIndex(with_unions(near), is_sorted=True).holes(wanted[is_long])
     has_hole, owner, variant = holes[:, -1] > 0, placed.owner[judged], 1 << placed.width[judged]
     possible, holed = np.zeros((2, len(is_judged)), np.int64)
     np.bitwise_or.at(possible, owner, variant)

@@ -104,8 +104,8 @@ class Operands:
         return self.with_columns(region=region[layouts.number], layout=rank[layouts.number])
 
     def in_launch_regions(self) -> "Operands":
-        """The same across the sequences of a launch, for rows that went through `with_tasks`."""
-        return self.in_regions(self.rows.groups("dump_index", "launch", "epoch", "arena").number)
+        """The same across the sequences of a launch, for rows that went through `in_launch_scope`."""
+        return self.in_regions(self.rows.groups("run", "arena").number)
 
     def filling_buffers(self, is_chosen: Bools) -> "Operands":
         """With the chosen boxes grown to their buffer."""

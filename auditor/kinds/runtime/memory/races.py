@@ -6,7 +6,6 @@ from functools import partial
 import msgspec
 import numpy as np
 import polars as pl
-from msgspec.structs import replace
 
 from auditor.algorithms.arrays import Bools, Ints, changes, marks
 from auditor.algorithms.columns import Columns, objects
@@ -14,20 +13,18 @@ from auditor.algorithms.dag import SWEEP_WIDTH, Graph
 from auditor.algorithms.geometry import BoxIndex, Placement, Views, hulls, place, shared_nibbles
 from auditor.algorithms.groups import grouped
 from auditor.kinds.runtime.memory.operands import Operands
-from auditor.kinds.runtime.memory.sharing import sharing_gaps, with_shared_memory
+from auditor.kinds.runtime.memory.sharing import with_shared_memory
 from auditor.kinds.runtime.memory.tiles import in_orderly_tiles
 from auditor.kinds.runtime.memory.touches import (
     in_live_regions,
-    listed_operands,
     live_operands,
-    program_gaps,
     real_operands,
     with_sizes,
     with_tasks,
 )
 from auditor.kinds.runtime.memory.uses import DOUBTS, Use, is_anchored
 from auditor.kinds.runtime.model.batch import Batch, per_batch
-from auditor.kinds.runtime.model.dump import Dump, Gaps
+from auditor.kinds.runtime.model.dump import Dump
 
 # Pairs are never all listed: n unordered writers give about this many times n, not n squared.
 PARTNERS_PER_ACCESS = 16
@@ -47,7 +44,6 @@ class Races(msgspec.Struct, frozen=True):
 
     operands: Operands
     pairs: Columns
-    gaps: Gaps
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -80,15 +76,7 @@ class Order(msgspec.Struct, frozen=True):
 def races_within_sequences(batch: Batch) -> Races:
     is_sharing = any(dump.shared for dump in batch.dumps)
     operands = in_live_regions(with_shared_memory(batch, real_operands(batch))) if is_sharing else live_operands(batch)
-    races = find_races(operands, batch.graph, batch.leaders, batch.dumps, partial(with_tasks, batch))
-    return replace(races, gaps=races.gaps + blank_write_gaps(batch) + sharing_gaps(batch))
-
-
-def blank_write_gaps(batch: Batch) -> Gaps:
-    """Only the program tells a write that is empty from one whose logged shape means nothing."""
-    listed = listed_operands(batch)
-    blank = listed["has_zero"] & listed["write"] & (listed["use"] >= Use.UNKNOWN)
-    return program_gaps(listed.where(blank), batch.dumps) if blank.any() else []
+    return find_races(operands, batch.graph, batch.leaders, batch.dumps, partial(with_tasks, batch))
 
 
 def find_races(
@@ -103,7 +91,7 @@ def find_races(
     order = Order(graph, leaders)
     operands = _suspects(operands, order)
     if not len(operands):
-        return Races(operands, _NO_PAIRS, [])
+        return Races(operands, _NO_PAIRS)
     operands = with_sizes(detail(operands), dumps)
     first, second = (np.concatenate(side) for side in zip(*_overlaps(operands, order, partners), strict=True))
     pairs = np.sort(np.minimum(first, second) * len(operands) + np.maximum(first, second))
@@ -111,10 +99,9 @@ def find_races(
 
     base, end, is_argument = operands["base"], operands["end"], operands["is_argument"]
     is_guess = ((end[a] <= base[b]) | (end[b] <= base[a])) & (is_argument[a] | is_argument[b])
-    gaps = program_gaps(operands.take(np.append(a, b)), dumps)
     is_judged = ~is_guess & (operands["use"][a] != Use.UNREADABLE)
     a, b = a[is_judged], b[is_judged]
-    return Races(operands, _judged(operands, order, a, b), gaps)
+    return Races(operands, _judged(operands, order, a, b))
 
 
 def _suspects(operands: Operands, order: Order) -> Operands:

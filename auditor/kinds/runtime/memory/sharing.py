@@ -6,9 +6,9 @@ from auditor.algorithms.columns import Columns
 from auditor.core.records import SharedArgument
 from auditor.kinds.runtime.memory.launches import launch_numbers
 from auditor.kinds.runtime.memory.operands import Operands
-from auditor.kinds.runtime.memory.tensors import passed_accesses
+from auditor.kinds.runtime.memory.tensors import bound_slots, passed_accesses
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.model.dump import Dump, Gaps
+from auditor.kinds.runtime.model.dump import Dump
 
 # Above any host's addresses, each owner gets room for the largest tensor.
 _FIRST_ADDRESS, _ROOM = 1 << 56, 1 << 46
@@ -30,11 +30,6 @@ def with_shared_memory(batch: Batch, operands: Operands) -> Operands:
         arena=operands["arena"] * ~is_moved,
         sharer=moves["sharer"][found] * is_moved,
     )
-
-
-def sharing_gaps(batch: Batch) -> Gaps:
-    """Only the program says which buffer is which argument."""
-    return [(at, dump.program_gap()) for at, dump in enumerate(batch.dumps) if dump.shared and not dump.program]
 
 
 def _in_launches(batch: Batch, rows: Columns) -> Columns:
@@ -59,8 +54,8 @@ def _place(dump: Dump, root_hash: int, magic: int) -> tuple[int, int]:
     tensor = dump.program.raw_tensor(root_hash, magic) if dump.program else None
     if not tensor:
         return 0, 0
-    slots = [dump.slots[slot] for own in tensor.frontend_slots for slot in dump.runtime_slots.get(own, ())]
-    if slots and all(slot.is_internal for slot in slots):
+    slots = bound_slots(dump, root_hash, magic)
+    if slots and all(dump.slots[slot].is_internal for slot in slots):
         return 0, 0
     for shared in dump.shared:
         if tensor.name == shared.name:

@@ -8,6 +8,7 @@ from auditor.algorithms.arrays import Bools, marks
 from auditor.algorithms.columns import Array, Columns, objects
 from auditor.kinds.runtime.formats.tables import INCAST, OUTCAST
 from auditor.kinds.runtime.model.batch import Batch, per_batch
+from auditor.kinds.runtime.model.dump import Dump
 
 TENSOR = ("dump_index", "root", "location", "magic")
 
@@ -60,6 +61,12 @@ def _possible_slots(batch: Batch, is_chosen_dump: Bools) -> dict[_Tensor, _Slots
         bound = (known.reads if location == INCAST else known.writes) if known else frozenset()
         result.update(((dump_index, root, location, magic), slots) for magic, slots in _settle(tensors, bound))
     return result
+
+
+def bound_slots(dump: Dump, root_hash: int, magic: int) -> list[int]:
+    """Those that the program gives a tensor, if it tells."""
+    tensor = dump.program.raw_tensor(root_hash, magic) if dump.program else None
+    return sorted(slot for own in (tensor.frontend_slots if tensor else ()) for slot in dump.runtime_slots.get(own, ()))
 
 
 def passed_accesses(batch: Batch, is_chosen_dump: Bools) -> Columns:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from auditor.algorithms.arrays import Bools, Ints, distinct_below, marks, offsets
+from auditor.algorithms.arrays import Bools, Ints, marks, offsets
 from auditor.algorithms.geometry import overruns
 from auditor.algorithms.groups import grouped
 from auditor.kinds.runtime.formats.program import Leaf
-from auditor.kinds.runtime.formats.tables import SHARED_MEMORY
+from auditor.kinds.runtime.formats.tables import MEMORY, SHARED_MEMORY
 from auditor.kinds.runtime.memory.bounds import with_true_boxes
 from auditor.kinds.runtime.memory.operands import ALIGNMENT, VECTORS, Operands
 from auditor.kinds.runtime.memory.reshapes import solved
@@ -154,7 +154,7 @@ def in_live_regions(operands: Operands) -> Operands:
     """Real operands in the regions of their sequence, but for regions that are only read and filled from outside."""
     space, arena = operands.rows.arrays("sequence", "arena")
     operands = operands.in_regions(grouped(space, arena).number if arena.any() else space)
-    return operands.where(operands.sharing("region", operands["write"] | operands["is_internal"]))
+    return operands.where(operands.sharing("region", operands["write"] | ~operands["is_argument"]))
 
 
 def with_tasks(batch: Batch, operands: Operands) -> Operands:
@@ -177,7 +177,13 @@ def with_sizes(operands: Operands, dumps: Sequence[Dump]) -> Operands:
     return operands.with_columns(nibbles=nibbles)
 
 
-def program_gaps(suspects: Operands, dumps: Sequence[Dump]) -> Gaps:
-    """A gap for each dump whose program does not describe one of these rows."""
-    undescribed = suspects["dump_index"][suspects["use"] >= Use.UNKNOWN]
-    return [(at, dumps[at].program_gap()) for at in distinct_below(len(dumps), undescribed)]
+@per_batch
+def program_gaps(batch: Batch) -> Gaps:
+    """A gap for each dump with a memory file that its program does not describe in full."""
+    rows = listed_operands(batch)
+    is_undescribed = marks(len(batch.dumps), rows["dump_index"][rows["use"] >= Use.UNKNOWN])
+    return [
+        (at, dump.program_gap())
+        for at, dump in enumerate(batch.dumps)
+        if is_undescribed[at] or (dump.has(MEMORY) and not dump.program)
+    ]

@@ -5,6 +5,7 @@ the operand. Any other row is no access, or a bound: the op touches an unknown p
 error only between bytes that both sides certainly touch.
 """
 
+from collections.abc import Iterator
 from enum import Enum, IntEnum, auto
 from itertools import compress
 from operator import attrgetter
@@ -122,6 +123,17 @@ def operands_of(leaf: Leaf) -> list[list[Operand]]:
         has_device_values = DEVICE_VALUE.encode() in bytes(leaf.text)
         _known[leaf] = [_side(leaf, writes, has_device_values) for writes in (False, True)]
     return _known[leaf]
+
+
+def ops_on(leaf: Leaf, writes: bool, ordinal: int) -> Iterator[tuple[Operation, int]]:
+    """The ops that touch the tensor of a row or a view of it, each with its place among their operands."""
+    tensors = leaf.casts[writes][ordinal : ordinal + 1]
+    for tensor in tensors:
+        for op in leaf.touchers(writes, tensor):
+            if op.opcode in ALIASING:
+                tensors += [alias for alias in op.side(not writes) if alias not in tensors]
+            else:
+                yield from ((op, place) for place, own in enumerate(op.side(writes)) if own == tensor)
 
 
 def _side(leaf: Leaf, writes: bool, has_device_values: bool) -> list[Operand]:

@@ -17,7 +17,7 @@ from auditor.algorithms.dag import Graph
 from auditor.kinds.runtime.formats.lists import Lists
 from auditor.kinds.runtime.formats.topo import task_key
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.model.survey import Survey
+from auditor.kinds.runtime.model.sequences import SequenceIndex
 
 Derived = TypeVar("Derived")
 
@@ -27,7 +27,7 @@ MIXED, HUB, MIX_HUB = 2, 4, 6
 @dataclass(eq=False)
 class Batch:
     dumps: list[Dump]
-    surveys: list[Survey]
+    indexes: list[SequenceIndex]
     is_piece: bool
     # dump_index, launch, seq, epoch, is_last, shares_slot_rows, has_slot_rows_after, is_from_9_3,
     # and from the damage check `whole_until`
@@ -90,9 +90,9 @@ class Batch:
         return list(zip(tasks.take(sites.firsts).records(), sites.sizes().tolist(), strict=True))
 
     def task_rows(self, nodes: Ints | Sequence[int]) -> Columns:
-        """The tasks at these nodes, each with its `node`, `launch`, `seq`, `epoch` and `is_from_9_3`."""
+        """The tasks at these nodes, each with its `node`, `launch`, `seq` and `is_from_9_3`."""
         tasks = self.tasks.take(nodes).with_columns(node=np.asarray(nodes, np.int64))
-        return tasks.beside(self.sequences.select("launch", "seq", "epoch", "is_from_9_3").take(tasks["sequence"]))
+        return tasks.beside(self.sequences.select("launch", "seq", "is_from_9_3").take(tasks["sequence"]))
 
 
 def per_batch(derive: Callable[[Batch], Derived]) -> Callable[[Batch], Derived]:

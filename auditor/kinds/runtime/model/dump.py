@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -18,10 +18,11 @@ from auditor.core.rule import Gap
 from auditor.errors import UnavailableError, UnreadableError
 from auditor.io.files import File, HeldFile, fetch
 from auditor.io.jsonfile import CutFileError
+from auditor.kinds.program_file import PROGRAM
 from auditor.kinds.program_file.reader import read_program
 from auditor.kinds.runtime.formats.headers import Header, find_header
 from auditor.kinds.runtime.formats.program import Program
-from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, PROGRAM, TOPO, WORKSPACE, Table
+from auditor.kinds.runtime.formats.tables import MEMORY, OVERVIEW, TOPO, WORKSPACE, Table
 
 # Gaps, each with the index of its dump in the batch.
 Gaps = list[tuple[int, Gap]]
@@ -60,6 +61,24 @@ class Slot(msgspec.Struct, frozen=True):
     function: str | None
 
 
+class Binding(NamedTuple):
+    """A slot holds the buffer at `base`, whose size is so many `blocks`."""
+
+    run: int
+    epoch: int
+    slot: int
+    base: int
+    blocks: int
+
+
+class Signs(NamedTuple):
+    """What one batch shows of which buffers are arguments, and of which moved. See `scope.py`."""
+
+    buffers: Columns
+    made_up_launches: set[int]
+    bindings: list[Binding]
+
+
 @dataclass(eq=False)
 class Dump:
     """`policies` has the stitch policy of each slot in the cell table."""
@@ -74,8 +93,8 @@ class Dump:
     damage: dict[Damage, None] = field(default_factory=dict)
     # In one piece: what `short_files.py` judges once all pieces are read.
     tallies: dict[Table, dict[str, Any]] = field(default_factory=dict)
-    # What the slots in each piece say of its buffers. See `scope.py`.
-    signs: list[Columns] = field(default_factory=list)
+    # One for each piece. The first dump of a batch has them for all.
+    signs: list[Signs] = field(default_factory=list)
     # Why the program could not be had just now.
     passing_failure: UnavailableError | None = None
     # Holds the program once it is read, for all the pieces of this dump in this process.
@@ -177,8 +196,8 @@ class Dump:
             self.passing_failure = self._programs[0]
 
     def program_gap(self) -> Gap:
-        """Why the program does not describe some suspect accesses."""
-        unjudged = "so suspect accesses could not be judged"
+        """Why the program does not describe the tasks."""
+        unjudged = "so what the tasks really touch is unknown"
         if self.program:
             return Gap(f"{PROGRAM} describes another kernel, {unjudged}")
         if isinstance(error := next(iter(self._programs), None), UnreadableError):

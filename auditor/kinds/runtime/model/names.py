@@ -15,8 +15,8 @@ def kernel_name(dump: Dump) -> str | None:
         return None
     root = dump.roots[min(dump.roots)]
     program = dump.program if root.name.startswith(_OLDER_FRONT_END) else None
-    if program and program.has_any([root.hash]) and program.entry_name:
-        return program.entry_name.removeprefix(_OLDER_FRONT_END)
+    if program and program.has_any([root.hash]) and program.kernel:
+        return program.kernel
     return kernel_of(root.name)
 
 

@@ -33,6 +33,7 @@ from auditor.kinds.runtime.evidence.tensors import slot_label, slot_name, slot_t
 from auditor.kinds.runtime.evidence.witness import Row, code_term, sites_of, task_evidence, task_source, tensor_term
 from auditor.kinds.runtime.formats.tables import CELL_TABLE, MEMORY, SLOT_ACCESSES, STATIC
 from auditor.kinds.runtime.memory.races import races_within_sequences
+from auditor.kinds.runtime.memory.touches import program_gaps
 from auditor.kinds.runtime.memory.uses import Use, operands_of
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
@@ -41,7 +42,10 @@ from auditor.kinds.runtime.rule import Detections, RuntimeRule, detection_about
 _CELL = ("sequence", "slot", "cell")
 _BY_CELLS = f"cells that unordered tasks write could not be compared by bytes without a whole {MEMORY.file}"
 # The doubt and the remedy.
-_BY_BYTES_NOTES = "their race is a warning", "make the two stores disjoint; if they are, report this dump to PyPTO"
+_BY_BYTES_NOTES = (
+    "their race is a warning",
+    "make the two stores disjoint; if they are, report it to PyPTO with `auditor extract`",
+)
 _BY_CELLS_NOTES = (
     "only cells were compared, and sharing one is not sharing bytes",
     "make the two stores disjoint; if they are, a dump with the mem_* files will show it",
@@ -52,7 +56,7 @@ def check(batch: Batch) -> Detections:
     conflicts = []
     if any(dump.has(MEMORY) for dump in batch.dumps):
         conflicts.append(_confirmed_by_bytes(batch))
-        yield from races_within_sequences(batch).gaps
+        yield from program_gaps(batch)
     by_cells = np.array([not dump.is_intact(MEMORY) for dump in batch.dumps])
     if by_cells.any() and (pairs := _by_cells_alone(batch, by_cells[batch.sequences["dump_index"]])) is not None:
         owners = batch.tasks["dump_index"][pairs["a"].to_numpy()]

@@ -3,8 +3,8 @@
 **Proves:** a task writes a tensor that is passed out of its loop body, no loop body takes that tensor in, and
 no task lists it as an input from that sequence on. The work is wasted, as for an unused result of a shared routine.
 
-**Can miss:** scratch within one loop body, tensors that a branch which did not run would read, and launches
-with a repeated sequence. It needs `program.json`, and says nothing about a damaged dump.
+**Can miss:** tensors that a branch which did not run would read, and scratch, which a task can read back
+without a row.
 
 **Remedy:** remove the store and what feeds it. If the tensor was meant as a result, store it into an argument.
 """
@@ -20,14 +20,14 @@ from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
 from auditor.core.tasks import Task, accessed_text
 from auditor.kinds.runtime.evidence.witness import Row, Site
-from auditor.kinds.runtime.memory.launches import launches_of, repeating_launches, without_launches
+from auditor.kinds.runtime.memory.launches import BUFFER, launches_of
 from auditor.kinds.runtime.memory.operands import Operands
-from auditor.kinds.runtime.memory.scope import BUFFER, in_launch_scope
+from auditor.kinds.runtime.memory.scope import at_first_addresses, in_launch_scope
 from auditor.kinds.runtime.memory.touches import listed_operands, real_operands, with_tasks
 from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Detections, RuntimeRule, faults_by_site, without_program
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, detections_by_site
 
 
 class _Seen(NamedTuple):
@@ -35,7 +35,6 @@ class _Seen(NamedTuple):
 
     last_reads: Columns
     writes: Operands | None
-    repeating: set[int]
 
 
 def collect(batch: Batch) -> _Seen | None:
@@ -43,14 +42,12 @@ def collect(batch: Batch) -> _Seen | None:
     if not roots:
         return None
     seq, real, listed = batch.sequences["seq"], real_operands(batch), listed_operands(batch)
-    writes = real.where(real["is_internal"] & ~real["is_scratch"] & real["write"] & (real["use"] < Use.UNKNOWN))
+    writes = real.where(~(real["is_argument"] | real["is_scratch"]) & real["write"] & (real["use"] < Use.UNKNOWN))
     writes = writes.where(find(np.sort(roots), writes["dump_index"] << 16 | writes["root"]) >= 0)
-    if not (len(writes) or batch.is_piece):
-        return None
-    reads = listed.where(~(listed["is_argument"] | listed["write"]))
+    reads = listed.where(~(listed["is_argument"] | listed["write"] | listed["is_scratch"]))
     last_reads = _last(reads.rows.with_columns(run=launches_of(batch, reads), read=seq[reads["sequence"]]))
     writes = _unread(writes.with_columns(run=launches_of(batch, writes), written=seq[writes["sequence"]]), last_reads)
-    return _Seen(last_reads, with_tasks(batch, writes).compact() if len(writes) else None, repeating_launches(batch))
+    return _Seen(last_reads, with_tasks(batch, writes).compact() if len(writes) else None)
 
 
 def _last(reads: Columns) -> Columns:
@@ -71,9 +68,9 @@ def _unread(writes: Operands, last_reads: Columns) -> Operands:
 def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Detections:
     if not (candidates := [seen.writes for seen in collected if seen.writes]):
         return ()
-    writes = without_launches(Operands.concat(candidates), (seen.repeating for seen in collected))
-    writes = writes.where(in_launch_scope(writes, dumps)["is_internal"])
-    writes = _unread(writes, _last(Columns.concat([seen.last_reads for seen in collected])))
+    writes = in_launch_scope(Operands.concat(candidates), dumps)
+    reads = at_first_addresses(Columns.concat([seen.last_reads for seen in collected]), dumps)
+    writes = _unread(writes.where(writes["is_internal"]), _last(reads))
 
     def argue(row: Row, site: Site, access: Task) -> Evidence | None:
         if not site.slots or any(map(dumps[row["dump_index"]].readers_of, site.slots)):
@@ -84,7 +81,7 @@ def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Detections:
             figure=Tasks(tasks=[access]),
         )
 
-    return faults_by_site(writes, dumps, argue)
+    return detections_by_site(writes, dumps, argue)
 
 
 RULE = RuntimeRule(
@@ -93,7 +90,6 @@ RULE = RuntimeRule(
     text=__doc__,
     group="memory",
     judges_scratch=False,
-    inapplicable=without_program,
     collect=collect,
     conclude=conclude,
 )

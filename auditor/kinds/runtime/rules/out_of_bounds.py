@@ -18,24 +18,23 @@ from auditor.core.tasks import Task, accessed_text
 from auditor.kinds.runtime.evidence.witness import Row, Site
 from auditor.kinds.runtime.formats.tables import MEMORY
 from auditor.kinds.runtime.memory.operands import Operands
-from auditor.kinds.runtime.memory.touches import on_empty_tensors, program_gaps, real_operands, with_tasks
+from auditor.kinds.runtime.memory.touches import on_empty_tensors, real_operands
 from auditor.kinds.runtime.memory.uses import DOUBTS, Use
 from auditor.kinds.runtime.model.batch import Batch
-from auditor.kinds.runtime.rule import Detections, RuntimeRule, faults_by_site
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, access_detections
 
 
 def check(batch: Batch) -> Detections:
     operands = real_operands(batch)
     if operands["overruns"].any():
-        yield from _faults(batch, operands.where(operands["overruns"]))
+        yield from _detections(batch, operands.where(operands["overruns"]))
     if (batch.accesses["base"] == batch.accesses["end"]).any() and len(strays := on_empty_tensors(batch)):
-        yield from _faults(batch, strays)
+        yield from _detections(batch, strays)
 
 
-def _faults(batch: Batch, strays: Operands) -> Detections:
-    yield from program_gaps(strays, batch.dumps)
+def _detections(batch: Batch, strays: Operands) -> Detections:
     strays = strays.where((strays["use"] == Use.PLAIN) | (strays["use"] == Use.UNKNOWN) & strays["write"])
-    yield from faults_by_site(with_tasks(batch, strays), batch.dumps, _argue)
+    return access_detections(batch, strays, _argue)
 
 
 def _argue(row: Row, site: Site, access: Task) -> Evidence:
@@ -55,7 +54,7 @@ def _argue(row: Row, site: Site, access: Task) -> Evidence:
         f"whose size is {size}.",
         doubt=doubt,
         remedy="correct the offset, or cut the last tile with valid_shape; if the kernel's box is in bounds, "
-        "report this dump to PyPTO",
+        "report it to PyPTO with `auditor extract`",
         figure=Tasks(tasks=[access]),
         details={"axis": axis},
     )

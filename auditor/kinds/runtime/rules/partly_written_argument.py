@@ -4,9 +4,8 @@
 a padded output or an updated slice, so it is only advice. It is also the only sign of a loop that drops its
 tail, or of a valid shape that is too small.
 
-**Can miss:** an argument that is never written, is also read, or has a write that is atomic or only a bound; in a
-large dump, one that is also used through a view; and launches with a repeated sequence. It needs `program.json`,
-and says nothing about a damaged dump.
+**Can miss:** an argument that is never written or is also read, as the dump does not mark results, and one with a
+write that is atomic or only a bound.
 
 **Remedy:** if the whole argument is a result, check the loop's bounds and the last tile's `valid_shape`.
 """
@@ -23,16 +22,16 @@ from auditor.core.figures import Tasks
 from auditor.core.tasks import Task, accessed_text, box_text
 from auditor.kinds.runtime.evidence.witness import Row, Site
 from auditor.kinds.runtime.memory.coverage import joined, leave_holes
-from auditor.kinds.runtime.memory.launches import launches_of, repeating_launches, without_launches
+from auditor.kinds.runtime.memory.launches import BUFFER, launches_of
 from auditor.kinds.runtime.memory.operands import VECTORS, Operands
-from auditor.kinds.runtime.memory.scope import BUFFER
+from auditor.kinds.runtime.memory.scope import SCOPE, at_first_addresses, in_launch_scope
 from auditor.kinds.runtime.memory.touches import listed_operands, real_operands, with_tasks
 from auditor.kinds.runtime.memory.uses import Use
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Detections, RuntimeRule, faults_by_site, without_program
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, detections_by_site
 
-_BOX = "run", "base", "end", *VECTORS, "nibbles", "overruns"
+_BOX = "run", "base", "end", *VECTORS, "nibbles", "overruns", *SCOPE
 # A finding names a hole only among so many writes.
 _MOST_BOXES = 10_000
 
@@ -44,16 +43,14 @@ class _Seen(NamedTuple):
     """
 
     exempt: Columns
-    repeating: set[int]
     boxes: Operands | None = None
     witnesses: Operands | None = None
 
 
 def collect(batch: Batch) -> _Seen:
-    listed, real, repeating = listed_operands(batch), real_operands(batch), repeating_launches(batch)
-    # What seems no argument here can be a view of one that another piece writes in part.
-    others = listed.where(np.where(listed["is_argument"], ~listed["write"], listed["is_by_slots"]))
-    writes = real.where(real["write"] & real["is_argument"])
+    listed, real = listed_operands(batch), real_operands(batch)
+    others = listed.where(~(listed["write"] | listed["is_internal"]))
+    writes = real.where(real["write"] & ~real["is_internal"])
     others, writes = (side.with_columns(run=launches_of(batch, side)) for side in (others, writes))
     is_exact = (writes["use"] == Use.PLAIN) & ~writes["is_atomic"] & (writes["nibbles"] >= 0)
     exempt = [side.rows.select(*BUFFER).distinct() for side in (others, writes.where(~is_exact))]
@@ -70,8 +67,8 @@ def collect(batch: Batch) -> _Seen:
     # What is whole in one piece is whole in the launch.
     settled = Columns.concat([*exempt, firsts.rows.where(~is_open)])
     if not is_open.any():
-        return _Seen(settled, repeating)
-    return _Seen(settled, repeating, boxes.compact(), with_tasks(batch, firsts.where(is_open)).compact())
+        return _Seen(settled)
+    return _Seen(settled, boxes.compact(), with_tasks(batch, firsts.where(is_open)).compact())
 
 
 def _without(writes: Operands, exempt: Sequence[Columns]) -> Operands:
@@ -88,12 +85,11 @@ def _with_holes(boxes: Operands) -> Operands:
 def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Detections:
     if not any(seen.boxes for seen in collected):
         return ()
-    boxes = Operands.concat([seen.boxes for seen in collected if seen.boxes])
-    boxes = without_launches(boxes, (seen.repeating for seen in collected))
-    if len(collected) > 1:
-        boxes = _with_holes(_without(boxes, [seen.exempt for seen in collected]))
+    boxes = in_launch_scope(Operands.concat([seen.boxes for seen in collected if seen.boxes]), dumps)
+    exempt = [at_first_addresses(seen.exempt, dumps) for seen in collected]
+    boxes = _with_holes(_without(boxes.where(boxes["is_argument"]), exempt))
     holes = _holes(boxes)
-    witnesses = Operands.concat([seen.witnesses for seen in collected if seen.witnesses])
+    witnesses = in_launch_scope(Operands.concat([seen.witnesses for seen in collected if seen.witnesses]), dumps)
     witnesses = witnesses.take(witnesses.rows.groups(*BUFFER).firsts)
 
     def argue(row: Row, site: Site, access: Task) -> Evidence:
@@ -105,7 +101,7 @@ def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Detections:
             figure=Tasks(tasks=[access]),
         )
 
-    return faults_by_site(witnesses.where(witnesses.rows.find_in(boxes.rows, *BUFFER) >= 0), dumps, argue)
+    return detections_by_site(witnesses.where(witnesses.rows.find_in(boxes.rows, *BUFFER) >= 0), dumps, argue)
 
 
 def _holes(writes: Operands) -> dict[tuple[int, int], Box | None]:
@@ -130,7 +126,6 @@ RULE = RuntimeRule(
     text=__doc__,
     group="memory",
     judges_scratch=False,
-    inapplicable=without_program,
     collect=collect,
     conclude=conclude,
 )

@@ -16,7 +16,7 @@ that another drains, use a new buffer for each round, or set `submit_before_loop
 from auditor.kinds.runtime.evidence.ancestry import with_ancestry
 from auditor.kinds.runtime.evidence.causes import explain_race
 from auditor.kinds.runtime.evidence.owed_edges import with_owed_edges
-from auditor.kinds.runtime.evidence.races import race_faults
+from auditor.kinds.runtime.evidence.races import race_detections
 from auditor.kinds.runtime.formats.tables import MEMORY
 from auditor.kinds.runtime.memory.races import races_within_sequences
 from auditor.kinds.runtime.model.batch import Batch
@@ -24,7 +24,7 @@ from auditor.kinds.runtime.rule import Detections, RuntimeRule
 
 
 def check(batch: Batch) -> Detections:
-    faults = race_faults(
+    faults = race_detections(
         with_owed_edges(batch, races_within_sequences(batch)), batch.dumps, writers=1, explain=explain_race
     )
     return with_ancestry(batch, faults)

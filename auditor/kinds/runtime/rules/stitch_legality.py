@@ -7,7 +7,7 @@ write-after-read edges all pass, as do tensors bound to several slots. `reuse` e
 **Can miss:** a stitch on the right slot between the wrong tasks, since slots are declared for a loop
 body as a whole. The race rules find the edge that is then missing.
 
-**Remedy:** this is a fault of the runtime's stitcher, not of the kernel. Report it to PyPTO with the dump.
+**Remedy:** this is a fault of the runtime's stitcher, not of the kernel. Report it to PyPTO with `auditor extract`.
 """
 
 import polars as pl
@@ -73,9 +73,9 @@ def _with_producers(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _fault_of(batch: Batch, row: Row) -> tuple[int, Detection]:
-    dump, survey = batch.dumps[row["dump_index"]], batch.surveys[row["dump_index"]]
+    dump, index = batch.dumps[row["dump_index"]], batch.indexes[row["dump_index"]]
     # Rows are matched to sequences by counting, which fails where the counts differ for no known reason.
-    is_placed = survey.stitches_logged == survey.stitches_listed or survey.stitched_sequences <= 1
+    is_placed = index.stitches_logged == index.stitches_listed or index.stitched_sequences <= 1
     is_placed |= not (dump.is_intact(STITCHES) and dump.is_intact(TOPO))
     place = batch.sequences.record(row["sequence"]) | ({} if is_placed else {"launch": None, "seq": None})
     nodes = [node for node in (row["producer"], row["node"]) if is_placed and node is not None and node >= 0]
@@ -92,7 +92,7 @@ def _fault_of(batch: Batch, row: Row) -> tuple[int, Detection]:
     evidence = Evidence(
         problem=f"A stitch{over} is illegal, as {row['fault']}: "
         f"{STITCHES.file} line {row['line']} stitches {ends[0]} to {ends[1]}.",
-        remedy="report this dump to PyPTO, as the stitcher's bookkeeping does not match what was compiled",
+        remedy="report it to PyPTO with `auditor extract`, as the stitcher's log does not match what was compiled",
         figure=Tasks(tasks=tasks),
         details={"line": row["line"]},
     )

@@ -5,18 +5,17 @@ before it nor, for a tensor passed between loop bodies, in an earlier sequence o
 initialises nothing. It is a warning, because the task may mask or discard what it loads.
 
 **Can miss:** stale data, where the bytes were written for another tensor that had the same addresses; reads
-that are only bounds, and holes that a bound may have filled; buffers that the dump, or in a large one the
-sequences near the read, do not show to be internal; and tensors from before a repeated sequence, where all
-addresses change. It says nothing about a dump whose tasks or accesses are damaged.
+that are only bounds, and holes that a bound may have filled; and buffers that the launch does not show to be internal.
 
 **Remedy:** write the whole box before it is read or added to, or read only the valid part.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from auditor.algorithms.arrays import Bools, Ints, marks
+from auditor.algorithms.arrays import Bools, Ints
 from auditor.algorithms.columns import Columns
 from auditor.algorithms.geometry import place
 from auditor.core.evidence import Evidence
@@ -28,26 +27,33 @@ from auditor.kinds.runtime.memory.coverage import NEVER, uncovered
 from auditor.kinds.runtime.memory.launches import launches_of
 from auditor.kinds.runtime.memory.operands import Operands
 from auditor.kinds.runtime.memory.races import Order
-from auditor.kinds.runtime.memory.scope import in_launch_scope
-from auditor.kinds.runtime.memory.touches import live_operands, program_gaps, scope_gaps, with_tasks
+from auditor.kinds.runtime.memory.scope import SCOPE, in_launch_scope
+from auditor.kinds.runtime.memory.touches import live_operands, scope_gaps, with_tasks
 from auditor.kinds.runtime.memory.uses import DOUBTS, Use, is_at_face_value
 from auditor.kinds.runtime.model.batch import Batch
 from auditor.kinds.runtime.model.dump import Dump
-from auditor.kinds.runtime.rule import Detections, RuntimeRule, faults_by_site
+from auditor.kinds.runtime.rule import Detections, RuntimeRule, detections_by_site
 
-_BOX = ("base", "end", "offset", "shape", "extent", "until")
+_BOX = ("run", "base", "end", "offset", "shape", "extent", "until")
+_COVER = (*_BOX, "time", "fills", "is_open", "arena", "nibbles", "overruns", "is_made_up", *SCOPE)
 # A read that races with this many writes is left to the race rules.
 _MOST_UNORDERED = 256
 
 
-def collect(batch: Batch) -> Operands | None:
-    """The reads that their own sequence does not explain, and the writes that may explain later ones."""
+class _Seen(NamedTuple):
+    """The `reads` that their own sequence does not explain, and the writes that may explain later ones."""
+
+    reads: Operands | None
+    covers: Operands
+
+
+def collect(batch: Batch) -> _Seen | None:
     operands = live_operands(batch)
     use, node = operands["use"], operands["node"]
-    writes, is_atomic, is_internal = operands.rows.arrays("write", "is_atomic", "is_internal")
+    writes, is_atomic, is_argument = operands.rows.arrays("write", "is_atomic", "is_argument")
     fills = writes & ~is_atomic
-    is_judged = is_internal & ~fills & is_at_face_value(use)
-    if not (is_judged.any() or (batch.is_piece and (fills & ~operands["is_argument"]).any())):
+    is_judged = ~is_argument & ~fills & is_at_face_value(use) & (use != Use.UNREADABLE)
+    if is_argument.all():
         return None
     # A wrap's members start together. The sequence comes first, so that times compare across a launch.
     position, leader = batch.graph.position, batch.leaders
@@ -61,15 +67,12 @@ def collect(batch: Batch) -> Operands | None:
     if is_open.any():
         operands = _with_unordered_writes(batch, operands, fills, is_open)
 
-    is_open, is_useful = operands["is_open"], operands["fills"] & ~operands["is_scratch"] & ~operands["is_argument"]
-    if not batch.is_piece:
-        is_useful &= marks(len(batch.dumps), operands["dump_index"][is_open])[operands["dump_index"]]
-    if not len(kept := operands.where(is_open | is_useful)):
-        return None
-    kept = kept.with_columns(run=launches_of(batch, kept))
-    boxes = kept.rows.groups("run", "is_open", *_BOX)
-    is_first = kept["time"] == boxes.least(kept["time"])[boxes.number]
-    return with_tasks(batch, kept.where(kept["is_open"] | is_first)).compact()
+    operands = operands.with_columns(run=launches_of(batch, operands))
+    reads = operands.where(operands["is_open"])
+    covers = operands.select(*_COVER).where(operands["fills"] & ~operands["is_scratch"] & ~operands["is_argument"])
+    boxes = covers.rows.groups(*_BOX)
+    covers = covers.take(boxes.firsts).with_columns(time=boxes.least(covers["time"]))
+    return _Seen(with_tasks(batch, reads).compact() if len(reads) else None, covers.compact())
 
 
 def _with_unordered_writes(batch: Batch, operands: Operands, fills: Bools, is_open: Bools) -> Operands:
@@ -91,17 +94,16 @@ def _still_open(operands: Operands) -> Bools:
     return uncovered(operands, *operands.rows.arrays("fills", "is_open", "time", "until"))
 
 
-def conclude(collected: Sequence[Operands], dumps: Sequence[Dump]) -> Detections:
-    if not any(operands["is_open"].any() for operands in collected):
-        return
-    operands = in_launch_scope(Operands.concat(collected), dumps)
-    operands = operands.with_columns(is_open=operands["is_open"] & operands["is_internal"])
-    passed = operands.where(~operands["is_scratch"] & (operands["epoch"] == 0)).in_launch_regions()
-    scratch = operands.where(operands["is_scratch"] & operands["is_open"])
-    unwritten = Operands(Columns.concat([scratch.rows, passed.where(_still_open(passed)).rows]), operands.vectors)
-    is_unjudged = unwritten["use"] == Use.UNREADABLE
-    yield from program_gaps(unwritten.where(is_unjudged), dumps)
-    yield from faults_by_site(unwritten.where(~is_unjudged), dumps, _argue)
+def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Detections:
+    if not (unexplained := [seen.reads for seen in collected if seen.reads]):
+        return ()
+    reads = in_launch_scope(Operands.concat(unexplained), dumps)
+    is_open, passed = reads["is_internal"].copy(), np.flatnonzero(reads["is_internal"] & ~reads["is_scratch"])
+    if len(passed):
+        covers = in_launch_scope(Operands.concat([seen.covers for seen in collected]), dumps)
+        both = Operands.concat([covers, reads.take(passed)])
+        is_open[passed] = _still_open(both.in_launch_regions())[len(covers) :]
+    return detections_by_site(reads.where(is_open), dumps, _argue)
 
 
 def _argue(row: Row, site: Site, access: Task) -> Evidence:

@@ -17,7 +17,7 @@ order a loop's iterations, wrap its body in an inner `loop(1, submit_before_loop
 
 from auditor.kinds.runtime.evidence.ancestry import with_ancestry
 from auditor.kinds.runtime.evidence.causes import explain_race
-from auditor.kinds.runtime.evidence.races import race_faults
+from auditor.kinds.runtime.evidence.races import race_detections
 from auditor.kinds.runtime.formats.tables import MEMORY
 from auditor.kinds.runtime.memory.races import races_within_sequences
 from auditor.kinds.runtime.model.batch import Batch
@@ -25,7 +25,7 @@ from auditor.kinds.runtime.rule import Detections, RuntimeRule
 
 
 def check(batch: Batch) -> Detections:
-    faults = race_faults(races_within_sequences(batch), batch.dumps, writers=2, explain=explain_race)
+    faults = race_detections(races_within_sequences(batch), batch.dumps, writers=2, explain=explain_race)
     return with_ancestry(batch, faults)
 
 

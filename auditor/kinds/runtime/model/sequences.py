@@ -30,7 +30,7 @@ class Sequence(msgspec.Struct):
     has_slot_rows_after: bool = False
 
 
-class Survey(msgspec.Struct):
+class SequenceIndex(msgspec.Struct):
     """`surplus` lists the files with rows for which `dyn_topo.txt` has no sequence."""
 
     sequences: list[Sequence]
@@ -38,10 +38,11 @@ class Survey(msgspec.Struct):
     stitches_listed: int
     stitches_logged: int
     stitched_sequences: int
+    has_repeats: bool
     surplus: list[Table] = []
 
 
-def survey(stretches: Mapping[Table, list[Stretch]], stitches_logged: int) -> Survey:
+def index_sequences(stretches: Mapping[Table, list[Stretch]], stitches_logged: int) -> SequenceIndex:
     topo = stretches.get(TOPO, [])
     sequences = _number(topo)
     listed, stitches = sum(stretch.stitches for stretch in topo), 0
@@ -56,7 +57,9 @@ def survey(stretches: Mapping[Table, list[Stretch]], stitches_logged: int) -> Su
     repeated = {index - 1 for index in range(1, len(topo)) if topo[index].seq == topo[index - 1].seq > 0}
     kept = [sequence for index, sequence in enumerate(sequences) if index not in repeated]
     stitched = sum(1 for stretch in topo if stretch.stitches)
-    result = Survey(kept, sum(stretch.rows for stretch in topo), listed, stitches_logged, stitched)
+    result = SequenceIndex(
+        kept, sum(stretch.rows for stretch in topo), listed, stitches_logged, stitched, bool(repeated)
+    )
 
     places: dict[int, list[int]] = {}
     for index, stretch in enumerate(topo):
