@@ -1,7 +1,7 @@
 """The audit of some programs, whose units share one batch."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,7 +16,7 @@ from auditor.kinds.program.evidence.findings import Findings
 from auditor.kinds.program.model.forms import NotUnderstoodError
 from auditor.kinds.program.model.rows import Rows
 from auditor.kinds.program.model.units import Program
-from auditor.kinds.program.rule import Code, ProgramRule, UnitGap
+from auditor.kinds.program.rule import Code, ProgramRule, Suspect, UnitGap
 from auditor.kinds.program_file import PROGRAM
 from auditor.kinds.program_file.reader import read_program
 from auditor.kinds.program_file.schema import Document
@@ -32,10 +32,7 @@ def audit_programs(traces: Sequence[Trace], enabled: Sequence[ProgramRule]) -> l
     findings = Findings(code)
     for rule in enabled:
         with bugs_as_gaps(rule, partial(_tell_all, list(runners.values()), rule)):
-            found = list(rule.check(code))
-            for unit, gap in (one for one in found if isinstance(one, UnitGap)):
-                runners[code.units[unit].program].take(rule, [gap])
-            for program, detection in findings.of(one for one in found if not isinstance(one, UnitGap)):
+            for program, detection in findings.of(_without_gaps(rule, code, runners)):
                 runners[program].take(rule, [detection])
             for unit in np.flatnonzero(code.hangs).tolist() if rule.needs_order else ():
                 runners[code.units[unit].program].take(rule, [_HANGS])
@@ -43,6 +40,15 @@ def audit_programs(traces: Sequence[Trace], enabled: Sequence[ProgramRule]) -> l
         runner.outcome(program.document.kernel, tasks=units, shapes=_shapes(program.document))
         for program, runner, units in read
     ]
+
+
+def _without_gaps(rule: ProgramRule, code: Code, runners: Mapping[Program, Runner]) -> Iterator[Suspect]:
+    """What the rule finds. Its gaps go straight to the runners."""
+    for found in rule.check(code):
+        if isinstance(found, UnitGap):
+            runners[code.units[found.unit].program].take(rule, [found.gap])
+        else:
+            yield found
 
 
 def _read(trace: Trace, rows: Rows, enabled: Sequence[ProgramRule]) -> tuple[Program, Runner, int]:

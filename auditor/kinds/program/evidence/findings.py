@@ -1,7 +1,9 @@
 """One detection for each cause in each program."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 
+import numpy as np
 from msgspec import UNSET
 
 from auditor.core.evidence import Evidence
@@ -19,16 +21,27 @@ class Findings:
     def __init__(self, batch: Batch) -> None:
         self._batch, self._statements = batch, Statements(batch)
         self._figures = Figures(batch, self._statements)
+        self._name = cache(self._statements.name)
 
     def of(self, suspects: Iterable[Suspect]) -> Iterator[tuple[Program, Detection]]:
         """A cause is in doubt only if all of its suspects are. The first of the others is its witness."""
-        causes: dict[tuple[Program, _Site], dict[tuple[int, ...], Suspect]] = {}
-        for suspect in sorted(suspects, key=lambda suspect: (suspect.is_doubtful, suspect.steps)):
-            program = self._batch.units[self._batch.steps["unit"][suspect.steps[0]]].program
-            site = *sorted(map(self._statements.name, suspect.steps)), suspect.detail
-            causes.setdefault((program, site), {}).setdefault(suspect.steps, suspect)
-        for (program, site), alike in causes.items():
-            yield program, self._detection(next(iter(alike.values())), site, len(alike))
+        witnesses: dict[tuple[int, _Site], Suspect] = {}
+        alike: dict[tuple[int, _Site], set[tuple[int, ...]]] = {}
+        for suspect in suspects:
+            site = *sorted(map(self._name, suspect.steps)), suspect.detail
+            known = witnesses.setdefault(cause := (self._program_of[suspect.steps[0]], site), suspect)
+            if (suspect.is_doubtful, suspect.steps) < (known.is_doubtful, known.steps):
+                witnesses[cause] = suspect
+            alike.setdefault(cause, set()).add(suspect.steps)
+        for cause, witness in witnesses.items():
+            yield self._batch.units[cause[0]].program, self._detection(witness, cause[1], len(alike[cause]))
+
+    @cached_property
+    def _program_of(self) -> list[int]:
+        """For each step, the first unit of its program."""
+        firsts: dict[Program, int] = {}
+        of_units = np.array([firsts.setdefault(unit.program, at) for at, unit in enumerate(self._batch.units)])
+        return of_units[self._batch.steps["unit"]].tolist()
 
     def _detection(self, suspect: Suspect, site: _Site, occurrences: int) -> Detection:
         argument, unit = suspect.argue(), self._batch.units[self._batch.steps["unit"][suspect.steps[0]]]

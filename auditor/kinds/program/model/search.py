@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from auditor.algorithms.arrays import Bools, Ints, marks, offsets, unroll
-from auditor.algorithms.columns import Columns
+from auditor.algorithms.columns import Columns, Record
 from auditor.algorithms.latest import Items, latest_meeting
 from auditor.kinds.program.model.order import Order
 
@@ -22,6 +22,9 @@ class Pairs(NamedTuple):
 
     def where(self, is_kept: Bools) -> "Pairs":
         return Pairs(self.seekers.where(is_kept), self.found.where(is_kept))
+
+    def records(self, row: int) -> tuple[Record, Record]:
+        return self.seekers.take([row]).record(0), self.found.take([row]).record(0)
 
 
 def search(

@@ -14,9 +14,9 @@ from functools import partial
 import numpy as np
 
 from auditor.algorithms.arrays import Ints
-from auditor.algorithms.columns import Columns, Record
+from auditor.algorithms.columns import Columns
 from auditor.kinds.program.evidence.words import access_mark, buffer_remedy, bytes_text, op_text, tensor_text
-from auditor.kinds.program.model.search import first_not_preceding, search
+from auditor.kinds.program.model.search import Pairs, first_not_preceding, search
 from auditor.kinds.program.rule import COMPILER_PLACES, REPORT, Argument, Code, ProgramRule, Suspect, Suspects
 
 
@@ -40,17 +40,18 @@ def _between_ops(code: Code) -> Suspects:
 
     pairs = search(buffers.reads, buffers.writes, preceding, same="space", unlike="value")
     producers = buffers.producers(pairs.seekers.with_columns(intruder=pairs.found["step"]), preceding_intruder)
-    reads, writes = pairs.where(producers >= 0)
-    for read, write, producer in zip(
-        reads.records(), writes.records(), producers[producers >= 0].tolist(), strict=True
-    ):
-        # The mistake is the op that works in place, or the buffer that is freed early, whoever else is involved.
-        is_in_place = write["mem_id"] == read["mem_id"]
-        step, detail = (write["step"], "in place") if is_in_place else (code.accesses["step"][producer], "freed early")
-        yield Suspect((int(step),), partial(_overwritten, code, read, write, producer), detail)
+    pairs, producers = pairs.where(producers >= 0), producers[producers >= 0]
+    # The mistake is the op that works in place, or the buffer that is freed early, whoever else is involved.
+    is_in_place = pairs.found["mem_id"] == pairs.seekers["mem_id"]
+    steps = np.where(is_in_place, pairs.found["step"], code.accesses["step"][producers])
+    for row, (step, own) in enumerate(zip(steps.tolist(), is_in_place.tolist(), strict=True)):
+        yield Suspect(
+            (step,), partial(_overwritten, code, pairs, row, producers[row]), "in place" if own else "freed early"
+        )
 
 
-def _overwritten(code: Code, read: Record, write: Record, producer: int) -> Argument:
+def _overwritten(code: Code, pairs: Pairs, row: int, producer: int) -> Argument:
+    read, write = pairs.records(row)
     writer, made = op_text(code, write["step"]), code.accesses.record(producer)
     argument = Argument(
         problem=f"{writer} overwrites {bytes_text(code, read, write)}, where {op_text(code, made['step'])} has put "
@@ -79,12 +80,13 @@ def _within_ops(code: Code) -> Suspects:
     def own_step(writes: Columns, _: Columns) -> tuple[Ints, Ints]:
         return writes["step"] - 1, writes["step"] + 1
 
-    writes, others = search(accesses.where(accesses["writes"]), accesses, own_step, same="operands", unlike="mem_id")
-    for write, other in zip(writes.records(), others.records(), strict=True):
-        yield Suspect((write["step"],), partial(_operands_overlap, code, write, other), "own operands")
+    pairs = search(accesses.where(accesses["writes"]), accesses, own_step, same="operands", unlike="mem_id")
+    for row, step in enumerate(pairs.seekers["step"].tolist()):
+        yield Suspect((step,), partial(_operands_overlap, code, pairs, row), "own operands")
 
 
-def _operands_overlap(code: Code, write: Record, other: Record) -> Argument:
+def _operands_overlap(code: Code, pairs: Pairs, row: int) -> Argument:
+    write, other = pairs.records(row)
     return Argument(
         problem=f"{op_text(code, write['step'])} writes {tensor_text(code, write)} over its own operand, "
         f"{tensor_text(code, other)}, in {bytes_text(code, write, other)}, although the two are different buffers.",

@@ -12,7 +12,6 @@ from functools import partial
 
 import numpy as np
 
-from auditor.algorithms.columns import Record
 from auditor.kinds.program.evidence.words import access_mark, buffer_remedy, bytes_text, op_text, tensor_text
 from auditor.kinds.program.model.forms import DDR
 from auditor.kinds.program.rule import Argument, Code, ProgramRule, Suspect, Suspects
@@ -23,11 +22,12 @@ def check(code: Code) -> Suspects:
     reads = reads.where(code.buffers.producers(reads) < 0)
     if len(reads):
         first_writes = np.append(writes["access"], -1)[reads.find_in(writes, "value")]
-        for read, write in zip(reads.records(), first_writes.tolist(), strict=True):
-            yield Suspect((read["step"],), partial(_argument, code, read, write))
+        for (step, read), write in zip(reads.tuples("step", "access"), first_writes.tolist(), strict=True):
+            yield Suspect((step,), partial(_argument, code, read, write))
 
 
-def _argument(code: Code, read: Record, first_write: int) -> Argument:
+def _argument(code: Code, access: int, first_write: int) -> Argument:
+    read = code.accesses.record(access)
     problem = f"{op_text(code, read['step'])} reads {tensor_text(code, read)} in {bytes_text(code, read)}"
     argument = Argument(
         problem=f"{problem}, which no op of the task writes.",

@@ -5,7 +5,7 @@ order. Only S does, and V outside the 910. It is a warning for two ops more than
 M, MTE1 or FIX, and for a read and a write of a tensor in DDR whose windows are known only at run time.
 
 **Can miss:** two stores into DDR whose windows are known only at run time, and pieces of one buffer whose places the
-program does not record.
+program does not record. A program with no `BAR.V` at all is not known to be for the 910, so its V counts as in order.
 
 **Remedy:** make two stores of the kernel disjoint. Anything else is the compiler's:
 report it to PyPTO with `auditor extract`.
@@ -13,6 +13,8 @@ report it to PyPTO with `auditor extract`.
 
 from collections.abc import Iterator
 from functools import partial
+
+import numpy as np
 
 from auditor.algorithms.columns import Record
 from auditor.core.rule import Gap
@@ -57,23 +59,23 @@ def _suspects(
 ) -> Iterator[Suspect]:
     if not len(pairs.found):
         return
-    turns = code.turns_on_pipe(code.steps["role"] == Role.OP).tolist()
-    for first, second in zip(pairs.found.records(), pairs.seekers.records(), strict=True):
-        own_doubt, is_one_pipe = doubt, all(first[key] == second[key] for key in ("core", "start"))
-        are_by_address = first["memory"] != DDR or first["value"] != second["value"]
-        if (
-            is_one_pipe
-            and first["end"] == second["end"]
-            and turns[second["step"]] - turns[first["step"]] > _QUEUE_DEPTH
-        ):
-            own_doubt = _FAR_APART
-        elif is_one_pipe and are_by_address and first["writes"] and second["writes"]:
-            own_doubt = None if first["start"] in (Pipe.MTE2, Pipe.MTE3) else _UNDOCUMENTED
-        argue = partial(_argument, code, first, second, windows, own_doubt)
-        yield Suspect((first["step"], second["step"]), argue, is_doubtful=bool(own_doubt))
+    second, first = pairs
+    turns = code.turns_on_pipe(code.steps["role"] == Role.OP)
+    is_one_pipe = (first["core"] == second["core"]) & (first["start"] == second["start"])
+    is_far = (
+        is_one_pipe & (first["end"] == second["end"]) & (turns[second["step"]] - turns[first["step"]] > _QUEUE_DEPTH)
+    )
+    are_by_address = (first["memory"] != DDR) | (first["value"] != second["value"])
+    are_writes_on_one_pipe = is_one_pipe & are_by_address & first["writes"] & second["writes"]
+    is_undocumented = are_writes_on_one_pipe & ~np.isin(first["start"], (Pipe.MTE2, Pipe.MTE3))
+    doubts = doubt, _UNDOCUMENTED, _FAR_APART
+    columns = first["step"], second["step"], np.where(is_far, 2, is_undocumented)
+    for row, (one, other, why) in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
+        yield Suspect((one, other), partial(_argument, code, pairs, row, windows, doubts[why]), None, bool(doubts[why]))
 
 
-def _argument(code: Code, first: Record, second: Record, windows: CallWindows | None, doubt: str | None) -> Argument:
+def _argument(code: Code, pairs: Pairs, row: int, windows: CallWindows | None, doubt: str | None) -> Argument:
+    second, first = pairs.records(row)
     shared = bytes_text(code, first, second) if first["is_placed"] else tensor_text(code, first)
     if windows:
         rank = len(code.tensors[first["tensor"]].shape or ())
