@@ -1,6 +1,5 @@
 """The record of a run as a kind of trace, so that a scan finds it wherever it finds dumps."""
 
-import posixpath
 from collections.abc import Collection, Iterator, Sequence
 
 from auditor.core.findings import Outcome
@@ -36,7 +35,7 @@ def add_record(trace: Trace, tree: Tree) -> None:
     while DUMP_RECORD not in tree.get(folder, ()):
         if not folder:
             return
-        folder = posixpath.dirname(folder)
+        folder = folder.rpartition("/")[0]
     trace.extras = trace.extras | {DUMP_RECORD: tree[folder][DUMP_RECORD]}
 
 

@@ -1,6 +1,5 @@
 """Which paths below a source matter: its glob, `exclude`, and the dates in the names of folders."""
 
-import posixpath
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -32,7 +31,7 @@ class Pattern:
     def covers(self, path: str) -> bool:
         """Whether the path, or a folder above it, matches."""
         while self._regex and path and not self._regex.match(path):
-            path = posixpath.dirname(path)
+            path = path.rpartition("/")[0]
         return bool(path) or not self._regex
 
     def leads_to(self, folder: str) -> bool:

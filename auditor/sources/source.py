@@ -79,7 +79,7 @@ class Source:
             is_link = is_local(self.fs) and os.path.islink(self.full(folder))
             if not self.needs(folder, interest) or (is_link and not self.is_new_ground(folder)):
                 return False
-            folder = posixpath.dirname(folder)
+            folder = folder.rpartition("/")[0]
         return True
 
     def insist(self, request: Callable[[], Result], patience: float | None = None) -> Result:
