@@ -1,6 +1,7 @@
 """How the audit of a program grows with the ops of one leaf: `python -m benchmarks.program`.
 
-Each figure is the CPU time of `auditor.check` once its routines are loaded. A ratio of 10 is linear.
+Each figure is the CPU time of `auditor.check` in a process that is tuned as the command's is, once its
+routines are loaded. A ratio of 10 is linear.
 """
 
 import tempfile
@@ -10,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import auditor
+from auditor.api import tune_process
 from tests.program.builder import TILE, Kernel, save, tiled_kernel
 
 SIZES = 10_000, 100_000
@@ -77,6 +79,7 @@ def measure(folder: Path) -> tuple[float, str]:
 
 
 def main() -> None:
+    tune_process()
     with tempfile.TemporaryDirectory() as scratch:
         for name, make in SHAPES.items():
             folders = [save(make(size), Path(scratch, str(size))) for size in SIZES]

@@ -46,6 +46,12 @@ def test_a_program_without_a_needed_key_is_incomplete(tmp_path, key):
     assert (results.traces["verdict"].to_list(), len(results.violations)) == (["incomplete"], 0)
 
 
+@pytest.mark.parametrize(("operations", "verdict"), [([], "clean"), ([{"opcode": "EXP"}], "incomplete")])
+def test_only_an_empty_kernel_needs_no_leaf(tmp_path, operations, verdict):
+    program = {"functions": [{"graphtype": 2, "operations": []}, {"graphtype": 0, "operations": operations}]}
+    assert audit(program, tmp_path).traces["verdict"].to_list() == [verdict]
+
+
 def test_an_unknown_opcode_leaves_only_its_own_task_unchecked(tmp_path):
     program, other = exp_kernel(skip="load").document(), exp_kernel(skip="store")
     other.op("SCATTER_SOMEHOW")

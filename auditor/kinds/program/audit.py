@@ -67,8 +67,8 @@ def _read(trace: Trace, rows: Rows, enabled: Sequence[ProgramRule]) -> tuple[Pro
 
 def _add_units(program: Program, rows: Rows) -> list[str]:
     """Returns why some of the program is left unchecked."""
-    if not program.leaves:
-        return [f"{PROGRAM} has no leaf: the kernel is empty, or its compilation did not end"]
+    if not program.leaves and not program.is_empty:
+        return [f"{PROGRAM} has no code for a core: its compilation failed, or compile_stage ended it early"]
     reasons = []
     if absent := program.absent_leaves:
         reasons.append(f"{PROGRAM} lacks {count(len(absent), 'function')} that it calls, such as {absent[0][:20]}")

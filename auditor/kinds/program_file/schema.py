@@ -13,7 +13,7 @@ from auditor.kinds.program_file import PROGRAM
 Part = TypeVar("Part")
 
 # Values of `graphtype`.
-TILE_GRAPH, ROOT, LEAF = 1, 2, 3
+TILE_GRAPH, ROOT, LEAF, ENTRY = 1, 2, 3, 5
 # The name of one core's part of a wrap, which starts with that of the unsplit leaf.
 WRAP_PART = re.compile(r"(.*_leaf\d+)_leaf\d+", re.DOTALL)
 _NOTHING = Raw(b"[]")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from auditor.kinds.program_file.schema import LEAF, ROOT, WRAP_PART, Document, Function, Operation
+from auditor.kinds.program_file.schema import ENTRY, LEAF, ROOT, WRAP_PART, Document, Function, Operation
 
 
 @dataclass(eq=False)
@@ -38,6 +38,12 @@ class Program:
                 plain.append(leaf)
         plain = [leaf for leaf in plain if (leaf.rawname, leaf.parent_funcmagic) not in wraps]
         return [*(Unit(self, leaf.rawname or f"leaf {leaf.hash}", [leaf]) for leaf in plain), *wraps.values()]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it was compiled to the end, and the kernel has no op."""
+        own = [function for function in self.document.functions if function.graphtype != ENTRY]
+        return any(function.graphtype == ROOT for function in own) and not any(function.operations for function in own)
 
     @cached_property
     def chip(self) -> str | None:
