@@ -19,9 +19,14 @@ _PROPOSALS = {
 }
 
 
+def is_named(stream: str | None) -> bool:
+    """Whether labels name the stream. Otherwise it is the path of a source."""
+    return "=" in (stream or "").partition("/")[0]
+
+
 def case_title(row: Record) -> str:
     """A case with its stream, if labels name that."""
-    return f"{row['case']} ({row['stream']})" if "=" in (row.get("stream") or "").partition("/")[0] else row["case"]
+    return f"{row['case']} ({row['stream']})" if is_named(row.get("stream")) else row["case"]
 
 
 def moment(time: str, labels: Mapping[str, str] | None = None) -> str:

@@ -67,8 +67,9 @@ def test_a_secret_in_every_place_that_can_hold_one_is_gone(tmp_path, example):
     (dump / DUMP_RECORD).write_bytes(
         record_bytes(DumpRecord(run=run, test=RecordedTest(case=SECRET), time=run.started))
     )
-    text, _ = unpacked(dump.parent, tmp_path)
+    text, made = unpacked(dump.parent, tmp_path)
     assert SECRET not in text
+    assert "- Release: 0.2.0\n" in made.text
     assert SECRET in auditor.extract(dump, fingerprint_of(dump), tmp_path / "plain.zip").text
 
 

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.xdist_group("browser")
 
 @pytest.fixture(scope="module")
 def story(tmp_path_factory):
-    """Four nights in two scans. One race comes to master and then to a branch, one is fixed, and one stops dumping."""
+    """Four commits, one a night. One race comes to master and then to a branch, one is fixed, and one stops dumping."""
     bucket = Bucket(tmp_path_factory.mktemp("story"))
     for day in (1, 2, 3, 4):
         bucket.dump(day, case="master", racy=day >= 2)
@@ -25,20 +25,19 @@ def story(tmp_path_factory):
             bucket.dump(day, case="silent", name="silent")
         if day == 4:
             damage(bucket.dump(day, case="torn"))
-        if day > 2:
-            accepted = [{"case": "torn", "gaps": True, "reason": "known"}]
-            bucket.scan(labels={"commit": f"c{day}"}, max_age="36h", suppress=accepted)
+        accepted = [{"case": "torn", "gaps": True, "reason": "known"}]
+        bucket.scan(labels={"commit": f"c{day}"}, max_age="36h" if day == 4 else None, suppress=accepted)
     return bucket
 
 
 def test_each_cause_says_since_when_in_which_case(visit, story):
     page = visit(auditor.render_report(story.store))
-    assert page.inner_text("h1") == "2 new errors"  # one of them is open on master too
-    assert page.locator("#states dd").all_inner_texts() == ["2", "1", "1", "0"]
+    assert page.inner_text("h1") == "2 open errors, 1 of them new"  # that one is open on master too
+    assert page.locator("#states dd").all_inner_texts() == ["1", "2", "1", "0"]
     page.select_option("[name=case]", "master")
     assert shown(page) == ["open"]
     told = page.inner_text(".cause:visible .cases")
-    assert "Open since 2026-01-02 02:00 (commit=c3). Last clean on 2026-01-01 02:00" in told
+    assert "Open since 2026-01-02 02:00 (commit=c2). Last clean on 2026-01-01 02:00" in told
     assert ([f"master/{output(day)}" in told for day in (1, 2, 3, 4)], "release" in told) == (
         [False, *[True] * 3],
         False,
@@ -49,6 +48,63 @@ def test_each_cause_says_since_when_in_which_case(visit, story):
     assert "Fixed on 2026-01-04 02:00 (commit=c4)" in page.inner_text(".cause:visible")
     assert "No dump since 2026-01-01 02:00. It has 1 open fault." in page.inner_text("#missing li:has-text('silent')")
     assert "a suppression accepts this" in page.inner_text("#unchecked li:has-text('torn')")
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+def test_the_headline_agrees_with_the_gate_on_a_test_that_was_killed(visit, nights, is_gone):
+    damage(nights.dump(1, case="a", racy=False))
+    nights.dump(2, case="a", racy=False)
+    assert nights.scan(fail_on="open").exit_code == 0
+    page = visit(auditor.render_report(nights.store))
+    assert (page.inner_text("h1"), page.locator("header a").count()) == ("No open errors", 0)
+    assert "It exited 0 with --fail-on open" in page.inner_text("header")
+    assert "a later dump makes up for this" in page.inner_text("#unchecked .rows")
+
+    damage(killed := nights.dump(2, case="z", racy=False))
+    nights.scan()
+    if is_gone:
+        shutil.rmtree(killed)
+    assert nights.scan(fail_on="open").exit_code == 3
+    page = visit(auditor.render_report(nights.store))
+    assert page.inner_text("h1") == "No open errors, but not all was checked"
+    assert page.inner_text("header a") == "1 case not fully checked"
+    assert page.locator("#unchecked .rows > li > span code").all_inner_texts() == [f"z/{output(2)}", f"a/{output(1)}"]
+
+
+def test_each_case_has_its_own_reason_for_a_suppression(visit, nights):
+    for case in "ab":
+        nights.dump(1, case=case)
+    nights.scan(suppress=[{"case": case, "reason": f"ticket {case}"} for case in "ab"])
+    page = visit(auditor.render_report(nights.store), "#state=suppressed")
+    reasons = [page.inner_text(f"[data-case={case}] .notice") for case in "ab"]
+    assert (
+        reasons == page.locator(".cause .notice").all_inner_texts() == ["Suppressed: ticket a", "Suppressed: ticket b"]
+    )
+
+
+def test_a_cause_stands_since_its_earliest_case(visit, nights):
+    for case, days in (("z", ("20251230", "20260101")), ("a", ("20260101",))):
+        for day in days:
+            nights.add(f"{case}/output_{day}_020000_000001_100_host", kernel())
+    nights.scan()
+    assert visit(auditor.render_report(nights.store)).inner_text(".spread") == "2 cases · since 2025-12-30"
+
+
+def test_each_stream_says_how_it_stands_and_leads_to_its_causes(visit, nights):
+    for day in (1, 2):
+        for branch, name, is_racy in (("main", "demo", True), ("fix&co", "other", day == 2), ("stable", "demo", False)):
+            nights.add(f"{branch}/c{day}/gemm/{output(day)}", kernel(name, is_racy))
+        nights.scan(label_pattern=r"corpus/(?P<branch>[^/]+)/(?P<commit>c\d)")
+    page = visit(auditor.render_report(nights.store), width=360)
+    assert [row.split("\n") for row in page.locator("#streams li").all_inner_texts()] == [
+        [f"branch={branch}", standing, "Last dump 2026-01-02 02:00, of c2"]
+        for branch, standing in (("fix&co", "1 new error"), ("main", "1 open error"), ("stable", "No open errors"))
+    ]
+    page.click("#streams a")
+    page.wait_for_selector("[name=stream].chosen")
+    assert shown(page, "kernel") == ["other"]
+    told = page.inner_text(".cause:visible .cases")
+    assert "gemm branch=fix&co\nOpen since 2026-01-02 02:00 (commit=c2)" in told and "main/" not in told
 
 
 def test_the_trend_has_the_open_faults_of_each_night(visit, story):

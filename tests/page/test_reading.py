@@ -46,7 +46,7 @@ def test_the_page_has_totals_causes_and_gaps(visit, mixed, mixed_store):
     ],
 )
 def test_the_headline_of_a_check(visit, source, headline):
-    assert visit(html.check_page(auditor.check(source))).inner_text("h1") == headline
+    assert visit(html.check_page(auditor.check(source, select=["runtime"]))).inner_text("h1") == headline
 
 
 def test_names_stay_text(visit, mixed):
@@ -164,6 +164,15 @@ def test_races_on_different_tensors_have_different_pictures(visit, samples):
 def test_a_cell_conflict_has_its_tensor_in_red(visit, name):
     page = visit(html.check_page(auditor.check(SNAPSHOTS / name, select=["cell-write-conflict"])))
     assert red_tensors(page.locator(".cause")) == ["temp"]
+
+
+def test_what_follows_from_a_cause_stands_under_it(visit):
+    results = auditor.check(SNAPSHOTS / "cell-write-conflict", select=["runtime"])
+    [conflict] = results.violations.filter(rule="cell-write-conflict")["fingerprint"]
+    for fragment in (f"#{conflict}", "#rule=cell-write-conflict"):
+        page = visit(html.check_page(results), fragment)
+        assert (page.inner_text("h1"), shown(page, "rule")) == ("1 error", ["write-write-race"])
+        assert f"cell-write-conflict {conflict}" in page.inner_text(".cause[open] .argument")
 
 
 def test_a_page_that_would_be_too_large_says_what_it_left_out(flood_store, monkeypatch):

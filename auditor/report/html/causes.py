@@ -12,7 +12,7 @@ from auditor.report.excerpts import excerpts
 from auditor.report.html.pictures import pictures_of
 from auditor.report.lives import life
 from auditor.report.source_files import SourceRoot
-from auditor.triage.causes import records, with_parsed_evidence
+from auditor.triage.causes import records, with_consequences, with_parsed_evidence
 from auditor.triage.diff import Diff
 
 Record = dict[str, Any]
@@ -20,26 +20,52 @@ Record = dict[str, Any]
 _CAUSE = "fingerprint", "state"
 # So many of each state, severity and rule come before all others, so that a flood of one sort hides no other.
 _OF_EACH_SORT = 3
+_SEVERITY = pl.col("severity")
+
+
+def true_causes(story: Diff) -> pl.DataFrame:
+    """The `ranked` ones. One that only follows from another of its state is among that one's `consequences`."""
+    ranked, tables = story.ranked, (story.current.scan("violations"), story.scan("examples"))
+    findings = pl.concat(table.select("fingerprint", "evidence") for table in tables)
+    lists = with_consequences(ranked.unique("fingerprint", maintain_order=True), findings)
+    links = (
+        lists.select("consequences", cause="fingerprint").explode("consequences").drop_nulls().unnest("consequences")
+    )
+    own = ranked.select("state", cause="fingerprint", cause_severity="severity", cause_cases="cases")
+    folded = (
+        ranked.join(links.select("fingerprint", "cause"), on="fingerprint", maintain_order="left")
+        .join(own, on=("cause", "state"), maintain_order="left")
+        # So that no error, and no case, leaves the list with it.
+        .filter(
+            pl.col("cases") <= pl.col("cause_cases"), (_SEVERITY != "error") | (pl.col("cause_severity") == "error")
+        )
+    )
+    under = folded.group_by("state", "cause").agg(consequences=pl.struct("fingerprint", "rule", "severity"))
+    causes = ranked.join(folded, on=_CAUSE, how="anti", maintain_order="left")
+    return causes.join(under.rename({"cause": "fingerprint"}), on=_CAUSE, how="left", maintain_order="left")
 
 
 def told_causes(
-    story: Diff, root: SourceRoot, has_past: bool, most: int, most_drawn: int, most_names: int
+    story: Diff, causes: pl.DataFrame, root: SourceRoot, has_past: bool, most: int, most_drawn: int, most_names: int
 ) -> list[Record]:
-    """In the order of their rank."""
-    ranked = story.ranked.with_row_index("place")
+    """The first of the `true_causes`, in the order of their rank."""
+    ranked = causes.with_row_index("place")
     turn = pl.int_range(pl.len()).over("state", "severity", "rule").clip(upper_bound=_OF_EACH_SORT)
     chosen = ranked.sort(turn, "place").head(most).with_columns(is_drawn=pl.int_range(pl.len()) < most_drawn)
     chosen = chosen.sort("place").drop("place")
+    since = story.scan("faults").group_by(_CAUSE).agg(since=pl.col("opened_at").min()).collect(engine="streaming")
+    chosen = chosen.join(since, on=_CAUSE, how="left", maintain_order="left")
     faults = _faults(story, chosen, most_names, has_past)
     anchors: set[str] = set()
-    causes = []
+    told = []
     for cause in with_parsed_evidence(story.with_examples(chosen)):
         key = fingerprint, state = cause["fingerprint"], cause["state"]
         anchors.add(anchor := f"{fingerprint}-{state}" if fingerprint in anchors else fingerprint)
-        known_as = sorted({one for fault in faults[key] for one in fault["fingerprints"]} | {fingerprint})
+        earlier = {one for fault in faults[key] for one in fault["fingerprints"]}
+        known_as = sorted({fingerprint, *earlier, *(one["fingerprint"] for one in cause["consequences"] or ())})
         about = {"anchor": anchor, "known_as": known_as, "faults": faults[key], "spread": _spread(cause, has_past)}
-        causes.append(_told(cause, root) | about)
-    return causes
+        told.append(_told(cause, root) | about)
+    return told
 
 
 def _told(cause: Record, root: SourceRoot) -> Record:
@@ -60,18 +86,20 @@ def _told(cause: Record, root: SourceRoot) -> Record:
 def _spread(cause: Record, has_past: bool) -> str:
     if not has_past:
         return count(cause["traces"], "trace")
-    when = f"fixed {cause['fixed_at'][:10]}" if cause["state"] == "fixed" else f"since {cause['opened_at'][:10]}"
+    when = f"fixed {cause['fixed_at'][:10]}" if cause["state"] == "fixed" else f"since {cause['since'][:10]}"
     return f"{cause['cases']:,} cases · {when}" if cause["cases"] > 1 else when
 
 
 def _faults(story: Diff, causes: pl.DataFrame, most: int, has_past: bool) -> dict[Any, list[Record]]:
     """Each cause's faults, with the `names` of their traces, newest first. Causes take turns at what room there is."""
-    faults = story.scan("faults").join(causes.lazy().select(_CAUSE), on=_CAUSE, how="semi").sort("case")
+    faults = story.scan("faults").join(causes.lazy().select(_CAUSE), on=_CAUSE, how="semi").sort("case", "stream")
     turn = pl.int_range(pl.len())
     kept = faults.sort(turn.over(_CAUSE), maintain_order=True).head(max(most // 2, len(causes))).collect()
     kept = kept.with_row_index("fault")
-    own = kept.lazy().select("fault", "case", fingerprint="fingerprints").explode("fingerprint")
-    names = story.current.scan("violations").select("fingerprint", "case", "name").join(own, on=("fingerprint", "case"))
+    own = kept.lazy().select("fault", "case", "stream", fingerprint="fingerprints").explode("fingerprint")
+    streams = story.current.scan("dumps").select("trace", "kind", "stream")
+    names = story.current.scan("violations").select("fingerprint", "case", "name", "trace", "kind")
+    names = names.join(streams, on=("trace", "kind")).join(own, on=("fingerprint", "case", "stream"), nulls_equal=True)
     names = names.select("fault", "name").unique().sort("name", descending=True)
     names = names.with_columns(named=pl.len().over("fault")).sort(turn.over("fault"), maintain_order=True).head(most)
     named = names.group_by("fault").agg(names="name", named=pl.first("named")).collect(engine="streaming")
@@ -81,10 +109,19 @@ def _faults(story: Diff, causes: pl.DataFrame, most: int, has_past: bool) -> dic
         result[fault["fingerprint"], fault["state"]].append(
             {
                 "case": fault["case"],
-                "life": life(fault, with_case=False) if has_past else None,
+                "stream": fault["stream"],
+                "suppressed": fault["suppressed"] if fault["state"] == "suppressed" else None,
+                "life": life(_without_stream(fault), with_case=False) if has_past else None,
                 "names": shown,
                 "unnamed": (fault["named"] or 1) - len(shown),
                 "fingerprints": fault["fingerprints"],
             }
         )
     return result
+
+
+def _without_stream(fault: Record) -> Record:
+    """Its dumps with only the labels that tell their builds apart, since the stream stands beside the case."""
+    shared = {pair.partition("=")[0] for pair in (fault["stream"] or "").split(",")}
+    dumps = {key: labels for key, labels in fault.items() if key.endswith("_labels") and labels}
+    return fault | {key: {name: own[name] for name in own if name not in shared} for key, own in dumps.items()}

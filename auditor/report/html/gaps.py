@@ -9,23 +9,27 @@ import polars as pl
 
 from auditor.core.case_folders import readable_name
 from auditor.store.reader import if_undamaged
+from auditor.triage.diff import Diff
 from auditor.triage.results import Results
 
 Record = dict[str, Any]
 
 _TRACE = "trace", "kind"
+_TEST = "case", "stream"
 _UNRECORDED = "this run did not record why"
 
 
-def gaps(results: Results, most: int) -> tuple[list[Record], list[Record]]:
-    """The traces that were not fully checked. Then the others, grouped by the rules that did not apply and why."""
+def gaps(story: Diff, by_ledger: bool, most: int) -> tuple[list[Record], list[Record]]:
+    """The traces that were not fully checked. Then the others, grouped by the rules that did not apply and why.
+
+    `by_ledger`, a gap no longer `stands` once a later dump of its case has made up for it.
+    """
+    results = story.current
     skipped, enabled = _skipped(results), results.manifest["rules"]
     traces = results.scan("traces").select(*_TRACE, "name", "verdict", "reason", "rules_run")
-    standing = results.unchecked.select(*_TRACE, stands=True)
-    flawed = traces.filter(pl.col("reason").is_not_null()).join(standing, on=_TRACE, how="left", nulls_equal=True)
-    flawed = flawed.sort("stands", "name", nulls_last=True).head(most)
-    rows = flawed.join(skipped, on=_TRACE, how="left", maintain_order="left").collect(engine="streaming").to_dicts()
-    unchecked = [row | {"name": readable_name(row["name"]), "skips": _skips(row, enabled)} for row in rows]
+    flawed = _flawed(story, traces, by_ledger).sort("stands", "dumped_at", "name", descending=[True, True, False])
+    rows = flawed.head(most).join(skipped, on=_TRACE, how="left", maintain_order="left").collect(engine="streaming")
+    unchecked = [row | {"name": readable_name(row["name"]), "skips": _skips(row, enabled)} for row in rows.to_dicts()]
 
     lacks_a_rule = pl.any_horizontal(
         False,
@@ -45,6 +49,21 @@ def gaps(results: Results, most: int) -> tuple[list[Record], list[Record]]:
         group["names"] = list(map(readable_name, sorted(group["names"])[: room // (len(groups) - number)]))
         room -= len(group["names"])
     return unchecked, inapplicable
+
+
+def _flawed(story: Diff, traces: pl.LazyFrame, by_ledger: bool) -> pl.LazyFrame:
+    """The traces with a gap. The ledger may add one of an earlier scan, which has no `verdict` here."""
+    dumps = story.current.scan("dumps").select(*_TRACE, *_TEST, "dumped_at", "accepted")
+    flawed = traces.drop_nulls("reason").join(dumps, on=_TRACE, how="left", nulls_equal=True)
+    flawed = flawed.with_columns(stands=pl.col("accepted").is_null())
+    if not by_ledger:
+        return flawed
+    cases = story.scan("cases")
+    wanting = cases.filter(pl.col("state") != "retired").select(*_TEST, is_wanting=True).unique()
+    flawed = flawed.join(wanting, on=_TEST, how="left", nulls_equal=True)
+    flawed = flawed.with_columns(stands=pl.col("stands") & pl.col("is_wanting").is_not_null())
+    earlier = cases.filter(state="unchecked").join(flawed.filter("stands"), on=_TEST, how="anti", nulls_equal=True)
+    return pl.concat([flawed, earlier.drop("state").with_columns(stands=True)], how="diagonal")
 
 
 def _skipped(results: Results) -> pl.LazyFrame:

@@ -12,16 +12,18 @@ import polars as pl
 from markupsafe import Markup
 
 from auditor.core.wording import count, printable
-from auditor.report.html.causes import told_causes
+from auditor.report.html.causes import told_causes, true_causes
 from auditor.report.html.gaps import gaps
+from auditor.report.html.streams import MOST_STREAMS, streams_of
 from auditor.report.html.trend import NIGHTS, trend_of
-from auditor.report.lives import HOW_TO_CLOSE, HOW_TO_RETIRE, case_trouble
+from auditor.report.lives import HOW_TO_CLOSE, HOW_TO_RETIRE, case_title, case_trouble
 from auditor.report.source_files import SourceRoot
 from auditor.report.summary import overview
 from auditor.report.terminal import findings
 from auditor.triage.causes import records
 from auditor.triage.diff import Diff
 from auditor.triage.results import Results
+from auditor.triage.verdicts import GATES
 
 MOST_CAUSES, MOST_DRAWN, MOST_NAMES, MOST_TRACES = 1500, 200, 10_000, 1000
 MOST_BYTES = 4_900_000
@@ -37,14 +39,15 @@ def check_page(results: Results, root: SourceRoot | None = None) -> str:
 def html_report(story: Diff, where: str, root: SourceRoot | None = None) -> str:
     """`where` goes into the page's commands. The lists are halved until the page fits, and it says what they lack."""
     template, root = _environment().get_template("report.html"), root or SourceRoot()
-    context = _frame(story, shlex.quote(where))
+    ranked = true_causes(story)
+    context = _frame(story, ranked, shlex.quote(where))
     limits = MOST_CAUSES, MOST_DRAWN, MOST_NAMES, MOST_TRACES
     while True:
         causes, drawn, names, traces = limits
-        unchecked, inapplicable = gaps(story.current, traces)
+        unchecked, inapplicable = gaps(story, context["by_ledger"], traces)
         page = template.render(
             context,
-            causes=told_causes(story, root, context["has_past"], causes, drawn, names),
+            causes=told_causes(story, ranked, root, context["has_past"], causes, drawn, names),
             unchecked=unchecked,
             inapplicable=inapplicable,
             most=traces,
@@ -54,7 +57,7 @@ def html_report(story: Diff, where: str, root: SourceRoot | None = None) -> str:
         limits = causes // 2, drawn // 2, names // 2, traces // 2
 
 
-def _frame(story: Diff, where: str) -> dict[str, Any]:
+def _frame(story: Diff, ranked: pl.DataFrame, where: str) -> dict[str, Any]:
     """All but the long lists."""
     script, style = (
         resources.files("auditor.report.html").joinpath("templates", name).read_text("utf-8")
@@ -63,11 +66,22 @@ def _frame(story: Diff, where: str) -> dict[str, Any]:
     summary, totals = overview(story.current, 0), story.totals
     is_stored = story.current.run is not None
     has_past = is_stored or bool(totals["counts"]["open"] or totals["counts"]["fixed"])
-    only_old = bool(summary["verdicts"]["violations"]) and not totals["open_errors"]
+    by_ledger = is_stored or story.current.manifest["settings"]["fail_on"] in GATES
+    is_whole = not (totals["unchecked"] if by_ledger else summary["unchecked"]) and not totals["missing"]
+    notes = {
+        "The violations are in older dumps, and their faults are fixed.": summary["verdicts"]["violations"]
+        and not totals["open_errors"],
+        "The gaps are in older dumps, and later ones make up for them.": summary["unchecked"] and is_whole,
+    }
+    streams = streams_of(story, ranked) if has_past else []
     missing = records(story.cases("missing", MOST_TRACES))
     return {
-        "headline": _headline(story, has_past, is_whole=not (summary["unchecked"] or totals["missing"])),
-        "notes": summary["notes"] + ["The violations are in older dumps, and their faults are fixed."] * only_old,
+        "headline": _headline(ranked, has_past, is_whole),
+        "notes": summary["notes"] + [note for note, holds in notes.items() if holds],
+        "by_ledger": by_ledger,
+        "unchecked_count": totals["unchecked"] if by_ledger else summary["unchecked"],
+        "streams": streams[:MOST_STREAMS],
+        "stream_count": len(streams),
         "summary": summary,
         "manifest": story.current.manifest,
         "where": where,
@@ -76,10 +90,10 @@ def _frame(story: Diff, where: str) -> dict[str, Any]:
             "unchecked": f"auditor {'summary' if is_stored else 'check'} {where} --top 0",
         },
         "has_past": has_past,
-        "counts": totals["causes"],
+        "counts": {state: len(ranked.filter(state=state)) for state in story.meanings},
         "meanings": story.meanings,
-        "cause_count": len(story.ranked),
-        "missing": [case | {"trouble": case_trouble(case)} for case in missing],
+        "cause_count": len(ranked),
+        "missing": [case | {"title": case_title(case), "trouble": case_trouble(case)} for case in missing],
         "missing_count": totals["missing"],
         "how_to_close": HOW_TO_CLOSE,
         "how_to_retire": HOW_TO_RETIRE,
@@ -92,10 +106,10 @@ def _frame(story: Diff, where: str) -> dict[str, Any]:
     }
 
 
-def _headline(story: Diff, has_past: bool, is_whole: bool) -> str:
-    live = story.ranked.filter(pl.col("state").is_in(["new", "open"]))
+def _headline(causes: pl.DataFrame, has_past: bool, is_whole: bool) -> str:
+    live = causes.filter(pl.col("state").is_in(["new", "open"]))
     standing, warnings = (live.filter(severity=severity)["fingerprint"].n_unique() for severity in ("error", "warning"))
-    new = story.totals["new_error_causes"]
+    new = len(live.filter(state="new", severity="error"))
     if not standing:
         buts = [count(warnings, "warning")] * bool(warnings)
         buts += ["not all was checked"] * (not is_whole)

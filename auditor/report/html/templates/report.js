@@ -6,13 +6,13 @@ const selects = [...document.querySelectorAll("#filters select")];
 const controls = [...document.querySelectorAll("#filters [name]")];
 const causes = [...list.querySelectorAll(".cause")].map((element) => ({
   element,
-  text: [...element.querySelectorAll("summary, .argument, .related, .cases, .witness")]
+  text: [...element.querySelectorAll("summary, .argument, .cases, .witness")]
     .reduce((text, part) => `${text} ${part.textContent}`, `${element.dataset.fingerprints} ${element.dataset.terms}`)
     .toLowerCase(),
   values: Object.fromEntries(selects.map(({ name }) => [name, valuesOf(element, name)])),
 }));
 
-// A cause has one state, but its faults may be in several cases and streams.
+// A cause has one state, but its faults may be in several cases and streams, and its consequences of other rules.
 function valuesOf(cause, key) {
   const owners = [cause, ...cause.querySelectorAll(`[data-${key}]`)];
   return new Set(owners.map((owner) => owner.dataset[key]).filter(Boolean));
