@@ -72,5 +72,5 @@ def test_the_slurm_script_runs_with_a_stand_in_for_srun(tmp_path):
     env = os.environ | {"PATH": path, "SLURM_JOB_ID": "7", "SLURMD_NODENAME": "127.0.0.1", "TMPDIR": str(tmp_path)}
     command = [CONFIGS / "slurm.sh", EXAMPLES / "war_buffer", tmp_path / "store", "--config", CONFIGS / "default.toml"]
     assert subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, timeout=200).returncode == 1
-    assert auditor.open_store(tmp_path / "store").traces["verdict"].to_list() == ["violations"]
+    assert auditor.open_store(tmp_path / "store").traces["verdict"].to_list() == ["clean", "violations"]
     assert not list(tmp_path.glob("scheduler-*"))

@@ -108,8 +108,8 @@ def assert_isolated(store, expected, causes):
     assert [[row for row in traces if row["name"] not in causes], violations] == expected
     for row in (row for row in traces if row["name"] in causes):
         assert row["verdict"] == "unreadable"
-        assert causes.pop(row["name"]) in row["reason"]
-    assert not causes
+        assert causes[row["name"]] in row["reason"]
+    assert sorted(row["name"] for row in traces if row["name"] in causes) == sorted(2 * [*causes])
 
 
 def test_poison_traces_are_isolated_on_a_cluster(corpus, expected, tmp_path):

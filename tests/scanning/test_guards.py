@@ -122,4 +122,5 @@ def test_what_a_passing_fault_has_shaped_is_not_reused(tmp_path, monkeypatch, na
         patch.setattr(files, "read_range", refuse)
         auditor.scan(corpus, tmp_path / "store")
     results = auditor.scan(corpus, tmp_path / "store")
-    assert (comparable(results), results.manifest["audited"]) == (comparable(auditor.check(corpus)), 1)
+    audited = 1 if name == "dyn_topo.txt" else 2  # the dump, or its program as well
+    assert (comparable(results), results.manifest["audited"]) == (comparable(auditor.check(corpus)), audited)

@@ -49,7 +49,7 @@ def test_tiny_steps_give_the_same_rows_and_reuse_them_all(corpus, expected, tmp_
         results = auditor.scan(corpus, tmp_path / "store")
         assert (comparable(results, "trace"), results.manifest["audited"]) == (expected, audited)
     copy_of("war_buffer", corpus / "m")
-    assert auditor.scan(corpus, tmp_path / "store").manifest["audited"] == 1
+    assert auditor.scan(corpus, tmp_path / "store").manifest["audited"] == 2
 
 
 def test_auditing_starts_while_listing_goes_on(corpus, tmp_path, tiny_steps):

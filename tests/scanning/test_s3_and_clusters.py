@@ -1,5 +1,6 @@
 """The same case on folders and on MinIO, in this process and on real dask processes."""
 
+import gzip
 import json
 import shutil
 import time
@@ -8,11 +9,14 @@ import pytest
 import s3fs
 
 import auditor
+from auditor.io import jsonfile
+from auditor.io.files import StoredFile
 from auditor.scanning import planning
 from tests.runtime.helpers import copy_of
 from tests.scanning.servers import Cluster, wait_for
+from tests.scanning.test_corpus import files_of, pack
 from tests.scanning.test_faults import start_scan
-from tests.support import REPOSITORY, comparable, run_cli
+from tests.support import EXAMPLES, REPOSITORY, comparable, run_cli
 
 pytestmark = pytest.mark.xdist_group("servers")
 
@@ -33,10 +37,29 @@ def test_end_to_end(request, corpus, expected, tmp_path, on_s3, on_cluster):
 
 
 def test_globs_and_changed_objects_on_s3(bucket):
-    assert len(auditor.scan(f"{bucket}/corpus/race_*", f"{bucket}/store").traces) == 2
+    assert len(auditor.scan(f"{bucket}/corpus/race_*", f"{bucket}/store").traces) == 4
     s3fs.S3FileSystem(skip_instance_cache=True).pipe_file(f"{bucket}/corpus/race_output_only/dyn_topo.txt", b"")
     results = auditor.scan(f"{bucket}/corpus/race_*", f"{bucket}/store")
-    assert (results.manifest["audited"], results.traces["verdict"].to_list()) == (1, ["violations", "incomplete"])
+    assert (results.manifest["audited"], results.traces["verdict"][1::2].to_list()) == (1, ["violations", "incomplete"])
+
+
+@pytest.mark.parametrize("form", ["program.json", "program.json.gz", "night.tgz"])
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_program_is_fetched_and_decoded_once_for_both_its_traces(bucket, tmp_path, monkeypatch, form, is_large):
+    fs, dump = s3fs.S3FileSystem(skip_instance_cache=True), files_of(EXAMPLES / "war_buffer")
+    if form == "program.json.gz":
+        dump[form] = gzip.compress(dump.pop("program.json"))
+    if form == "night.tgz":
+        dump = {form: pack(tmp_path / form, dump).read_bytes()}
+    fs.pipe({f"{bucket}/two/{night}/{name}": data for night in "ab" for name, data in dump.items()})
+    fetched, decoded, check, decode = [], [], StoredFile.checked, jsonfile.decode
+    monkeypatch.setattr(StoredFile, "checked", lambda file, *rest: fetched.append(file.path) or check(file, *rest))
+    monkeypatch.setattr(jsonfile, "decode", lambda *given: decoded.append(given[1]) or decode(*given))
+    if is_large:
+        monkeypatch.setattr("auditor.scanning.audit.BATCH_SECONDS", 0)
+        monkeypatch.setattr("auditor.scanning.audit.LARGE_TRACE_BYTES", 0)
+    assert auditor.check(f"{bucket}/two", workers=1).traces["verdict"].to_list() == ["clean", "violations"] * 2
+    assert (sum(path.endswith(form) for path in fetched), decoded) == (2, ["program.json"] * 2)
 
 
 def test_a_cluster_by_file_and_by_variable(cluster, corpus, expected, tmp_path):
@@ -102,9 +125,9 @@ def test_an_object_that_is_replaced_after_listing_is_tried_again(bucket, tmp_pat
 
     with monkeypatch.context() as patch:
         patch.setattr(planning, "cut_shards", replace_then_cut)
-        assert auditor.scan(source, tmp_path / "store").traces["verdict"].item() == "unreadable"
+        assert auditor.scan(source, tmp_path / "store").traces["verdict"][-1] == "unreadable"
     fs.pipe_file(f"{source}/dyn_topo.txt", original)
-    assert auditor.scan(source, tmp_path / "store").traces["verdict"].item() == "violations"
+    assert auditor.scan(source, tmp_path / "store").traces["verdict"][-1] == "violations"
 
 
 @pytest.mark.parametrize("side", ["source", "store"])

@@ -50,11 +50,11 @@ def test_only_what_changed_is_audited_again(corpus, tmp_path, monkeypatch):
     assert audited() == 0
     copy_of("atomic_add", corpus / "new")
     shutil.rmtree(corpus / "race_output_only")
-    assert audited() == 1
+    assert audited() == 2
     replace_in(corpus / "war_buffer", "dyn_topo.txt", "0,65536,", "0,6553x,")
     os.utime(corpus / "atomic_add" / "program.json", (1, 1))
     os.utime(corpus / "packed.tar.gz", (1, 1))
-    assert audited() == 4
+    assert audited() == 7
     assert audited(fail_on="warning", workers=1) == 0
     assert audited(full=True) == total
     assert audited(ignore="unwritten-read") == total
@@ -78,8 +78,8 @@ def test_a_file_that_could_not_be_read_is_tried_again(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr("auditor.io.files.read_range", refuse)
-        assert auditor.scan(EXAMPLES / "atomic_add", tmp_path).traces["verdict"].item() == "unreadable"
-    assert auditor.scan(EXAMPLES / "atomic_add", tmp_path).traces["verdict"].item() == "clean"
+        assert auditor.scan(EXAMPLES / "atomic_add", tmp_path).traces["verdict"].to_list() == ["clean", "unreadable"]
+    assert auditor.scan(EXAMPLES / "atomic_add", tmp_path).traces["verdict"].to_list() == ["clean", "clean"]
 
 
 @pytest.mark.parametrize("since", ["36h", "1.5d", time.strftime("%Y-%m-%d", time.gmtime(time.time() - 86400))])
