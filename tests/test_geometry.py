@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from auditor.algorithms.geometry import WIDTHS, BoxIndex, Views, hulls, place, regions, shared_nibbles
+from auditor.algorithms.geometry.unions import with_unions
 from tests.runtime.oracle import nibbles
 
 
@@ -113,3 +114,22 @@ def test_a_box_cut_by_very_many_others_outgrows_the_first_stack():
 def test_regions_join_ranges_that_overlap_through_others():
     low, high = np.array([[0, 10, 2, 20, 0, 0, 1 << 63], [15, 20, 3, 30, 99, 15, (1 << 63) + 1]], np.uint64)
     assert regions(np.array([0, 0, 0, 0, 1, 0, 0]), low, high).tolist() == [0, 0, 0, 1, 3, 0, 2]
+
+
+@given(st.lists(box(), min_size=1, max_size=30), st.integers(1, 6))
+def test_unions_cover_just_what_their_parts_do(boxes, rows):
+    group, _, left, start, _, bottom, right, stop = boxes[0]
+    stacked = [
+        [group, bottom + row, left, start + row % 2, group + 1, bottom + row + 1, right, stop + 1]
+        for row in range(rows)
+    ]
+    joined = with_unions(np.array(boxes + stacked)).tolist()
+    assert set().union(*map(points, joined)) == set().union(*map(points, boxes + stacked))
+
+
+def test_a_column_across_many_rows_takes_few_cuts_of_their_unions():
+    rows = np.array([[0, row, 0, row, 1, row + 1, 8, 5000] for row in range(1000)])
+    columns = np.array([[0, 3, 2, time, 1, 990, 3, time + 1] for time in (989, 988)])
+    assert BoxIndex(rows).holes(columns, 40)[:, -1].tolist() == [-1, -1]
+    covered, early = BoxIndex(with_unions(rows), is_sorted=True).holes(columns, 40).tolist()
+    assert (any(covered), early[1], early[5]) == (False, 989, 990)
