@@ -1,6 +1,7 @@
 """What `docs/architecture.md` promises to someone who adds a rule or a kind."""
 
 import json
+import re
 import shutil
 from unittest import mock
 
@@ -13,7 +14,9 @@ from auditor.core.rule import Gap, by_name
 from auditor.jobs.app import app
 from auditor.kinds import registry
 from auditor.kinds.runtime.rule import RuntimeRule, detection_about
-from tests.support import EXAMPLES, SNAPSHOTS
+from tests.runtime.builder import IN, OUT, Builder, read, write
+from tests.runtime.helpers import check, copy_of, strip_to_cells
+from tests.support import EXAMPLES, REPOSITORY, SNAPSHOTS
 
 FORMATS = "html", "junit", "sarif"
 
@@ -36,12 +39,14 @@ def toys(tmp_path):
 
 @pytest.fixture
 def add_rule(monkeypatch):
-    def add(check=None, **declared):
+    def add(check=None, rule=None, **declared):
         def every_sequence(batch):
             for task, _ in batch.sites([0] * min(1, len(batch.tasks))):
                 yield detection_about(task, ("first",), Evidence(problem="It is the first task."))
 
-        rule = RuntimeRule(name="trial", severity="warning", text="A trial.", check=check or every_sequence, **declared)
+        rule = rule or RuntimeRule(
+            name="trial", severity="warning", text="A trial.", check=check or every_sequence, **declared
+        )
         kind = registry.KINDS["runtime"]
         monkeypatch.setattr(kind, "rules", (*kind.rules, rule))
         monkeypatch.setitem(registry.RULES, rule.name, rule)
@@ -73,30 +78,46 @@ def test_a_new_kind_works_in_every_command_and_report(toys, tmp_path):
 
 def test_the_runner_gives_a_fault_its_rules_name_and_severity(add_rule):
     add_rule()
-    results = auditor.check(EXAMPLES / "war_buffer", select=["trial"])
+    results = check(EXAMPLES / "war_buffer", select=["trial"])
     assert results.violations["rule", "severity", "message"].rows() == [("trial", "warning", "It is the first task.")]
     assert results.traces["verdict"].to_list() == ["clean"]
 
 
+def test_the_pages_own_rules_work_as_they_stand(add_rule, tmp_path):
+    page = (REPOSITORY / "docs" / "architecture.md").read_text()
+    for code in re.findall(r"```py\n(.*?)```", page, flags=re.DOTALL):
+        exec(code, names := {})
+        add_rule(rule=names["RULE"])
+    dump = Builder()
+    first = dump.task(read(IN), write(OUT, (0, 0), (1, 1)))
+    for _ in range(1001):
+        dump.task(read(IN), after=[first], root=1)
+    results = check(dump.save(tmp_path / "built"), ignore="partly-written-argument")
+    assert results.violations["rule"].sort().to_list() == ["tiny-write", "wide-fanout"]
+    assert results.traces["verdict"].to_list() == ["clean"]
+    older = strip_to_cells(copy_of("producer_consumer", tmp_path / "older"))
+    assert check(older, ignore="memory").traces["verdict"].to_list() == ["clean"]
+
+
 def test_a_rule_that_does_not_apply_says_nothing(add_rule):
     add_rule(inapplicable=lambda dump: "it is not for these")
-    results = auditor.check(EXAMPLES / "war_buffer", select=["trial"])
+    results = check(EXAMPLES / "war_buffer", select=["trial"])
     assert results.violations.is_empty()
     assert skipped(results) == {"trial": {"state": "not applicable", "why": "it is not for these"}}
 
 
 def test_a_new_rule_is_silent_on_the_damaged_samples(add_rule, samples):
     add_rule()
-    traces = auditor.check(samples / "runtime", select=["dependency-cycle"]).traces
+    traces = check(samples / "runtime", select=["dependency-cycle"]).traces
     damaged = traces.filter(verdict="incomplete")["trace"]
-    found = [auditor.check(trace, select=["trial"]).violations for trace in damaged]
+    found = [check(trace, select=["trial"]).violations for trace in damaged]
     assert len(damaged) >= 3
     assert all(findings.is_empty() for findings in found)
 
 
 def test_a_rules_gap_blocks_that_rule_alone(add_rule):
     add_rule(check=lambda batch: [(0, Gap("it cannot tell"))])
-    results = auditor.check(EXAMPLES / "war_buffer")
+    results = check(EXAMPLES / "war_buffer")
     assert skipped(results) == {"trial": {"state": "blocked", "why": "it cannot tell"}}
     assert results.traces["reason"].to_list() == ["it cannot tell"]
 
@@ -109,9 +130,9 @@ def test_a_rules_gap_blocks_that_rule_alone(add_rule):
 def test_a_bug_in_one_rule_is_a_gap_and_the_other_findings_stand(broken, sound):
     rule = registry.RULES[broken]
     step = "check" if rule.check else "collect"
-    before = auditor.check(SNAPSHOTS / sound).violations
+    before = check(SNAPSHOTS / sound).violations
     with mock.patch.dict(vars(rule), {step: lambda _: {}["oops"], "phases": None}):
-        results = auditor.check(SNAPSHOTS / sound)
+        results = check(SNAPSHOTS / sound)
     assert sound in results.violations["rule"]
     assert results.violations["fingerprint"].equals(before["fingerprint"])
     assert f"the rule {broken} failed, which is a bug: KeyError: 'oops'" in results.traces["reason"][0]
@@ -122,10 +143,10 @@ def test_whether_a_rule_ran_does_not_depend_on_the_others(tmp_path):
     dump = shutil.copytree(EXAMPLES / "war_buffer", tmp_path / "dump")
     [program] = dump.rglob("program.json")
     program.write_bytes(program.read_bytes()[:100])
-    together = auditor.check(dump).traces["rules_run"][0].to_list()
+    together = check(dump).traces["rules_run"][0].to_list()
     rules = [rule.name for rule in registry.KINDS["runtime"].rules]
     assert "read-write-race" not in together
-    assert together == [rule for rule in rules if auditor.check(dump, select=[rule]).traces["rules_run"][0].len()]
+    assert together == [rule for rule in rules if check(dump, select=[rule]).traces["rules_run"][0].len()]
 
 
 def test_a_duplicate_rule_name_is_refused():

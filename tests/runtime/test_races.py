@@ -69,6 +69,11 @@ def test_an_edge_that_the_logged_rows_call_for_is_owed_even_to_a_bound(tmp_path,
     assert ("PyPTO lost the edge" in finding["message"]) == (severity == "error")
 
 
+def test_a_workspace_that_runs_over_a_copy_of_an_argument_is_no_race(tmp_path):
+    hosted = replace(OUT, base=TEMP.base + 512)
+    assert found(unordered(tmp_path, [write(TEMP)], [write(hosted)]), **RACES) == []
+
+
 def test_no_edge_is_owed_on_an_argument_that_one_loop_uses(tmp_path):
     dump = Builder()
     for row in (0, 8):

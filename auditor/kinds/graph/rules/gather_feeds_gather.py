@@ -3,7 +3,7 @@
 **Proves:** before DuplicateOp, an output of a `GATHER_IN_L1` has a `GATHER_IN_L1` consumer. The pass
 refuses this, so the compilation fails.
 
-**Can miss:** two gathers with a view or another op between them.
+**Can miss:** such a pair that a later pass makes.
 
 **Remedy:** combine the two sets of indices, and gather once.
 """

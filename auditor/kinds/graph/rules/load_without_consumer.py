@@ -3,7 +3,8 @@
 **Proves:** after GraphPartition, a view or `COPY_IN` has no consumer of any output in its own subgraph.
 On-chip memory does not outlast a task, so readers in other subgraphs never see what it loads.
 
-**Can miss:** a load with readers both in its own subgraph and in others.
+**Can miss:** a load with readers both in its own subgraph and in others. The file does not show whether a later pass
+copies the value for them.
 
 **Remedy:** check any scopes that the kernel sets by hand. Otherwise report it to PyPTO with `auditor extract`.
 """

@@ -3,7 +3,7 @@
 **Proves:** before or after DuplicateOp, `incasts` is empty, so the results depend on no tensor. That is
 correct for a kernel that only fills its output.
 
-**Can miss:** a function that lost some of its inputs and kept others.
+**Can miss:** a function that lost only some of its inputs, as the file does not say which it should have.
 
 **Remedy:** if the kernel should read something, check that the value read reaches an output.
 """

@@ -3,7 +3,7 @@
 **Proves:** before or after DuplicateOp, `outcasts` is empty, so running the function has no effect. It is
 reported whether or not the function has inputs.
 
-**Can miss:** a function that writes some of the outputs that it should.
+**Can miss:** a function that lost only some of its outputs, as the file does not say which it should have.
 
 **Remedy:** store the result in an output. `out = result` only rebinds the name; write `out[:] = result`.
 In PyPTO 0.2.0, `out[:] = x` makes no op at all if `x` is an unchanged input.

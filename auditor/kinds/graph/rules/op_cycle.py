@@ -4,7 +4,7 @@
 read, or an op reads its own output. No order can run them. The finding lists the whole set, and gives a
 shortest cycle through its lowest magic. All files that show the cycle share one cause, which names the first.
 
-**Can miss:** a cycle through two tensors that merely share memory.
+**Can miss:** a cycle through two tensors that merely share memory, as the file gives those no order.
 
 **Remedy:** if the kernel assembles into a tensor that the assembled value was read from, use a new tensor.
 Otherwise a pass made the cycle: report it to PyPTO with `auditor extract`.

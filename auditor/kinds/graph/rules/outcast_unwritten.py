@@ -2,7 +2,7 @@
 
 **Proves:** before or after DuplicateOp, an outcast has no producer, so it keeps what its memory held.
 
-**Can miss:** an output that is written only in part.
+**Can miss:** an output that is written only in part, since other iterations may write the rest.
 
 **Remedy:** write the output. If the kernel does, a pass dropped the write: report it to PyPTO with `auditor extract`.
 """

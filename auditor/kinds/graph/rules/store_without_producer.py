@@ -3,7 +3,8 @@
 **Proves:** after GraphPartition, an assemble or `COPY_OUT` has no producer of any input in its own subgraph.
 On-chip memory does not outlast a task, so the op has nothing to store.
 
-**Can miss:** an op with several inputs, or an input with several producers, of which only some are elsewhere.
+**Can miss:** an op with only some of its producers elsewhere. The file does not show whether a later pass copies
+their values.
 
 **Remedy:** check any scopes that the kernel sets by hand. Otherwise report it to PyPTO with `auditor extract`.
 """

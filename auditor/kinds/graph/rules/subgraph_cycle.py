@@ -4,8 +4,8 @@
 write. A subgraph runs as one task, so none of them can start. In the default pass order there are no subgraphs
 before GraphPartition. All files that show the cycle share one cause, which names the first.
 
-**Can miss:** a cycle through an op with no subgraph, and one through a tensor that its reader's subgraph also
-writes.
+**Can miss:** a cycle through an op that has no subgraph yet, or through a tensor that its reader's subgraph also
+writes, as the file does not say which write is read.
 
 **Remedy:** check any scopes that the kernel sets by hand. Otherwise report it to PyPTO with `auditor extract`.
 """

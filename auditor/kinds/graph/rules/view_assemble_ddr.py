@@ -3,7 +3,7 @@
 **Proves:** after InferDiscontinuousInput, an input of an assemble lies in DDR, has a fixed shape, and is
 produced by a view alone. Neither op moves data there, so the destination never receives it.
 
-**Can miss:** an input with a dimension that only the run knows, or with further producers.
+**Can miss:** an input with a dimension that only the run knows, or with further producers, which may move the data.
 
 **Remedy:** the pass should have put a copy there: report it to PyPTO with `auditor extract`.
 """

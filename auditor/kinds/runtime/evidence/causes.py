@@ -5,9 +5,10 @@ A kernel's author cannot add an edge, so every remedy is a change to the source 
 
 from typing import Literal, NamedTuple
 
-from auditor.kinds.runtime.evidence.witness import Row, Site, loop_label
+from auditor.kinds.runtime.evidence.witness import Row, Site, loop_label, root_name
 from auditor.kinds.runtime.formats.tables import CELL_TABLE, STATIC
 from auditor.kinds.runtime.model.dump import Dump
+from auditor.kinds.runtime.model.names import is_unrolled
 
 
 class Side(NamedTuple):
@@ -39,6 +40,7 @@ _SHARED = Explanation(
     "kernel",
 )
 _ONE_ITERATION = Explanation(f"store once, or make the boxes disjoint; if the kernel's already are, {_REPORT}")
+_UNROLLED = Explanation("store once, or make the boxes disjoint; if they are two unrolled iterations, {order}")
 _OPEN = Explanation(f"make the boxes disjoint, or {{order}}; if the kernel's boxes already are disjoint, {_REPORT}")
 _UNTRACKED = Explanation(
     "make the iterations' boxes disjoint, or {order}",
@@ -77,7 +79,7 @@ def proved_cause(dump: Dump, first: Side, second: Side) -> Explanation:
     if not is_one_buffer(earlier, later):
         return _REUSED
     if earlier["instance"] == later["instance"]:
-        return _ONE_ITERATION
+        return _UNROLLED if is_unrolled(root_name(dump, earlier["root"]) or "") else _ONE_ITERATION
     slots = _common_slots(first, second)
     if len(slots) != 1 or not (dump.is_intact(STATIC) and dump.is_intact(CELL_TABLE)) or min(slots) not in dump.slots:
         return _OPEN

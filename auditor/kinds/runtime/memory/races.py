@@ -99,6 +99,8 @@ def find_races(
 
     base, end, is_argument = operands["base"], operands["end"], operands["is_argument"]
     is_guess = ((end[a] <= base[b]) | (end[b] <= base[a])) & (is_argument[a] | is_argument[b])
+    # The simulator's workspace can be too small, and run over its copies of the arguments. A device's cannot.
+    is_guess |= (base[a] != base[b]) & (is_argument[a] != is_argument[b])
     is_judged = ~is_guess & (operands["use"][a] != Use.UNREADABLE)
     a, b = a[is_judged], b[is_judged]
     return Races(operands, _judged(operands, order, a, b))

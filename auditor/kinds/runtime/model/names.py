@@ -33,3 +33,8 @@ def loop_labels(roots: Mapping[int, Root]) -> dict[int, str]:
 def variant(root_name: str) -> str:
     """The unroll factor and branch path, which tell the roots of one loop apart."""
     return "".join(re.findall(r"_Unroll\d+|_PATH\d+", root_name))
+
+
+def is_unrolled(root_name: str) -> bool:
+    """Whether the root has several iterations of its loop."""
+    return bool(re.search(r"_Unroll(?!1(?!\d))\d", root_name))

@@ -8,7 +8,7 @@ Sharing a cell is not sharing bytes, so the pair must also be a `write-write-rac
 `mem_*` files leaves only the cells to compare. A conflict is then a warning and the trace `incomplete`; two
 atomic leaves are exempt if `program.json` is there.
 
-**Can miss:** untracked and dynamic slots, scratch memory, and reads. The race rules cover those.
+**Can miss:** untracked slots and scratch, for which no cells are logged. The race rules cover those.
 
 **Remedy:** make the two stores disjoint. Reports show it under the `write-write-race` on the same tasks.
 """

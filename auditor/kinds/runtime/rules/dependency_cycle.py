@@ -3,8 +3,7 @@
 **Proves:** the successor lists of a sequence form a cycle, so none of its tasks can start and the kernel
 hangs. The finding gives a shortest cycle through the first task of the group.
 
-**Can miss:** a hang that comes from the flags inside a wrap or from a lack of cores. `wrap-deadlock`
-covers part of that.
+**Can miss:** a hang that comes from a lack of cores, which the dump does not show.
 
 **Remedy:** report it to PyPTO with `auditor extract`. If all the edges are static, the fault is the compiler's;
 otherwise it is the stitcher's.

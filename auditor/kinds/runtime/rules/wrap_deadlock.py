@@ -7,7 +7,7 @@ It is a warning where an outside task precedes some members and not all, or wher
 members directly. The others can then start and hold their cores while the late one still waits, which
 hangs if the task that it waits for needs one of those cores.
 
-**Can miss:** a deadlock among the flags inside the members' code, which the dump does not show.
+**Can miss:** a deadlock among the members' flags, which the tables do not show. `flag-deadlock` finds that.
 
 **Remedy:** lead every edge into a wrap through its mix hub. This is the compiler's or the stitcher's
 job, so report it to PyPTO with `auditor extract`.

@@ -8,8 +8,8 @@ wrap, two atomic adds, and the false aliases of a workspace at address 0.
 It is a warning where a box is [only a bound](runtime.md#what-a-row-touches), as for a scatter, where the overlap
 depends on an element size that the dump leaves open, and where there is no `program.json`.
 
-**Can miss:** order inside one task or one wrap, shared memory, arguments that overlap in a dump that
-`auditor run` did not record, and tensors in the blocked NZ layout that share addresses with another layout.
+**Can miss:** races on shared memory, whose rank is not logged; arguments that overlap in a dump that
+`auditor run` did not record; and tensors in the blocked NZ layout that share addresses with another layout.
 
 **Remedy:** the finding gives the [cause](runtime.md#causes) where the dump proves one. Make the boxes disjoint. To
 order a loop's iterations, wrap its body in an inner `loop(1, submit_before_loop=True)`.
