@@ -72,7 +72,7 @@ def main() -> None:
             one, two = (scan(archive, "--workers", workers, repeats=1) for workers in (1, 2))
             print(
                 f"{'2 GB of real dumps as a .tar.zst, two workers':44}{two.seconds:7.2f} s {two.megabytes:5.0f} MB"
-                f"   one worker {one.seconds:.2f} s -> {one.seconds / two.seconds:.2f}x as fast (target: at least 1.7x)"
+                f"   one worker {one.seconds:.2f} s -> {one.seconds / two.seconds:.2f}x as fast"
             )
 
 

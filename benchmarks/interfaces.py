@@ -42,7 +42,7 @@ class Parts:
         env = os.environ | {"TILE_FWK_OUTPUT_DIR": str(self._scratch / "output")}
         for title, source in self._sources.items():
             reading, suite = floor(source), (sys.executable, "-c", _SUITE, source)
-            report(f"scan, {title}", scan(source), floor=reading)
+            report(f"scan, {title}", scan(source, rules=()), floor=reading)
             report(f"check, {title}", checked := command("check", source), floor=reading)
             report(f"run, {title}", median(partial(run_once, *AUDITOR, "run", "--", *suite, env=env)), check=checked)
             report(f"Python, {title}", median(partial(run_once, sys.executable, "-c", _PYTHON, source)), check=checked)
@@ -74,7 +74,9 @@ class Parts:
         """Whole compiler dumps, with the files of every pass."""
         corpus = inputs.unpacked(self._samples / "kernels" / "graphs", self._scratch / "graphs")
         loading = median(partial(run_once, sys.executable, "-c", _LOAD_GRAPHS, corpus))
-        report(f"scan, {len(list(corpus.rglob('Pass_*/*.json'))):,} pass files", scan(corpus), json_load=loading)
+        report(
+            f"scan, {len(list(corpus.rglob('Pass_*/*.json'))):,} pass files", scan(corpus, rules=()), json_load=loading
+        )
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.timing import AUDITOR, Timing, copies, median, report, run_once, samples_parser, scan
+from benchmarks.timing import AUDITOR, RUNTIME, Timing, copies, median, report, run_once, samples_parser, scan
 from tests.scanning.servers import Minio, free_port
 from tests.support import isolate_from_real_services
 
@@ -23,7 +23,7 @@ _LIST_AND_COPY = (
 
 
 def rescan(many: Path, scratch: Path, one: Path) -> None:
-    command = *AUDITOR, "scan", many, "--out", scratch / "store"
+    command = *AUDITOR, "scan", many, "--out", scratch / "store", *RUNTIME
     run_once(*command)
     baseline = median(lambda: run_once(sys.executable, "-c", _LIST_AND_COPY, many, scratch / "store"))
     allowance = Timing(2 * baseline.seconds + scan(one).seconds, 0, 0)

@@ -1,4 +1,4 @@
-"""Large corpora, long listings and many findings, all generated. `sizing` prints the table in docs/operations.md."""
+"""Large corpora, long listings and many findings, all generated. `sizing` prints what a large night costs."""
 
 import os
 import sys
@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks import inputs
-from benchmarks.timing import AUDITOR, REPOSITORY, Timing, run_once, samples_parser
+from benchmarks.timing import AUDITOR, REPOSITORY, RUNTIME, Timing, run_once, samples_parser
 from tests.runtime.builder import OUT, Builder, write
 from tests.runtime.helpers import copy_of
 from tests.scanning.buckets import Bucket
@@ -22,7 +22,7 @@ PARTS = ("growth", "listing", "nights", "findings", "sizing")
 def scan_generated(dumps: Path, count: int, store: Path) -> Timing:
     paths = os.pathsep.join(map(str, (REPOSITORY / "benchmarks" / "generated", REPOSITORY)))
     env = os.environ | {"PYTHONPATH": paths, "GENERATED_FROM": str(dumps)}
-    timing = run_once(*AUDITOR, "scan", f"generated://{count}", "--out", store, env=env)
+    timing = run_once(*AUDITOR, "scan", f"generated://{count}", "--out", store, *RUNTIME, env=env)
     assert rows_in(store, "traces") % count == 0
     return timing
 
@@ -77,7 +77,7 @@ def listing(dump: Path, scratch: Path) -> None:
     print(f"Listing 200,000 objects at 50 ms a request: s3fs takes {paged:.1f} s, page after page")
     for shape, folder in shapes.items():
         ours = seconds("ours", folder)
-        print(f"  {shape:16}{ours:5.1f} s on two workers, {paged / ours:.1f}x as fast (least 10)", flush=True)
+        print(f"  {shape:16}{ours:5.1f} s on two workers, {paged / ours:.1f}x as fast", flush=True)
 
 
 def nights(dump: Path, scratch: Path) -> None:

@@ -24,7 +24,6 @@ from benchmarks.timing import (
 )
 
 PARTS = ("whole", "memory", "program", "tables", "small")
-_RUNTIME_RULES = "--select", "runtime"
 _LOAD_JSON = "import json, sys; json.load(open(sys.argv[1]))"
 
 
@@ -45,7 +44,7 @@ class Parts:
 
     def whole(self) -> None:
         ours, checked, floor = alternately(
-            lambda: scan(self._whole, repeats=1),
+            lambda: scan(self._whole, rules=(), repeats=1),
             lambda: run_once(*AUDITOR, "check", self._whole),
             lambda: run_once(*FLOOR, self._whole, "--programs"),
         )
@@ -61,7 +60,7 @@ class Parts:
         archives = inputs.pack_each(self._whole, self._scratch / "archives")
         largest = self._largest_program.stat().st_size / 1e6
         for form, corpus in {"plain": self._whole, "program.json.zst": compressed, "each a .tar.zst": archives}.items():
-            ours = scan(corpus, repeats=1)
+            ours = scan(corpus, rules=(), repeats=1)
             report(f"memory, {form}: largest program {ours.megabytes - largest:+.0f} MB (most +300)", ours)
 
     def program(self) -> None:
@@ -77,12 +76,12 @@ class Parts:
         target = self._scratch / "tables"
         given = self._given_tables
         corpus = inputs.unpacked(given, target) if given else inputs.unpack_kernels(self._samples, target)
-        ours, floor = alternately(lambda: scan(corpus, *_RUNTIME_RULES, repeats=1), lambda: run_once(*FLOOR, corpus))
+        ours, floor = alternately(lambda: scan(corpus, repeats=1), lambda: run_once(*FLOOR, corpus))
         report(f"{inputs.table_bytes(corpus) / 1e6:.0f} MB of tables (most 2x)", ours, floor=floor)
 
     def small(self) -> None:
         many = copies(inputs.small_dumps(self._samples / "runtime" / "real"), 10_000, self._scratch / "many")
-        report("10,000 small dumps", ours := scan(many, *_RUNTIME_RULES))
+        report("10,000 small dumps", ours := scan(many))
         if self._upstream:
             theirs = upstream(self._upstream, many)
             print(f"  upstream took {theirs.seconds:.2f} s: {theirs.seconds / ours.seconds:.2f}x ours (least 2.5x)")

@@ -20,6 +20,8 @@ import psutil
 
 REPOSITORY = Path(__file__).parent.parent
 AUDITOR = [sys.executable, "-m", "auditor.jobs.main"]
+# Most samples have a program that was cut down, which the rules on programs cannot check.
+RUNTIME = "--select", "runtime"
 FLOOR = [sys.executable, str(REPOSITORY / "benchmarks" / "floor.py")]
 
 
@@ -105,12 +107,18 @@ def command(*words: object, repeats: int = 3) -> Timing:
     return median(lambda: run_once(*AUDITOR, *words), repeats)
 
 
-def scan(source: object, *options: object, repeats: int = 3, env: dict[str, str] | None = None) -> Timing:
+def scan(
+    source: object,
+    *options: object,
+    rules: Sequence[str] = RUNTIME,
+    repeats: int = 3,
+    env: dict[str, str] | None = None,
+) -> Timing:
     """Into a new store each time, so that nothing is reused."""
 
     def once() -> Timing:
         with tempfile.TemporaryDirectory() as store:
-            timing = run_once(*AUDITOR, "scan", source, "--out", store, *options, env=env)
+            timing = run_once(*AUDITOR, "scan", source, "--out", store, *rules, *options, env=env)
             (manifest,) = Path(store, "runs").glob("*.json")
             if json.loads(manifest.read_bytes())["totals"]["verdicts"]["unreadable"]:
                 raise RuntimeError(f"some of {source} was unreadable, so its time means nothing")
