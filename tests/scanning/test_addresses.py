@@ -128,7 +128,7 @@ def test_the_same_path_in_two_places_is_two_traces(tmp_path):
             [f"{chooser}/night.tar?id={name}" for name in tars],
             [f"{chooser}/night.tar?design={name}" for name in tars],
         ):
-            traces = auditor.check(sources).traces
+            traces = auditor.check(sources, ignore=["program"]).traces
             assert (sorted(traces["verdict"]), traces["trace"].n_unique()) == (["clean", "violations"], 2)
         with pytest.raises(auditor.AuditorError, match="differ only in a token"):
             auditor.check([f"{chooser}/night.tar?token={name}" for name in tars])

@@ -22,13 +22,15 @@ from auditor import limits
 from auditor.io import spool
 from auditor.io.compression import Compressed
 from auditor.io.files import HeldFile
-from auditor.kinds.registry import finder_for
+from auditor.kinds.registry import RULES, finder_for
 from auditor.sources.archives.entry import Form
 from auditor.sources.archives.tar import Tar
+from auditor.sources.archives.unpacking import SLICES, unpack, unpack_slices
+from auditor.sources.items import Archive
 from auditor.sources.names import is_archive
 from auditor.sources.single import traces_in
 from tests.runtime.helpers import copy_of
-from tests.scanning.test_corpus import files_of, pack
+from tests.scanning.test_corpus import check, files_of, pack, scan
 from tests.support import EXAMPLES, comparable, require
 
 RACY = {f"war_buffer/{name}": data for name, data in files_of(EXAMPLES / "war_buffer").items()}
@@ -64,7 +66,7 @@ PACKERS = {
 
 
 def verdicts(source, **settings):
-    return dict(auditor.check(source, **settings).traces["name", "verdict"].rows())
+    return dict(check(source, **settings).traces["name", "verdict"].rows())
 
 
 def test_the_content_says_how_an_archive_is_read_whatever_its_name(tmp_path):
@@ -206,13 +208,13 @@ def test_a_link_to_the_tables_is_followed_within_an_archive(tmp_path, place):
     archive = pack(tmp_path / "a.tar", moved(RACY, "war_buffer/dep_verify_dump", place) | link)
     expected = {"war_buffer": "violations"} | ({"other": "incomplete"} if "other" in place else {})
     assert verdicts(archive) == expected
-    assert dict(auditor.scan(archive, tmp_path / "store", workers=1).traces["name", "verdict"].rows()) == expected
+    assert dict(scan(archive, tmp_path / "store", workers=1).traces["name", "verdict"].rows()) == expected
 
 
 def test_links_cannot_multiply_an_archive_past_its_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "ARCHIVE_MEMBERS", limits.Limit(30, "members"))
     links = {f"{at}/dep_verify_dump": (tarfile.SYMTYPE, "../war_buffer/dep_verify_dump") for at in range(9)}
-    reasons = dict(auditor.check(pack(tmp_path / "a.tar", RACY | links)).traces["name", "reason"].rows())
+    reasons = dict(check(pack(tmp_path / "a.tar", RACY | links)).traces["name", "reason"].rows())
     assert reasons["8/dep_verify_dump"] == "is a link that goes past the limit of 30 members"
 
 
@@ -225,7 +227,7 @@ def test_a_lost_link_is_named_by_the_trace_whose_files_it_held_and_by_no_other(t
     for link in ("tables/dep_verify_dump", "passes/computation_graph"):
         (corpus / link).symlink_to(tmp_path / "gone")
     source = shutil.make_archive(tmp_path / "a", "tar", corpus) if is_packed else corpus
-    reasons = dict(auditor.check(source).traces["name", "reason"].rows())
+    reasons = dict(check(source).traces["name", "reason"].rows())
     assert reasons["tables"].startswith("dep_verify_dump is a link")
     assert ("set_debug_options" in reasons["tables"], reasons["passes"]) == (False, None)
 
@@ -243,7 +245,7 @@ def test_tables_in_a_folder_of_another_name_get_a_row(tmp_path, dump, is_packed)
     (corpus / "notes" / "slot_mapping.csv").write_text("token,slot\n")
     source = shutil.make_archive(tmp_path / "a", "tar", corpus) if is_packed else corpus
     assert verdicts(source) == {f"{dump}/deps": "unreadable", whole.name: "clean"}
-    assert "named dep_verify_dump/" in auditor.check(source).traces["reason"].drop_nulls().item()
+    assert "named dep_verify_dump/" in check(source).traces["reason"].drop_nulls().item()
     assert f"{dump}/deps" not in verdicts(source, exclude="deps")
 
 
@@ -355,9 +357,26 @@ def test_a_chained_url_does_not_take_a_part_of_an_archive_for_all(tmp_path, prot
             auditor.check(f"{protocol}://in::{path}")
 
 
+def test_slices_together_are_the_archive_and_keep_a_folder_together(tmp_path):
+    linked = {f"linked/{name}": (tarfile.LNKTYPE, name) for name in RACY}
+    inner = {"inner.bin": pack(tmp_path / "a.zip", RACY).read_bytes()}
+    data = pack(tmp_path / "a.tgz", files_of(EXAMPLES) | linked | inner).read_bytes()
+    archive, finder = Archive("a.tgz", "", HeldFile(len(data), 0, data)), finder_for(RULES)
+
+    def described(traces):
+        return sorted((one.url, one.kind, [file.read() for file in one.files.values()]) for one in traces)
+
+    found = [pair for number in range(SLICES) for pair in unpack_slices(archive, finder, [number])]
+    assert described(trace for _, trace in found) == described(unpack(archive, finder))
+    together = {
+        (number, id((one.files | one.extras)["program.json"])) for number, one in found if one.name == "war_buffer"
+    }
+    assert len(together) == 1
+
+
 def test_a_member_with_too_long_a_name_gets_a_row_and_costs_no_other(tmp_path):
     long = {"1" * 10_000 + "x": b"", "link": (tarfile.SYMTYPE, "a/" * 10_000)}
-    rows = auditor.check(pack(tmp_path / "a.tgz", long | RACY)).traces["verdict", "reason"].rows()
+    rows = check(pack(tmp_path / "a.tgz", long | RACY)).traces["verdict", "reason"].rows()
     refusal = "unreadable", "is past the limit of 4,096 characters in the path of a member"
     assert rows == [refusal, refusal, ("violations", None)]
 
@@ -435,5 +454,5 @@ def test_a_table_that_cannot_be_unpacked_is_named(tmp_path, ending, spoil):
     table = copy_of("war_buffer", tmp_path) / "dep_verify_dump" / "mem_rawtensor_access.csv"
     table.with_name(f"{table.name}.{ending}").write_bytes(spoil(table.read_bytes()))
     table.unlink()
-    verdict, reason = auditor.check(tmp_path).traces["verdict", "reason"].row(0)
+    verdict, reason = check(tmp_path).traces["verdict", "reason"].row(0)
     assert (verdict, reason.partition(": cannot be unpacked: ")[0]) == ("unreadable", f"{table.name}.{ending}")

@@ -4,6 +4,7 @@ import random
 import shutil
 import tarfile
 import zipfile
+from functools import partial
 
 import pytest
 import zstandard
@@ -15,6 +16,9 @@ from auditor.kinds.registry import KINDS
 from auditor.triage.identity import locate
 from tests.runtime.helpers import copy_of
 from tests.support import EXAMPLES, comparable
+
+# With one row for each dump, and none for the program beside it.
+check, scan = partial(auditor.check, ignore=["program"]), partial(auditor.scan, ignore=["program"])
 
 
 def files_of(folder):
@@ -42,7 +46,7 @@ def pack(path, members):
 
 
 def names(source, **settings):
-    return auditor.check(source, **settings).traces["name"].to_list()
+    return check(source, **settings).traces["name"].to_list()
 
 
 @pytest.mark.parametrize("held_bytes", [spool.HELD_BYTES, 0])
@@ -90,16 +94,16 @@ def test_links_to_folders_are_followed_once(tmp_path):
 def test_links_to_files_are_read_and_their_changes_seen(tmp_path):
     original = copy_of("war_buffer", tmp_path / "original")
     shutil.copytree(original, tmp_path / "linked", copy_function=os.symlink)
-    assert auditor.scan(tmp_path / "linked", tmp_path / "store").traces["verdict"].item() == "violations"
+    assert scan(tmp_path / "linked", tmp_path / "store").traces["verdict"].item() == "violations"
     (original / "dyn_topo.txt").write_text("")
-    assert auditor.scan(tmp_path / "linked", tmp_path / "store").traces["verdict"].item() == "incomplete"
+    assert scan(tmp_path / "linked", tmp_path / "store").traces["verdict"].item() == "incomplete"
 
 
 def test_a_pipe_is_not_read_and_a_name_need_not_be_utf8(tmp_path):
     folder = copy_of("war_buffer", tmp_path / os.fsdecode(b"\xff"))
     (folder / "dyn_topo.txt").unlink()
     os.mkfifo(folder / "dyn_topo.txt")
-    assert auditor.check(tmp_path).traces["name", "reason"].rows() == [("\\udcff", "dyn_topo.txt: is not a plain file")]
+    assert check(tmp_path).traces["name", "reason"].rows() == [("\\udcff", "dyn_topo.txt: is not a plain file")]
 
 
 def test_a_listing_error_is_never_an_empty_folder(tmp_path, monkeypatch):
@@ -113,15 +117,15 @@ def test_a_listing_error_is_never_an_empty_folder(tmp_path, monkeypatch):
         return listing(path)
 
     monkeypatch.setattr(os, "scandir", refuse)
-    results = auditor.check(tmp_path)
+    results = check(tmp_path)
     assert results.traces["verdict", "reason"].rows() == [
         ("unreadable", "cannot be listed: Permission denied"),
         ("clean", None),
     ]
-    assert auditor.check(tmp_path / "*" / "dyn_topo.txt").exit_code == 3
-    assert auditor.check(tmp_path / "o*").exit_code == 0
+    assert check(tmp_path / "*" / "dyn_topo.txt").exit_code == 3
+    assert check(tmp_path / "o*").exit_code == 0
     with pytest.raises(AuditorError, match=r"cannot list .*: Permission denied"):
-        auditor.check(tmp_path / "locked")
+        check(tmp_path / "locked")
 
 
 @pytest.mark.parametrize(
@@ -166,7 +170,7 @@ def test_members_and_links_stay_inside_the_archive(tmp_path):
     archive = pack(
         tmp_path / "in" / "a.tar", {f"../../first/{name}": data for name, data in members.items()} | linked | outside
     )
-    verdicts = auditor.check(archive).traces["name", "verdict"].rows()
+    verdicts = check(archive).traces["name", "verdict"].rows()
     assert verdicts == [("first", "violations"), ("linked", "violations"), ("outside", "unreadable")]
     assert list(tmp_path.rglob("*")) == [tmp_path / "in", archive]
 
@@ -193,7 +197,7 @@ def test_the_case_of_a_name(name, pattern, case):
 def test_one_folder_can_hold_two_kinds(tmp_path):
     folder = copy_of("superkernel_relayed_event", copy_of("producer_consumer", tmp_path / "both"))
     for audited in (2, 1):
-        results = auditor.scan(folder, tmp_path / "store")
+        results = scan(folder, tmp_path / "store")
         assert results.traces["kind", "verdict"].rows() == [("runtime", "clean"), ("superkernel", "violations")]
         assert (results.manifest["audited"], len(results.violations)) == (audited, 1)
         os.utime(folder / "dyn_topo.txt", (1, 1))

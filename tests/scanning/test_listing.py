@@ -26,8 +26,8 @@ from auditor.store.folder import Folder
 from tests.runtime.helpers import copy_of
 from tests.scanning.buckets import Bucket
 from tests.scanning.servers import free_port
+from tests.scanning.test_corpus import check, names, pack, scan
 from tests.scanning.test_corpus import files_of as contents_of
-from tests.scanning.test_corpus import names, pack
 from tests.scanning.web import s3_error, serving
 from tests.support import EXAMPLES, run_cli
 
@@ -134,7 +134,7 @@ def test_any_tree_gives_what_one_look_at_all_of_it_gives(s3, tmp_path, seed):
 def test_keys_with_doubled_slashes_are_listed_once(s3, page_size):
     folders = [f"{top}/{number}" for top in ("", "a/", "a", "b//") for number in range(9)]
     s3(Bucket({f"top/{folder}/{name}": b"x" for folder in folders for name in DUMP}, page_size))
-    found = listed("s3://b/top")
+    found = [item for item in listed("s3://b/top") if item.kind == "runtime"]
     assert sorted((item.name, len(files_of(item))) for item in found) == [(name, 4) for name in sorted(folders)]
 
 
@@ -175,7 +175,7 @@ def test_a_server_that_knows_only_whole_folders_as_prefixes_loses_nothing(s3):
 def test_rights_below_a_prefix_are_enough(s3, source):
     bucket = Bucket({f"dumps/a/{name}": data for name, data in SMALL.items()})
     s3(lambda request: bucket(request) if "dumps/" in unquote(request.path) else s3_error(403, "AccessDenied"))
-    assert auditor.check(f"s3://b/{source}").traces["verdict"].to_list() == ["violations"]
+    assert check(f"s3://b/{source}").traces["verdict"].to_list() == ["violations"]
 
 
 def test_one_object_takes_no_right_to_list_and_a_marker_hides_no_folder(s3, tmp_path):
@@ -230,12 +230,12 @@ def test_a_listing_goes_on_where_it_was_after_an_outage(s3, tmp_path):
         return bucket(request)
 
     s3(answer)
-    assert auditor.scan("s3://b", tmp_path / "store").traces["verdict"].to_list() == ["violations"] * 6
+    assert scan("s3://b", tmp_path / "store").traces["verdict"].to_list() == ["violations"] * 6
     assert len([query for query in bucket.listings if query.keys() == {"list-type", "encoding-type", "delimiter"}]) == 1
     bucket.requests.clear()
     most = 1 << 30
     with pytest.raises(AuditorError, match="cannot list s3://b"):
-        auditor.scan("s3://b", tmp_path / "store", outage_timeout=0)
+        scan("s3://b", tmp_path / "store", outage_timeout=0)
 
 
 @pytest.mark.parametrize("error", [PermissionError(13, "No"), OSError(errno.EIO, "No"), RuntimeError("No")])
@@ -251,7 +251,7 @@ def test_a_remote_folder_that_cannot_be_listed_costs_one_row(monkeypatch, error)
         return ls(fs, path, **options)
 
     monkeypatch.setattr(MemoryFileSystem, "ls", refuse)
-    rows = auditor.check("memory://c").traces["name", "verdict", "reason"].rows()
+    rows = check("memory://c").traces["name", "verdict", "reason"].rows()
     assert rows == [("a", "unreadable", "cannot be listed: No"), ("b", "violations", None)]
 
 
@@ -279,7 +279,7 @@ def test_what_may_hide_a_dump_gets_a_row_and_metadata_does_not(tmp_path):
         deep, above = os.open("d" * 200, os.O_RDONLY, dir_fd=deep), deep
         os.close(above)
     os.close(deep)
-    rows = [(name[:16], verdict) for name, verdict in auditor.check(tmp_path).traces["name", "verdict"].rows()]
+    rows = [(name[:16], verdict) for name, verdict in check(tmp_path).traces["name", "verdict"].rows()]
     assert dict(rows) == dict.fromkeys(("d" * 16, "night-2027.01.02", "self.d"), "unreadable") | {"ok": "violations"}
 
 
@@ -288,7 +288,7 @@ def test_dumps_that_link_to_one_debug_folder_are_each_whole(tmp_path):
     (tmp_path / "b").mkdir()
     for path in first.iterdir():
         (tmp_path / "b" / path.name).symlink_to(path)
-    assert auditor.check(tmp_path).traces["verdict"].to_list() == ["violations"] * 2
+    assert check(tmp_path).traces["verdict"].to_list() == ["violations"] * 2
 
 
 @pytest.mark.parametrize("empty", ["folder", "notes.txt", "logs.tar", "folder/*"])
@@ -320,15 +320,17 @@ def test_exclude_leaves_out_whole_traces(tmp_path, exclude, left):
     for name in ("new", "old"):
         copy_of("war_buffer", tmp_path / "a" / name)
     pack(tmp_path / "b.tar", contents_of(tmp_path / "a"))
-    results = auditor.check(tmp_path, exclude=exclude.format(root=tmp_path) if isinstance(exclude, str) else exclude)
+    results = check(tmp_path, exclude=exclude.format(root=tmp_path) if isinstance(exclude, str) else exclude)
     assert results.traces["name", "verdict"].rows() == [(name, "violations") for name in left.split()]
 
 
 def test_exclude_on_the_command_line_and_in_reuse(tmp_path):
     archive = pack(tmp_path / "a.tar", {f"{one}/{name}": data for one in "xy" for name, data in SMALL.items()})
-    assert run_cli("scan", archive, "--out", tmp_path / "store", "--exclude", "x").returncode == 1
+    assert (
+        run_cli("scan", archive, "--out", tmp_path / "store", "--exclude", "x", "--ignore", "program").returncode == 1
+    )
     assert auditor.open_store(tmp_path / "store").traces["name"].to_list() == ["y"]
-    assert auditor.scan(archive, tmp_path / "store").traces["name"].to_list() == ["x", "y"]
+    assert scan(archive, tmp_path / "store").traces["name"].to_list() == ["x", "y"]
 
 
 def test_a_trace_in_several_sources_is_the_first_ones(tmp_path):
