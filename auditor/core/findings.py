@@ -18,7 +18,7 @@ Verdict = Literal["clean", "violations", "incomplete", "unreadable"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "advice")
 VERDICTS: tuple[Verdict, ...] = ("clean", "violations", "incomplete", "unreadable")
 
-# Raise this whenever an existing fault would get another fingerprint.
+# It is part of every fingerprint, so raise it only if all of them are to change.
 FINGERPRINT_VERSION = 1
 
 

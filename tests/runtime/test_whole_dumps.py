@@ -82,6 +82,7 @@ def test_arithmetic_beside_a_store_is_not_called_the_write(audited):
     ("case", "cause", "consequences"),
     [
         ("mistakes/overflow_into_neighbour", "out-of-bounds", ["read-write-race", "write-write-race"]),
+        ("mistakes/uninitialised_accumulator", "unwritten-read", ["unwritten-read"]),
         ("bugs/live_two_stores_in_body", "write-write-race", ["cell-write-conflict"]),
     ],
 )
@@ -90,8 +91,8 @@ def test_consequences_keep_their_rows_and_are_shown_under_their_cause(samples, c
     summary = summarise(results, None)
     [shown] = summary["causes"]
     assert (shown["rule"], sorted(one["rule"] for one in shown["consequences"])) == (cause, consequences)
-    assert (summary["cause_counts"]["error"], len(results.violations)) == (1, 1 + len(consequences))
-    others = numbered(results).filter(pl.col("rule") != cause)
+    assert (summary["cause_counts"][shown["severity"]], len(results.violations)) == (1, 1 + len(consequences))
+    others = numbered(results).filter(pl.col("fingerprint") != shown["fingerprint"])
     assert sorted(with_consequences(ranked_causes(others), others)["rule"]) == consequences
 
 

@@ -1,6 +1,6 @@
 """What a rule on runtime dumps consists of."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,7 +68,7 @@ def access_detections(batch: Batch, operands: Operands, argue: Argue) -> Detecti
     return detections_by_site(with_tasks(batch, operands), batch.dumps, argue) if len(operands) else ()
 
 
-def detections_by_site(operands: Operands, dumps: Sequence[Dump], argue: Argue) -> Detections:
+def detections_by_site(operands: Operands, dumps: Sequence[Dump], argue: Argue) -> Iterator[tuple[int, Detection]]:
     """One for each kernel site and sequence among rows that went through `with_tasks`.
 
     One whose evidence has a `doubt` is doubtful.

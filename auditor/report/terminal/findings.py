@@ -120,6 +120,8 @@ def cause_lines(cause: Summary, root: SourceRoot | None = None) -> Iterator[str]
     for excerpt in excerpts(evidence, cause["source"], cause["kernel"], cause["name"], root) if root else ():
         yield from (f"  {line}" for line in frame_lines(excerpt, _COLOURS[cause["severity"]]))
     yield from (f"  {typer.style(f'{label}:', bold=True)} {printable(text)}." for label, text in evidence.notes)
+    if evidence.follows:
+        yield f"  Follows from: [{printable(evidence.follows)}]"
     yield from (f"  Also shows as: {one['rule']} [{one['fingerprint']}]" for one in cause.get("consequences", ()))
     yield from _whereabouts(cause)
     yield from (typer.style(f"  {printable(party.deed)}", dim=True) for party in evidence.involved if party.deed)

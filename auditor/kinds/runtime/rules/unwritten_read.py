@@ -20,6 +20,7 @@ from auditor.algorithms.columns import Columns
 from auditor.algorithms.geometry import place
 from auditor.core.evidence import Evidence
 from auditor.core.figures import Tasks
+from auditor.core.findings import Detection
 from auditor.core.tasks import Task, accessed_text
 from auditor.kinds.runtime.evidence.witness import Row, Site
 from auditor.kinds.runtime.formats.tables import MEMORY, SLOT_ACCESSES, SLOT_NAMES, STATIC
@@ -103,7 +104,16 @@ def conclude(collected: Sequence[_Seen], dumps: Sequence[Dump]) -> Detections:
         covers = in_launch_scope(Operands.concat([seen.covers for seen in collected]), dumps)
         both = Operands.concat([covers, reads.take(passed)])
         is_open[passed] = _still_open(both.in_launch_regions())[len(covers) :]
-    return detections_by_site(reads.where(is_open), dumps, _argue)
+    return _after_their_adds(list(detections_by_site(reads.where(is_open), dumps, _argue)))
+
+
+def _after_their_adds(found: list[tuple[int, Detection]]) -> Detections:
+    """An accumulator that nothing filled is one mistake, though its sum is read too."""
+    adds = {(at, one.slot): one for at, one in reversed(found) if one.evidence.involved[0].access == "write"}
+    for at, one in found:
+        if one.slot is not None and one.evidence.involved[0].access == "read" and (add := adds.get((at, one.slot))):
+            one.follows = RULE.name, add.site
+    return found
 
 
 def _argue(row: Row, site: Site, access: Task) -> Evidence:
