@@ -19,17 +19,12 @@ class Box(TypedDict):
     shape: list[int]
 
 
-class TensorKeys(TypedDict, total=False):
-    """A tensor without a name has a `label`."""
-
+class _Access(TypedDict, total=False):
+    access: Literal["read", "write"]
+    use: str
     tensor: str | None
     label: str
     slot: int | None
-
-
-class _Access(TensorKeys, total=False):
-    access: Literal["read", "write"]
-    use: str
     near: bool
     location: str
     base: int
@@ -42,7 +37,7 @@ class _Access(TensorKeys, total=False):
 class Task(_Access):
     """Without the keys of an access, `does` may say what it does, and `tensor`, `label` and `slot` to what.
 
-    A `source` that is `near` computes what is written or uses what is read.
+    A tensor without a name has a `label`. A `source` that is `near` computes what is written or uses what is read.
     """
 
     task: int

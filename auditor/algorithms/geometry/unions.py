@@ -33,7 +33,7 @@ def _join_along(boxes: Boxes, axis: int, found: list[Boxes]) -> Boxes:
     boxes = boxes[changes(*boxes.T[[*across, axis, high]])]  # of equal boxes, the one that lasts longest
     starts_line = changes(*boxes.T[across])
     starts_line[1:] |= (boxes[1:, axis] > boxes[:-1, high]) | (boxes[1:, high] < boxes[:-1, high])
-    line = np.cumsum(starts_line)
+    line = np.cumsum(starts_line.astype(np.int64))
     while (is_second := index_in_stretch(line) & 1 > 0).any():
         second = np.flatnonzero(is_second)
         boxes[second - 1, high] = boxes[second, high]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from auditor.core.tasks import Task, accessed_text
-from auditor.kinds.runtime.evidence.witness import Row, Site, sites_of, task_evidence, tensor_keys
+from auditor.kinds.runtime.evidence.witness import Row, Site, name_tensor, sites_of, task_evidence
 from auditor.kinds.runtime.memory.ranks import Role, Steps
 from auditor.kinds.runtime.model.dump import Dump
 
@@ -27,6 +27,6 @@ def described(steps: Steps, chosen: pl.Series, dumps: Sequence[Dump]) -> Iterato
     for row, site in zip(operands.rows.records(), map(sites.__getitem__, site_of), strict=True):
         dump = dumps[row["dump_index"]]
         task: Task = {**task_evidence(dump, row), "source": site.source}
-        task.update(tensor_keys(dump, row, site, operands.vectors[row["extent"]]))
+        name_tensor(task, dump, row, site, operands.vectors[row["extent"]])
         task["does"] = f"{_VERBS[row['role']]} {accessed_text(task)}"
         yield Step(row, site, task)

@@ -12,7 +12,7 @@ from auditor.algorithms.arrays import Ints
 from auditor.algorithms.columns import Columns
 from auditor.algorithms.groups import grouped
 from auditor.core.figures import Tasks
-from auditor.core.tasks import Task, TensorKeys
+from auditor.core.tasks import Task
 from auditor.kinds.runtime.evidence import tensors
 from auditor.kinds.runtime.formats.lines import Source
 from auditor.kinds.runtime.formats.tables import ARGUMENT_STEP, LOCATIONS, SHARED_MEMORY
@@ -187,17 +187,16 @@ def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Tas
         "shape": operands.vectors[row["shape"]],
         "raw_shape": operands.vectors[row["extent"]],
     }
-    access.update(tensor_keys(dump, row, site, access["raw_shape"]))
+    name_tensor(access, dump, row, site, access["raw_shape"])
     if site.is_near:
         access["near"] = True
     return access
 
 
-def tensor_keys(dump: Dump, row: Row, site: Site, shape: list[int]) -> TensorKeys:
-    keys: TensorKeys = {"tensor": site.tensor, "slot": site.slot}
+def name_tensor(task: Task, dump: Dump, row: Row, site: Site, shape: list[int]) -> None:
+    task["tensor"], task["slot"] = site.tensor, site.slot
     if not site.tensor:
-        keys["label"] = tensors.slot_description(dump, site.slot) or _description(row, site, shape)
-    return keys
+        task["label"] = tensors.slot_description(dump, site.slot) or _description(row, site, shape)
 
 
 def _description(row: Row, site: Site, shape: list[int]) -> str:
