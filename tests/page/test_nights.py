@@ -98,8 +98,13 @@ def test_each_stream_says_how_it_stands_and_leads_to_its_causes(visit, nights):
     page = visit(auditor.render_report(nights.store), width=360)
     assert [row.split("\n") for row in page.locator("#streams li").all_inner_texts()] == [
         [f"branch={branch}", standing, "Last dump 2026-01-02 02:00, of c2"]
-        for branch, standing in (("fix&co", "1 new error"), ("main", "1 open error"), ("stable", "No open errors"))
+        for branch, standing in (
+            ("fix&co", "1 new error"),
+            ("main", "1 error still open"),
+            ("stable", "No open errors"),
+        )
     ]
+    assert page.locator("#streams a[href]").count() == 2
     page.click("#streams a")
     page.wait_for_selector("[name=stream].chosen")
     assert shown(page, "kernel") == ["other"]

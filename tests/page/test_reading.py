@@ -143,6 +143,12 @@ def test_backticks_become_code(visit, every_rule):
     assert "out[:] = result" in page.locator(".remedy code").all_inner_texts()
 
 
+def test_each_remedy_that_asks_for_a_report_names_extract_and_the_page_gives_the_command(visit, every_rule):
+    causes = open_all(visit(html.check_page(every_rule))).locator(".cause:has(.remedy:text-matches('[Rr]eport'))")
+    assert causes.count() > 20
+    assert all(f"auditor extract {SNAPSHOTS} " in text for text in causes.all_inner_texts())
+
+
 def test_the_kernel_is_drawn_with_its_missing_order_in_red(visit):
     page = visit(html.check_page(auditor.check(EXAMPLES / "war_buffer")))
     figure = page.locator("figure").first

@@ -21,6 +21,11 @@ _CAUSE = "fingerprint", "state"
 # So many of each state, severity and rule come before all others, so that a flood of one sort hides no other.
 _OF_EACH_SORT = 3
 _SEVERITY = pl.col("severity")
+_SPREAD = {
+    "since": pl.col("opened_at").min(),
+    "tests": pl.col("case").n_unique(),
+    "streams": pl.col("stream").n_unique(),
+}
 
 
 def true_causes(story: Diff) -> pl.DataFrame:
@@ -53,8 +58,8 @@ def told_causes(
     turn = pl.int_range(pl.len()).over("state", "severity", "rule").clip(upper_bound=_OF_EACH_SORT)
     chosen = ranked.sort(turn, "place").head(most).with_columns(is_drawn=pl.int_range(pl.len()) < most_drawn)
     chosen = chosen.sort("place").drop("place")
-    since = story.scan("faults").group_by(_CAUSE).agg(since=pl.col("opened_at").min()).collect(engine="streaming")
-    chosen = chosen.join(since, on=_CAUSE, how="left", maintain_order="left")
+    spread = story.scan("faults").group_by(_CAUSE).agg(**_SPREAD).collect(engine="streaming")
+    chosen = chosen.join(spread, on=_CAUSE, how="left", maintain_order="left")
     faults = _faults(story, chosen, most_names, has_past)
     anchors: set[str] = set()
     told = []
@@ -87,7 +92,8 @@ def _spread(cause: Record, has_past: bool) -> str:
     if not has_past:
         return count(cause["traces"], "trace")
     when = f"fixed {cause['fixed_at'][:10]}" if cause["state"] == "fixed" else f"since {cause['since'][:10]}"
-    return f"{cause['cases']:,} cases · {when}" if cause["cases"] > 1 else when
+    places = [count(cause[key], noun) for key, noun in (("tests", "case"), ("streams", "stream")) if cause[key] > 1]
+    return " · ".join([*places, when])
 
 
 def _faults(story: Diff, causes: pl.DataFrame, most: int, has_past: bool) -> dict[Any, list[Record]]:

@@ -45,9 +45,11 @@ def html_report(story: Diff, where: str, root: SourceRoot | None = None) -> str:
     while True:
         causes, drawn, names, traces = limits
         unchecked, inapplicable = gaps(story, context["by_ledger"], traces)
+        told = told_causes(story, ranked, root, context["has_past"], causes, drawn, names)
         page = template.render(
             context,
-            causes=told_causes(story, ranked, root, context["has_past"], causes, drawn, names),
+            causes=told,
+            listed_streams={fault["stream"] for cause in told for fault in cause["faults"]},
             unchecked=unchecked,
             inapplicable=inapplicable,
             most=traces,

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from auditor.io.files import File
-from auditor.kinds.runtime.formats.headers import Excerpt, find_header
+from auditor.kinds.runtime.formats.headers import Excerpt, Header, find_header
 from auditor.kinds.runtime.formats.resaved import canonical
 from auditor.kinds.runtime.formats.tables import Table
 
@@ -22,7 +22,8 @@ class TableText:
         self._ends = np.append(0, np.flatnonzero(np.frombuffer(self._data, np.uint8) == ord("\n")) + 1)
         self.titles: list[str] = []
         found = find_header(table, self._data)
-        self._header, self._first = (found[0], found[2]) if found else (None, 0)
+        self._header: Header | None = found[0] if found else None
+        self._first = found[2] if found else 0
         if self._header:
             titles = self._line(self._first - 1).decode("utf-8-sig", "replace").split(self._header.separator)
             pairs = zip(self._header.fields, titles, strict=False)
