@@ -85,5 +85,5 @@ def test_too_many_members(tmp_path, monkeypatch, suffix):
 def test_a_sequence_that_is_too_large(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, limits.Limit(10, "units"))
     monkeypatch.setattr("auditor.scanning.shards.LARGE_TRACE_BYTES", 0)
-    reason = auditor.check(copy_of("war_buffer", tmp_path)).traces["reason"].item()
+    reason = auditor.check(copy_of("war_buffer", tmp_path), ignore=["program"]).traces["reason"].item()
     assert reason.endswith("sequence 0: past the limit of 10 units")

@@ -148,7 +148,7 @@ def test_a_signed_url(corpus, tmp_path, monkeypatch, has_ranges):
         return file_answer(request, data, has_ranges) if is_signed else (403, {}, b"")
 
     with serving(Flaky(answer, 0.2)) as server:
-        for signature, audited in zip(signatures, (2, 0), strict=True):
+        for signature, audited in zip(signatures, (4, 0), strict=True):
             url = f"{server}/night.tar.gz?X-Amz-Date={audited}&X-Amz-Signature={signature}"
             results = auditor.scan(url, tmp_path / "store", outage_timeout=0)
             assert comparable(results, "trace") == comparable(auditor.check(corpus / "packed.tar.gz"), "trace")
