@@ -12,7 +12,8 @@ from typing import NoReturn
 
 from .journal import Journal
 
-# A destructor may wait for a thread that the fork left behind.
+# A destructor that joins a thread which the fork left behind throws, or waits for ever.
+_SET_TERMINATE = "_ZSt13set_terminatePFvvE"  # std::set_terminate
 _EXIT_SECONDS = 30
 
 
@@ -27,8 +28,10 @@ def keep_dumps_whole(journal: Journal) -> None:
             journal.claim()
             # Other children, such as a data loader's, are spared the destructors.
             if journal.has_compiled() or _open_tables(journal):
-                # No Python thread can run meanwhile, but a handler of the C library's can.
-                give_up = ctypes.CFUNCTYPE(None, ctypes.c_int)(lambda _: exit_at_once(status))
+                # No Python thread can run meanwhile, but these handlers can. The tables are closed before either does.
+                give_up = ctypes.CFUNCTYPE(None)(lambda: exit_at_once(status))
+                with suppress(OSError):
+                    getattr(ctypes.PyDLL("libstdc++.so.6"), _SET_TERMINATE)(give_up)
                 libc.signal(signal.SIGALRM, give_up)
                 libc.alarm(_EXIT_SECONDS)
                 libc.exit(int(status))

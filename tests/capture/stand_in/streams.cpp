@@ -2,6 +2,13 @@
 #include <cstdlib>
 #include <fstream>
 #include <list>
+#include <unistd.h>
+
+// As PyPTO's pool of threads, it is destroyed after the streams, and fails in a fork.
+static struct Pool {
+    pid_t owner = getpid();
+    ~Pool() { if (owner != getpid()) std::terminate(); }
+} pool;
 
 static std::list<std::ofstream> streams;
 
