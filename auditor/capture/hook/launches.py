@@ -35,6 +35,7 @@ class Launches:
         self._modules: dict[object, dict[object, object]] = {}
         self._compiled_in: dict[object, str] = {}
         self._dumped: set[object] = set()
+        self._simulated: set[object] = set()
         self._last: object = None
 
     def has_launched(self) -> bool:
@@ -59,6 +60,8 @@ class Launches:
         self._last = None  # the parent goes on writing into that folder
 
     def _around(self, launch: Callable[..., Any], following: Callable[..., Any]) -> Callable[..., Any]:
+        """`following` is a context around the launch, whose value says whether that is needed."""
+
         @functools.wraps(launch)
         def followed(*arguments: Any, **options: Any) -> Any:
             __tracebackhide__ = True
@@ -69,9 +72,10 @@ class Launches:
             self._is_launching = True
             try:
                 with ExitStack() as after:
+                    is_needed = True
                     with self._journal.attempting(_JOB):
-                        after.enter_context(following(*arguments, **options))
-                    return launch(*arguments, **options)
+                        is_needed = after.enter_context(following(*arguments, **options))
+                    return launch(*arguments, **options) if is_needed else None
             finally:
                 self._is_launching = False
                 self._tests.add(self._journal.test if self._journal.is_in_test else None)
@@ -79,46 +83,52 @@ class Launches:
         return followed
 
     @contextmanager
-    def _plain_launch(self, *_: Any) -> Iterator[None]:
+    def _plain_launch(self, *_: Any) -> Iterator[bool]:
         if not _is_whole_compilation(self._pypto.get_host_options()):
-            yield
+            yield True
             return
         self._begin(self._pypto.get_debug_options()[MODE])
         with self._until_end():
-            yield
+            yield True
         with self._journal.attempting(_JOB):
             self._journal.note("launch", self._folder(), None, (), False)
 
     @contextmanager
-    def _kernel_launch(self, kernel: Any, tensors: Sequence[Any], definitions: Sequence[Any]) -> Iterator[None]:
+    def _kernel_launch(self, kernel: Any, tensors: Sequence[Any], definitions: Sequence[Any]) -> Iterator[bool]:
         if self._no_device:
             kernel._runtime_options["run_mode"] = SIMULATOR
         # A launch takes its mode from here, and with 0 dumps only what fits the cache of plans.
         if can_dump(self._pypto) and (kernel._debug_options[MODE] == OFF or self._no_device):
             kernel._debug_options[MODE] = DUMP
         if not _is_whole_compilation(kernel._host_options):
-            yield
+            yield True
             return
         shared = _shared(tensors, [definition.name for definition in definitions])
         kernel.kmodule = self._module(kernel, shared)
         binary = kernel.kmodule, tuple(map(self._fixed_type, tensors, definitions))
         owner, plan = (binary, self._journal.case, shared), (binary, shared, tuple(one.shape for one in tensors))
+        simulation = (plan, _integers(tensors)) if self._no_device else None
+        if simulation in self._simulated:
+            yield False  # it would compile again, compute nothing, and write the same dump
+            return
         source, has_folder = self._compiled_in.get(binary), self._last == (owner, self._folder())
         if has_folder and plan in self._dumped and kernel._runtime_options["run_mode"] != SIMULATOR:
-            yield  # there is nothing new to note, and a model may do this a million times
+            yield True  # there is nothing new to note, and a model may do this a million times
             return
         if source and not has_folder:
             self._pypto.pypto_impl.ResetLog("")
         before = self._folder()
         self._begin(kernel._debug_options[MODE])
         with self._until_end():
-            yield
+            yield True
         with self._journal.attempting(_JOB):
             if (folder := self._folder()) != before:
                 source = self._compiled_in[binary] = folder
             # With no source it was neither compiled before nor now, and the folder is another kernel's.
             self._journal.note("launch", source and folder, source, shared, plan in self._dumped and folder == before)
             self._dumped.add(plan)
+            if simulation:
+                self._simulated.add(simulation)
             self._last = owner, folder
 
     def _module(self, kernel: Any, shared: tuple[Shared, ...]) -> object:
@@ -162,6 +172,18 @@ def _is_whole_compilation(host_options: dict[str, Any]) -> bool:
     """With any other `compile_stage`, a call compiles and launches nothing."""
     stage = host_options["compile_stage"]
     return bool(getattr(stage, "value", stage) == 0)
+
+
+def _integers(tensors: Sequence[Any]) -> bytes:
+    """A digest of the only values on which a kernel's control flow can depend."""
+    import ctypes
+    import hashlib
+
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        if not tensor.is_floating_point() and tensor.numel():
+            digest.update((ctypes.c_char * (tensor.numel() * tensor.element_size())).from_address(tensor.data_ptr()))
+    return digest.digest()
 
 
 def _shared(tensors: Sequence[Any], names: Sequence[str]) -> tuple[Shared, ...]:
