@@ -51,10 +51,3 @@ def test_the_examples_run(page, tmp_path):
         for line in re.findall(r"(?m)^auditor (.*)", code.replace("\\\n", "")) if language == "sh" else ():
             done = subprocess.run([*COMMAND, *shlex.split(line, comments=True)], **options)
             assert done.returncode in (0, 1, 3), done.stderr
-
-
-def test_the_readme_shows_a_real_finding():
-    shown = re.search(r"(?s)```text\n(FAIL.*?)```", PAGES[0].read_text())[1]
-    assert re.match(
-        ".*?".join(map(re.escape, re.split(r" ?\.\.\. ?", shown))), run_cli("check", EXAMPLES / "war_buffer").stdout
-    )

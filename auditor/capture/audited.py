@@ -8,7 +8,6 @@ from pathlib import Path
 from auditor.capture.dumps import Capture
 from auditor.errors import AuditorError
 from auditor.triage.results import Results
-from auditor.triage.verdicts import exit_code
 
 _DEVICES = "/dev/davinci[0-9]*"
 
@@ -33,7 +32,7 @@ class AuditedCommand:
             return self.command_exit_code
         if not self.results:
             return 3 if self.gaps else 2
-        return self.results.exit_code or exit_code(has_failed=False, is_unchecked=bool(self.gaps))
+        return self.results.exit_code  # the record gives its gaps a row
 
     @property
     def lacks_device(self) -> bool:

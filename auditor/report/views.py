@@ -32,7 +32,6 @@ def check(
     *,
     report: Path | None = None,
     html: Path | None = None,
-    gaps: Sequence[str] = (),
 ) -> View:
     """Also writes the failing findings to `report` and the page to `html`, if they are given."""
     from auditor.report.ci import upstream_csv
@@ -60,7 +59,7 @@ def check(
         } | ({"against": results.manifest["against"]} if "against" in results.manifest else {})
 
     def lines() -> Iterable[str]:
-        return check_lines(summarise(results, top or None), len(issues), SourceRoot(source_root), gaps)
+        return check_lines(summarise(results, top or None), len(issues), SourceRoot(source_root))
 
     return View(document, lines, results.exit_code)
 
@@ -97,7 +96,7 @@ def command(ran: "AuditedCommand", store: str | None, top: int, source_root: Pat
     if ran.results and store:
         audit = run(ran.results, store, top, source_root)
     elif ran.results:
-        audit = check(ran.results, top, source_root, gaps=ran.gaps)
+        audit = check(ran.results, top, source_root)
     return View(
         lambda: command_document(ran, audit.document()),
         lambda: [*audit.lines(), *command_lines(ran, top or None)],

@@ -4,12 +4,13 @@ import pypto
 import torch
 import torch_npu
 
-Values = pypto.Tensor([8, 64], pypto.DT_FP32)
-Columns = pypto.Tensor([8, 8], pypto.DT_INT64)
-
 
 @pypto.frontend.jit(runtime_options={"run_mode": pypto.RunMode.NPU})
-def change_by_masking(x: Values, columns: Columns, out: Values):
+def change_by_masking(
+    x: pypto.Tensor([8, 64], pypto.DT_FP32),
+    columns: pypto.Tensor([8, 8], pypto.DT_INT64),
+    out: pypto.Tensor([8, 64], pypto.DT_FP32),
+):
     pypto.set_vec_tile_shapes(8, 64)
     scores = x + 1.0
     masked = pypto.scatter(scores, 1, columns, 0.0)

@@ -21,7 +21,7 @@ def test_only_this_commands_dumps_are_audited(write, python):
     write("models/model.py", GOOD)
     ran = auditor.run([python, "models/model.py", "--day", "2"], "store")
     assert (ran.exit_code, verdicts(ran)) == (0, [("models/model.py", "clean")])
-    assert auditor.check("output").traces["case"].to_list() == ["models/model.py"] * 2
+    assert auditor.check("output").traces["case"].to_list() == ["models/model.py"] * 4
     assert auditor.api.latest() == [ran.dumps]
 
 
@@ -30,7 +30,7 @@ def test_a_finding_can_be_explained_from_the_store(write, python):
     ran = auditor.run([python, "-m", "models.model"], "store")
     assert verdicts(ran) == [("models.model", "violations")]
     write("test_k.py", f"def test_k(): {RACY}")
-    [trace] = auditor.run([python, "-m", "pytest", "test_k.py"], "store").results.traces["trace"]
+    [trace] = auditor.run([python, "-m", "pytest", "test_k.py"], "store").results.traces["trace"].unique()
     assert auditor.check(trace).exit_code == 1
 
 
@@ -86,14 +86,14 @@ def test_no_dump_is_no_pass(write, python, arguments, code, why):
         auditor.check(auditor.api.latest())
 
 
-def test_clean_compiler_graphs_alone_are_no_pass(write, python):
+def test_clean_compiler_graphs_of_an_unknown_process_are_no_pass(write, python):
     passes = EXAMPLES / "gather_chain" / "Pass_08_SplitLargeFanoutTensor"
     write(
         "model.py",
         f'import shutil; shutil.copytree("{passes}", os.environ["TILE_FWK_OUTPUT_DIR"] + "/output_1/{passes.name}")',
     )
     ran = auditor.run([python, "model.py"])
-    assert (ran.results.exit_code, ran.exit_code) == (0, 3)
+    assert ran.exit_code == 3
 
 
 def test_a_pypto_that_refuses_the_mode_still_runs(write, python):

@@ -38,7 +38,7 @@ def test_a_kernel_that_comes_back_with_new_shapes_keeps_out_of_another_kernels_d
 def test_launches_of_one_kernel_share_a_dump(write, python):
     write("model.py", 'for size in 8, 16, 16: pypto.jit("producer_consumer")(pypto.Tensor(size))')
     ran = run(python)
-    assert (ran.exit_code, ran.results.traces["sequences"].to_list()) == (0, [2])
+    assert (ran.exit_code, ran.results.traces.filter(kind="runtime")["sequences"].to_list()) == (0, [2])
 
 
 def test_a_kernel_that_was_only_compiled_is_no_gap(write, python):
@@ -69,9 +69,10 @@ def test_another_mode_is_a_gap_even_where_its_dump_looks_whole(write, python):
     assert (ran.exit_code, "runtime_debug_mode" in ran.gaps[0]) == (3, True)
 
 
-def test_a_launch_that_silently_does_nothing_is_a_gap(write, python):
+@pytest.mark.parametrize("options", [{}, {"select": "program"}, {"out": "store", "fail_on": "new"}])
+def test_a_launch_that_silently_does_nothing_is_a_gap(write, python, options):
     write("model.py", f"{GOOD}; pypto.pypto_impl.LaunchKernelTorch = print; {RACY}")
-    ran = run(python)
+    ran = auditor.run([python, "model.py"], **options)
     assert (ran.exit_code, ran.gaps) == (3, ["model.py launched a kernel, and PyPTO wrote no task graph"])
 
 

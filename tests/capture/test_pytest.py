@@ -78,6 +78,7 @@ def test_a_fork_flushes_its_own_cpp_streams_and_not_its_parents(write, python, m
         """,
     )
     ran = auditor.run([python, "-m", "pytest"])
+    assert ran.exit_code == 0
     assert verdicts(ran) == [("test_k.py::test_child", "clean"), ("test_k.py::test_parent", "clean")]
     for test in ("parent", "child"):
         [table] = ran.dumps.glob(f"*{test}/*/dep_verify_dump/mem_workspace_range.csv")
@@ -189,7 +190,7 @@ def test_the_gate_follows_each_parameter_of_a_test_from_night_to_night(write, py
             def test_k(seed): pypto.jit({first!r} if seed == 1234567 else {good!r})()
             """,
         )
-        ran = auditor.run([python, "-B", "-m", "pytest", *options], "store", fail_on="open")
+        ran = auditor.run([python, "-B", "-m", "pytest", *options], "store", fail_on="open", ignore="program")
         return ran.exit_code, *ran.results.faults["case", "state"].rows()
 
     case = "test_k.py::test_k[1234567]"

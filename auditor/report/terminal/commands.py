@@ -27,7 +27,6 @@ def command_lines(ran: AuditedCommand, top: int | None) -> Iterator[str]:
         yield f"{count(len(ran.tests), 'test')} ran, and {len(silent):,} dumped nothing{':' if silent else '.'}"
         yield from (f"  {printable(test)}" for test in silent[:top])
         yield from (f"  {line}" for line in more_lines(len(silent[top:]) if top else 0))
-    yield from (f"Not checked: {printable(gap)}." for gap in ran.gaps if ran.results)
     if ran.no_device:
         yield "No device was used, so no number was checked: the comparisons of torch and NumPy passed unseen."
     if ran.dumps:

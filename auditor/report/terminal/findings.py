@@ -1,6 +1,6 @@
 """Summaries as lines of text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import typer
@@ -19,15 +19,13 @@ Summary = dict[str, Any]
 _COLOURS = {"error": "red", "warning": "yellow", "advice": "cyan"}
 
 
-def check_lines(summary: Summary, issues: int, root: SourceRoot, gaps: Sequence[str] = ()) -> Iterator[str]:
-    """The first line is the one that upstream's checker prints. `gaps` say why whole dumps may be missing."""
+def check_lines(summary: Summary, issues: int, root: SourceRoot) -> Iterator[str]:
+    """The first line is the one that upstream's checker prints."""
     if issues:
         yield f"FAIL: {issues} issue(s) detected."
     elif summary["exit_code"] == 3:
         several = f"{summary['unchecked']:,} of {summary['traces']:,} traces could not be fully checked."
         yield f"INCOMPLETE: {several if summary['traces'] > 1 else printable(summary['unchecked_traces'][0]['reason'])}"
-    elif gaps:
-        yield f"INCOMPLETE: {printable(gaps[0])}"
     else:
         yield "PASS"
         if warnings := summary["cause_counts"]["warning"]:
