@@ -11,7 +11,7 @@ import auditor
 from auditor.kinds.registry import RULES
 from auditor.settings import load_settings
 from tests.runtime.builder import TEMP, Builder, read
-from tests.runtime.helpers import copy_of, edit, replace_in
+from tests.runtime.helpers import check, copy_of, edit, replace_in
 from tests.support import COMMAND, EXAMPLES, REPOSITORY, run_cli
 
 
@@ -25,10 +25,10 @@ from tests.support import COMMAND, EXAMPLES, REPOSITORY, run_cli
 )
 def test_check_gives_upstreams_first_line_and_changes_nothing(tmp_path, example, code, first_line):
     before = sorted(copy_of(example, tmp_path).rglob("*"))
-    done = run_cli("check", tmp_path)
+    done = run_cli("check", tmp_path, "--ignore", "program")
     assert (done.returncode, done.stderr) == (code, "")
     assert done.stdout.startswith(first_line + "\n" * (code != 3))
-    assert ("not the order inside a task" in done.stdout) == (code == 0)
+    assert ("not bytes or other ranks" in done.stdout) == (code == 0)
     assert sorted(tmp_path.rglob("*")) == before
 
 
@@ -105,7 +105,7 @@ def test_errors_are_never_headed_pass():
 def test_only_errors_fail_unless_told_otherwise(tmp_path):
     dump = Builder()
     dump.task(read(TEMP))
-    assert [auditor.check(dump.save(tmp_path), fail_on=level).exit_code for level in (None, "warning")] == [0, 1]
+    assert [check(dump.save(tmp_path), fail_on=level).exit_code for level in (None, "warning")] == [0, 1]
     assert auditor.check(EXAMPLES, fail_on="never").exit_code == 3
 
 

@@ -55,7 +55,7 @@ def test_kernels_of_the_older_front_end_are_told_apart(audited):
 
 
 def test_no_message_or_outline_has_a_name_that_the_compiler_made_up(audited):
-    assert not audited["whole"].violations["evidence"].str.contains(r"CAST_SYMBOL|slot \d|a tensor\b").any()
+    assert not audited["whole"].violations["evidence"].str.contains(r"CAST_SYMBOL|slot \d|unnamed").any()
 
 
 def test_a_view_goes_by_its_tensors_name_and_gets_the_barrier_that_mends_it(audited):
