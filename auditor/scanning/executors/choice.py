@@ -13,7 +13,9 @@ from auditor.scanning.progress import Progress, Tally
 from auditor.settings import Settings
 
 # So much estimated work pays for each process.
-PROCESS_SECONDS = 0.5
+PROCESS_SECONDS = 0.3
+# Threads share long tables well, and parse them once, so processes get those only from this much work on.
+_THREAD_SECONDS = 4.0
 # In a longer job this process audits nothing, so that no trace can kill it and no worker waits for it.
 LONG_SECONDS = 60.0
 # The first shards are cut before the size of a cluster is known.
@@ -40,25 +42,28 @@ def local_executor(driver: Driver, settings: Settings, is_second_try: bool = Fal
     most = settings.workers or max(1, min(cores, _memory() // _PROCESS_BYTES))
     driver.list_here(most, lambda tally: _processes_paid_for(tally) >= max(most, 2))
     count = min(most, _processes_paid_for(tally), driver.most_steps)
-    is_apart = is_second_try or _in_all(tally, tally.cost) > LONG_SECONDS
+    is_apart = is_second_try or _seconds(tally) > LONG_SECONDS
     if driver.has_work and driver.can_leave_this_process and (count > 1 or is_apart):
         from auditor.scanning.executors.process import within_open_files
 
         if processes := within_open_files(max(count, 1) if is_apart else count - 1):
             return LocalExecutor(0 if is_apart else 1, processes, settings)
-    # Threads only fight for the interpreter lock, unless most of the work runs without it.
-    threads = (settings.workers or cores) if 2 * tally.unlocked_cost > tally.cost else 1
-    return LocalExecutor(threads, 0, settings)
+    return LocalExecutor((settings.workers or cores) if _suits_threads(tally) else 1, 0, settings)
+
+
+def _suits_threads(tally: Tally) -> bool:
+    """They only fight for the interpreter lock, unless most of the work runs without it."""
+    return 2 * tally.unlocked_cost > tally.cost
 
 
 def _processes_paid_for(tally: Tally) -> int:
-    """Threads do about three quarters as well as processes with the work that runs without the lock."""
-    return int(_in_all(tally, tally.cost - 0.75 * tally.unlocked_cost) / PROCESS_SECONDS)
+    seconds = _seconds(tally)
+    return 0 if _suits_threads(tally) and seconds < _THREAD_SECONDS else int(seconds / PROCESS_SECONDS)
 
 
-def _in_all(tally: Tally, seconds: float) -> float:
-    """With the listing, and with a cautious guess at what is not listed yet."""
-    return (tally.listing_seconds + seconds) / max(tally.listed, 0.02)
+def _seconds(tally: Tally) -> float:
+    """Of the whole job, with a cautious guess at what is not listed yet."""
+    return (tally.listing_seconds + tally.cost) / max(tally.listed, 0.02)
 
 
 def _memory() -> int:
