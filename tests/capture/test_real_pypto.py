@@ -12,7 +12,7 @@ from tests.capture.conftest import records, user_python
 from tests.support import EXAMPLES, REPOSITORY, run_cli
 
 SUITE = """
-    import numpy as np, pytest, torch, torch_npu
+    import numpy as np, pytest, resource, torch, torch_npu
     from numpy.testing import assert_allclose
     T, F = pypto.Tensor, pypto.DT_FP32
 
@@ -38,6 +38,11 @@ SUITE = """
         torch.npu.synchronize()
         assert torch.allclose(out.cpu(), host * 2) and out.equal(host * 2) and np.isclose(out.numpy(), 2).all()
         assert_allclose(out.cpu().numpy(), 2)
+
+    def test_memory_is_given_back():
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        double(torch.ones(16, 64).npu(), torch.ones(16, 64).npu())
+        assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 100_000  # KiB
 
     def test_in_place():
         rows = torch.ones(24, 64, device="npu")
@@ -92,7 +97,7 @@ def test_a_suite_that_was_written_for_a_device(write):
     assert (ran.command_exit_code, ran.exit_code) == (1, 3)
     assert ran.gaps == ["test_k.py::test_own_comparison failed with no device, and so was not fully run"]
     assert ran.tests_without_dump == ["test_k.py::test_without_a_kernel"]
-    assert ran.results.traces.filter(kind="program")["verdict"].to_list() == ["clean"] * 5
+    assert ran.results.traces.filter(kind="program")["verdict"].to_list() == ["clean"] * 6
 
     dumps = {record.test.case.removeprefix("test_k.py::"): record for record in records(ran)}
     [shared] = dumps["test_in_place"].shared
@@ -101,7 +106,7 @@ def test_a_suite_that_was_written_for_a_device(write):
     [compiled] = (marker.parent for marker in ran.dumps.rglob(ONLY_COMPILED))
     assert "test_compiled" in (compiled / DUMP_RECORD).read_text()
     assert auditor.check(compiled).traces["kind", "verdict"].rows() == [("program", "clean")]
-    assert len(list(ran.dumps.rglob("dyn_topo.txt"))) == 4
+    assert len(list(ran.dumps.rglob("dyn_topo.txt"))) == 5
 
 
 def test_without_the_flag_nothing_is_faked_and_it_is_suggested(write, tmp_path):

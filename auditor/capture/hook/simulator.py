@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import warnings
 from typing import Any
 
 _SETTINGS = "TILEFWK_CONFIG_PATH"
@@ -27,9 +28,9 @@ def configure_simulator(pypto: Any, folder: str) -> None:
 
 
 def send_to_simulator(pypto: Any) -> None:
-    """For functions that were built with `pypto.function`. `Launches` sees to the decorated kernels."""
+    """`Launches` gives the decorated kernels their run mode."""
     native, from_torch = pypto.pypto_impl, pypto.from_torch
-    simulate = native.CostModelRunOnceDataFromHost
+    simulate = functools.partial(_in_a_fork, native.CostModelRunOnceDataFromHost)
 
     def run_once(inputs: Any, outputs: Any) -> Any:
         pypto.set_options(runtime_options={"run_mode": SIMULATOR})
@@ -46,6 +47,26 @@ def send_to_simulator(pypto: Any) -> None:
             options["tensor_format"] = pypto.TileOpFormat.TILEOP_NZ
         return from_torch(tensor, *arguments, **options)
 
-    native.DeviceRunOnceDataFromHost = run_once
+    native.CostModelRunOnceDataFromHost, native.DeviceRunOnceDataFromHost = simulate, run_once
     native.OperatorDeviceSynchronize = lambda *_: None
     pypto.from_torch = with_format
+
+
+def _in_a_fork(simulate: Any, inputs: Any, outputs: Any) -> str:
+    """The simulator never frees the workspace of a launch, which can be a gigabyte. Only its files are needed."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # of forking beside threads
+        child = os.fork()
+    if not child:
+        code = 1
+        try:
+            if complaint := simulate(inputs, outputs):
+                raise RuntimeError(complaint)
+            code = 0
+        except Exception as error:
+            os.write(2, f"{error}\n".encode(errors="replace"))
+        finally:
+            os._exit(code)
+    if code := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
+        raise RuntimeError(f"PyPTO's simulator failed with exit code {code}")
+    return ""
