@@ -34,7 +34,7 @@ def write_rows(folder: Path, nights: Sequence[int], cases: int, faulty: int, fin
 
     The first `faulty` cases have faults, of which a twentieth do not show on any one night.
     """
-    seed = auditor.check(REPOSITORY / "examples" / "war_buffer")
+    seed = auditor.check(REPOSITORY / "examples" / "war_buffer", select="runtime")
     dumps = pl.DataFrame({"night": nights}).join(pl.select(test=pl.int_range(cases)), how="cross")
     day = (pl.date(2026, 1, 1) + pl.duration(days="night")).dt.strftime("%Y%m%d")
     case = pl.format("suite_{}/test_{}", pl.col("test") % 100, "test")

@@ -58,12 +58,15 @@ def overview(results: Results, top: int | None) -> dict[str, Any]:
 
 
 def diff_document(diff: "Diff", top: int | None) -> dict[str, Any]:
-    """`top` bounds the list of each state."""
-    ranked = diff.ranked.filter(pl.int_range(pl.len()).over("state") < top) if top else diff.ranked
-    causes = with_parsed_evidence(diff.with_examples(ranked))
+    """`top` bounds the list of each state. A cause that follows from another of its state is told under that."""
+    findings = pl.concat([diff.current.scan("violations"), diff.scan("examples")])
+    states = {state: with_consequences(diff.ranked.filter(state=state), findings) for state in diff.meanings}
+    causes = with_parsed_evidence(diff.with_examples(pl.concat(own[:top] for own in states.values())))
     return {
         "run": diff.current.run,
         **diff.totals,
+        "causes": {state: len(own) for state, own in states.items()},
+        "new_error_causes": len(states["new"].filter(severity="error")),
         "meanings": dict(diff.meanings),
         **{state: [cause for cause in causes if cause["state"] == state] for state in diff.meanings},
         **{f"{state}_cases": records(diff.cases(state, top)) for state in ("missing", "unchecked")},

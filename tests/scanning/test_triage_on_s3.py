@@ -18,3 +18,7 @@ def test_triage_in_a_bucket(bucket):
     assert json.loads(Folder.at(bucket).read("report.sarif"))["version"] == "2.1.0"
     assert auditor.prune(store, keep=1).dropped == [first.run]
     assert Folder.at(store).names("violations") == [f"run={second.run}"]
+
+    Folder.at(store).remove(f"_sightings/run={second.run}")
+    third = auditor.scan(only, store, fail_on="open")
+    assert (third.exit_code, "has lost this file" in third.manifest["ledger"]["damaged"][0]) == (1, True)

@@ -33,7 +33,8 @@ def test_sarif(mixed_store, schema):
     results = {kernels[one]: result for result in run["results"] for one in result["properties"]["fingerprints"]}
     assert all(run["tool"]["driver"]["rules"][one["ruleIndex"]]["id"] == one["ruleId"] for one in results.values())
     assert [results[name]["baselineState"] for name in ("war_reuse", "missing")] == ["unchanged", "new"]
-    assert results["missing"]["message"]["text"].startswith("2 causes on this line.")
+    assert results["missing"]["message"]["text"].startswith("2 causes on this line: ")
+    assert max(len(result["message"]["text"]) for result in run["results"]) <= 1024
     assert results.keys().isdisjoint({"fixed", "accepted"})
     assert "killed_before_flush was not fully checked" in notes_of(run)
 
@@ -59,7 +60,7 @@ def test_sarif_has_one_result_for_each_rule_and_line_of_the_repository(nights, t
     text = auditor.render_report(nights.store, "sarif", source_root=tmp_path)
     [result] = json.loads(text)["runs"][0]["results"]
     assert (set(re.findall(r'"uri": "(.*?)"', text)), len(fingerprints)) == ({"kernels/demo.py"}, 2)
-    assert set(re.findall(r"\[(\w{16})\]", result["message"]["text"])) == fingerprints
+    assert set(re.findall(r"\b[0-9a-f]{16}\b", result["message"]["text"])) == fingerprints
 
 
 def test_junit(mixed_store, tmp_path):

@@ -169,7 +169,7 @@ def test_neither_the_order_nor_the_grouping_of_scans_changes_a_fault(tmp_path, s
 
 def test_forgetting_old_dumps_changes_nothing(tmp_path, monkeypatch):
     """No dump comes late, since one whose build is forgotten is not counted."""
-    monkeypatch.setattr(forgetting, "REMEMBERED", {True: 3, False: 0})
+    monkeypatch.setattr(forgetting, "REMEMBERED", 3)
     world, dumps = World(tmp_path, 0), 0
     for _ in range(12):
         world.next_night()

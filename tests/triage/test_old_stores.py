@@ -1,5 +1,6 @@
 """Stores of every format, and damaged ones."""
 
+import itertools
 import json
 import shutil
 
@@ -8,19 +9,20 @@ import pytest
 
 import auditor
 from auditor import AuditorError
-from auditor.store.schema import LEDGER_TABLES, table_path
+from auditor.store.folder import Folder
+from auditor.store.schema import LEDGER_TABLES, PUBLIC_TABLES, table_path
 from tests.support import EXAMPLES, REPOSITORY
 from tests.triage.helpers import cli
 
 
-@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("number", [1, 2, 3])
 def test_a_store_opens_whole_in_every_command(tmp_path, number):
     store = shutil.copytree(REPOSITORY / "tests" / "fixtures" / f"store-format-{number}", tmp_path / "store")
     files = sorted(store.rglob("*"))
     opened = auditor.open_store(store)
     assert [cli(command, store).exit_code for command in ("summary", "diff", "history")] == [1, 1, 0]
     faults = opened.query("SELECT * FROM faults", opened.runs[-1:])
-    assert set(faults["fingerprint"]) == set(opened.violations["fingerprint"])
+    assert set(faults["fingerprints"].explode()) == set(opened.violations["fingerprint"])
     assert opened.query("SELECT COUNT(*) FROM dumps").item() == opened.query("SELECT SUM(traces) FROM runs").item()
     for fingerprint in faults["fingerprint"]:
         assert all(fingerprint in cli(command, store, fingerprint).stdout for command in ("explain", "history"))
@@ -28,12 +30,39 @@ def test_a_store_opens_whole_in_every_command(tmp_path, number):
         assert "read-write-race" in cli("report", store, "--format", name).stdout
     assert sorted(store.rglob("*")) == files
 
+    before = {table: opened.scan(table).collect() for table in PUBLIC_TABLES}
     added = auditor.scan(EXAMPLES / "producer_consumer", store)
-    for table in ("traces", "violations"):
-        assert len(pl.read_parquet(store / table)) == len(getattr(opened, table)) + len(getattr(added, table))
+    for table, rows in before.items():
+        assert pl.read_parquet(store / table).filter(pl.col("run") != added.run).equals(rows)
     assert auditor.prune(store, keep=1).dropped == opened.runs
     kept = "fingerprint", "case", "state", "first_seen", "seen"
     assert added.faults[kept].equals(faults[kept])
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize(("number", "writes"), [(1, 3), (1, 7), (2, 1), (2, 5), (2, 8), (2, 13)])
+def test_a_killed_migration_loses_nothing(tmp_path, monkeypatch, number, writes):
+    def migrated(name):
+        auditor.scan(EXAMPLES / "producer_consumer", tmp_path / name)
+        auditor.prune(tmp_path / name, keep=1)
+        return auditor.history(tmp_path / name).drop("last_run")
+
+    def until_killed(folder, path, aside):
+        if not path.startswith("_work") and not next(left):
+            raise Killed
+        return writing(folder, path, aside)
+
+    for name in ("killed", "whole"):
+        shutil.copytree(REPOSITORY / "tests" / "fixtures" / f"store-format-{number}", tmp_path / name)
+    writing, left, before = Folder.writing, itertools.count(writes, -1), auditor.history(tmp_path / "killed")
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Folder, "writing", until_killed)
+        migrated("killed")
+    assert auditor.history(tmp_path / "killed").equals(before)
+    assert migrated("killed").equals(migrated("whole"))
 
 
 def as_format_1(store):
@@ -129,5 +158,4 @@ def test_a_prune_before_the_first_new_scan_forgets_nothing(nights):
     assert nights.gate() == (1, "open")
     auditor.prune(nights.store, keep=1)
     assert nights.fault == before
-    assert not (nights.store / "_pruned").exists()
     assert "demo.py:11" in cli("summary", nights.store).stdout

@@ -6,6 +6,7 @@ import pytest
 
 import auditor
 from auditor import AuditorError
+from auditor.triage.identity import locate
 from tests.support import REPOSITORY
 from tests.triage.conftest import HOSTILE
 from tests.triage.helpers import cli, damage
@@ -21,7 +22,7 @@ def test_the_cookbook(nights):
             for row in json.loads(cli("query", nights.store, COOKBOOK[title], "--json", *options).stdout)
         ]
 
-    asked = set()
+    asked, stream = set(), [locate(f"{nights.corpus}/a", "a").origin]
     nights.dump(1, case="stopped", name="kept")
     for day, racy in ((1, False), (2, True), (3, False), (4, True), (6, False)):
         nights.dump(day, racy=racy)
@@ -33,12 +34,28 @@ def test_the_cookbook(nights):
     assert [row[:3] for row in rows("Worst kernels")] == [("kept", 1, 1), ("late", 1, 1)]
     assert rows("Trend")[-1][1:] == (1, 2, 0)
     assert rows("Time to fix") == [("read-write-race", 1, 2.0)]
-    assert [row[1:] for row in rows("Flaky faults")] == [("a", "fixed", 1, 2, 4)]
-    assert rows("Which commit brought a fault")[0][1:] == ("late", '{"commit":"c4"}', '{"commit":"c6"}')
+    assert [row[1:] for row in rows("Flaky faults")] == [("a", *stream, "fixed", 1, 2, 4)]
+    assert rows("Which commit brought a fault")[0][1:] == ("late", *stream, '{"commit":"c4"}', '{"commit":"c6"}')
     assert [row[0] for row in rows("Tests that stopped dumping", "--all-runs")] == ["stopped"]
     assert [row[0][:4] for row in rows("What went unchecked")] == ["cut/"]
     assert [row[0] for row in rows("Where a rule did not run")] == ["cut"]
     assert asked == set(COOKBOOK)
+
+    nights.dump(7)
+    nights.scan(labels={"commit": "c7"})
+    assert rows("Which commit brought a fault")[0][1:] == ("a", *stream, '{"commit":"c6"}', '{"commit":"c7"}')
+
+
+def test_the_readme_counts_the_last_run_alone(nights, monkeypatch, capsys):
+    [code] = re.findall(r"(?s)```python\n(import polars.*?)```", (REPOSITORY / "README.md").read_text())
+    monkeypatch.chdir(nights.corpus.parent)
+    nights.store, printed = nights.store.with_name("results"), []
+    for is_racy in (True, True, False):
+        nights.dump(1, racy=is_racy)
+        nights.scan()
+        exec(code)
+        printed.append(capsys.readouterr().out)
+    assert (printed[0] == printed[1], ["read-write-race" in one for one in printed]) == (True, [True, True, False])
 
 
 def test_the_last_run_is_the_default(mixed_store):

@@ -2,7 +2,8 @@
 
 GitHub ignores `kind`, `baselineState` and `suppressions`, and closes an alert only when its result is left out.
 It knows a result again by its rule, its path and `primaryLocationLineHash`, so those stay from night to night.
-GitLab keeps one result for each rule, file and line, so causes that share those are told in one.
+GitLab keeps one result for each rule, file and line, so causes that share those are told in one. It drops a result
+whose message is long.
 """
 
 import json
@@ -15,7 +16,7 @@ import polars as pl
 
 import auditor
 from auditor.core.evidence import Evidence
-from auditor.core.wording import count, printable
+from auditor.core.wording import count, few, printable
 from auditor.kinds.registry import RULES
 from auditor.report.lives import case_title, case_trouble, ledger_notes, life, state_counts
 from auditor.report.source_files import SourceRoot
@@ -30,6 +31,7 @@ Record = dict[str, Any]
 MOST_RESULTS = 5000
 _MOST_NOTIFICATIONS = 1000
 _CAUSES_TOLD = 10
+_LONGEST_MESSAGE = 1024
 _PROPERTIES = "state", "kind", "kernel", "tensor", "case", "stream", "cases", "name", "traces", "findings"
 _LEVELS = {"error": "error", "warning": "warning", "advice": "note"}
 
@@ -60,7 +62,7 @@ def sarif_report(diff: Diff, root: SourceRoot) -> str:
         "results": [_result(own, rules, diff, root) for own in lines.values()],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
-    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}) + "\n"
 
 
 def _rule(name: str) -> Record:
@@ -80,8 +82,8 @@ def _result(causes: list[Record], rules: list[str], diff: Diff, root: SourceRoot
     cause, oldest = causes[0], min(causes, key=lambda own: (own["first_seen"], own["first_fingerprint"]))
     sentences = [cause["message"], *Evidence.of(cause["evidence"]).background(), life(cause)]
     if len(causes) > 1:
-        sentences.insert(0, f"{count(len(causes), 'cause')} on this line. [{cause['fingerprint']}]")
-        sentences += (f"[{own['fingerprint']}] {own['message']}" for own in causes[1:_CAUSES_TOLD])
+        names = few([own["fingerprint"] for own in causes], _CAUSES_TOLD)
+        sentences.insert(0, f"{count(len(causes), 'cause')} on this line: {names}. The first:")
     place = _place(*_located(cause["source"] or _stand_in(cause), cause, root))
     result = {
         "ruleId": cause["rule"],
@@ -152,4 +154,5 @@ def _logical(function: str | None) -> Record:
 
 def _message(text: str) -> Record:
     """In a message, braces mark placeholders and `[text](target)` is a link."""
-    return {"text": printable(text).replace("{", "{{").replace("}", "}}").replace("](", "] (")}
+    text = printable(text).replace("{", "{{").replace("}", "}}").replace("](", "] (")
+    return {"text": text if len(text) <= _LONGEST_MESSAGE else text[: _LONGEST_MESSAGE - 1].rstrip("{}") + "…"}

@@ -5,6 +5,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from auditor.core.evidence import Evidence
@@ -80,10 +81,11 @@ def fold(log: Log, run: str, fresh_after: int | None, policy: Policy) -> pl.Data
     indexed = _indexed(checks, dumps, log.dumps.filter(pl.col("row").is_in(shown["fixed_by"].implode())))
     lives = [
         _life(fault, indexed)
-        for _, own in groupby(_sightings(shown, runs, run), attrgetter("kin"))
+        for _, own in groupby(_sightings(_condensed(shown, checks), runs, run), attrgetter("kin"))
         for fault in follow(own, indexed)
     ]
-    faults = pl.DataFrame(lives, _LIFE, orient="row").with_row_index("fault")
+    # polars reads lists from JSON twenty times as fast as from Python's.
+    faults = pl.read_json(msgspec.json.encode(lives), schema=_LIFE).with_row_index("fault")
     faults = faults.hstack(shown.select("test", "alike", *_TOLD)[faults["told"]]).with_columns(
         found_in=pl.Series(runs, dtype=pl.String).gather(faults["found_in"]),
         first_fingerprint=shown["fingerprint"].gather(faults["first_index"]),
@@ -178,6 +180,24 @@ def _with_entries(shown: pl.DataFrame, log: Log, policy: Policy) -> pl.DataFrame
     return shown.join(entries, on=("test", "fingerprint"), how="left", maintain_order="left")
 
 
+def _condensed(shown: pl.DataFrame, checks: pl.DataFrame) -> pl.DataFrame:
+    """Where a kin's one fault shows in build after build, the fold needs only the first and the last of them."""
+    turns = checks.sort(*_RULE, "at").select("row", "rule", turn=pl.struct(*_RULE, "at").rle_id().cast(pl.Int64))
+    rows = shown.join(turns, on=("row", "rule"), how="left", maintain_order="left")
+    rows = rows.with_columns(pl.col("at", "margin").shift().name.prefix("last_"))
+    is_same_kin = pl.col("kin") == pl.col("kin").shift()
+    is_odd = (is_same_kin & (pl.col("fingerprint") != pl.col("fingerprint").shift())) | pl.col(
+        "withdrawn_in"
+    ).is_not_null()
+    continues = is_same_kin & ~is_odd.any().over("kin") & (pl.col("turn").diff() == 1) & is_later("", "last_")
+    rows = rows.with_columns(continues=continues.fill_null(False), found_in=pl.col("found_in").cast(pl.String))
+    rows = rows.with_columns(stretch=(~pl.col("continues")).cum_sum()).with_columns(
+        pl.col("found_in").min().over("stretch")
+    )
+    kept = rows.filter(~(pl.col("continues") & pl.col("continues").shift(-1, fill_value=False)))
+    return kept.with_columns(weight=pl.col("index").diff().fill_null(1))
+
+
 def _sightings(shown: pl.DataFrame, runs: Sequence[str], run: str) -> Iterable[Sighting]:
     def number(name: pl.Expr) -> pl.Expr:
         return name.cast(pl.String).cast(pl.Enum(runs)).to_physical()
@@ -226,14 +246,26 @@ def _indexed(checks: pl.DataFrame, dumps: pl.DataFrame, stated: pl.DataFrame) ->
     )
 
 
-def _life(fault: Fault, checks: Checks) -> tuple[object, ...]:
+def _life(fault: Fault, checks: Checks) -> dict[str, object]:
     """The columns `_LIFE`."""
-    first, spell = fault.spells[0], fault.spells[-1]
-    checked = checks.count_from(fault.told.alike, fault.first.at) + fault.unfinished
-    return (
-        *(fault.told.index, fault.first.index, first.passed, fault.first.row, spell.passed, spell.opened, spell.fixed),
-        *([sighting.index for sighting in fault.last], fault.landmarks),
-        *([one.opened for one in fault.spells], [one.fixed for one in fault.spells], list(fault.fingerprints)),
-        *(fault.found_in, fault.accepted_by, fault.expired_by),
-        *(fault.seen, max(fault.seen, checked), fault.is_withdrawn),
-    )
+    spell = fault.spells[-1]
+    return {
+        "told": fault.told.index,
+        "first_index": fault.first.index,
+        "last_indexes": [sighting.index for sighting in fault.last],
+        "clean": fault.spells[0].passed,
+        "first": fault.first.row,
+        "passed": spell.passed,
+        "opened": spell.opened,
+        "fixed": spell.fixed,
+        "openings": [one.opened for one in fault.spells],
+        "fixes": [one.fixed for one in fault.spells],
+        "landmarks": fault.landmarks,
+        "fingerprints": list(fault.fingerprints),
+        "found_in": fault.found_in,
+        "suppressed": fault.accepted_by,
+        "expired": fault.expired_by,
+        "seen": fault.seen,
+        "checked": max(fault.seen, checks.count_from(fault.told.alike, fault.first.at) + fault.unfinished),
+        "is_withdrawn": fault.is_withdrawn,
+    }

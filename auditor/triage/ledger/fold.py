@@ -1,6 +1,5 @@
 """The fold that opens and closes faults. It goes through the builds that show them, in order."""
 
-import copy
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -8,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from auditor.triage.ledger.renames import forerunners
 
@@ -17,6 +17,8 @@ class Sighting(msgspec.Struct, gc=False):
 
     `same`, `alike` and `passed` are keys of `Checks`: dumps of its kernel and shapes, of its kernel, and of whole runs
     of its test that passed. `entry` is the suppression that fits it, and `expired` one that did.
+
+    One that `continues` has no check between it and the one before, and its `weight` counts those left out between.
     """
 
     kin: int
@@ -27,6 +29,8 @@ class Sighting(msgspec.Struct, gc=False):
     fingerprint: str
     severity: int
     is_finished: bool
+    continues: bool
+    weight: int
     same: int
     alike: int
     passed: int
@@ -79,7 +83,7 @@ class Checks(msgspec.Struct):
         return stop - bisect_left(self.ats, at, start, stop)
 
 
-class Spell(msgspec.Struct):
+class Spell(msgspec.Struct, gc=False):
     """A time in which a fault stood, as rows of dumps: the last clean one before it, its first, and its fix."""
 
     passed: int | None
@@ -196,7 +200,7 @@ def _arrive(news: Build, recent: list[str], faults: dict[str, Fault], build: Bui
 
 def _show_again(fault: Fault, own: list[Sighting], checks: Checks, is_renamed: bool = False) -> None:
     first, was_withdrawn = own[0], fault.is_withdrawn
-    proof, stands = _proof(fault, first, checks), first.withdrawn_in is None
+    proof, stands = None if first.continues else _proof(fault, first, checks), first.withdrawn_in is None
     if not (stands or was_withdrawn or is_renamed):
         # What is withdrawn here reopens nothing, and says nothing of other shapes.
         if proof or not {one.same for one in fault.last} <= {one.same for one in own}:
@@ -213,7 +217,10 @@ def _show_again(fault: Fault, own: list[Sighting], checks: Checks, is_renamed: b
 def _inherit(olds: Sequence[Fault], own: list[Sighting], heirs: Counter[str], checks: Checks) -> Fault:
     """The oldest goes on under the new fingerprint. It stays suppressed only if all of them are."""
     oldest, first = min(olds, key=lambda old: (old.first.at, old.first.index)), own[0]
-    fault = copy.deepcopy(oldest) if heirs[oldest.last[0].fingerprint] > 1 else oldest
+    fault = oldest
+    if heirs[oldest.last[0].fingerprint] > 1:
+        spells = [replace(spell) for spell in oldest.spells]
+        fault = replace(oldest, spells=spells, fingerprints=dict(oldest.fingerprints), landmarks=[*oldest.landmarks])
     entries, expired = [old.accepted_by for old in olds], [old.expired_by for old in olds if old.expired_by is not None]
     for old in olds:
         fault.landmarks += [
@@ -239,7 +246,7 @@ def _note(fault: Fault, own: list[Sighting]) -> None:
         if sighting.is_finished or sighting.fingerprint == fault.told.fingerprint:
             fault.told = sighting
         if sighting.withdrawn_in is None:
-            fault.seen += 1
+            fault.seen += sighting.weight
             fault.unfinished += not sighting.is_finished
             fault.found_in = min(fault.found_in, sighting.found_in)
 
@@ -250,11 +257,13 @@ def _proof(fault: Fault, again: Sighting | None, checks: Checks) -> Check | None
     Each kernel and shape that showed it must be checked, unless a whole run of the test has passed.
     """
     last = fault.last[-1]
-    each = [checks.after(key, last) for key in {sighting.same for sighting in fault.last}]
-    proofs = [None if None in each else max(filter(None, each)), checks.after(last.passed, last)]
-    if last.fixed_by is not None:
-        proofs.append(checks.stated[last.fixed_by])
-    proof = min(filter(None, proofs), default=None)
+    proof = checks.after(last.same, last)
+    for key in {sighting.same for sighting in fault.last} - {last.same} if len(fault.last) > 1 else ():
+        other = checks.after(key, last)
+        proof = proof and other and max(proof, other)
+    stated = None if last.fixed_by is None else checks.stated[last.fixed_by]
+    for other in (checks.after(last.passed, last) if last.passed in checks.ranges else None, stated):
+        proof = min(proof or other, other) if other else proof
     return proof if proof and not fault.is_withdrawn and (again is None or is_later(again, proof)) else None
 
 

@@ -5,8 +5,8 @@ import polars as pl
 from auditor.triage.ledger.builds import is_later
 from auditor.triage.ledger.log import Log
 
-# How many dumps that are no longer in the corpus the log holds, of cases with faults and of the others.
-REMEMBERED = {True: 150_000, False: 50_000}
+# How many dumps that are no longer in the corpus the log holds, of cases with faults and again of the others.
+REMEMBERED = 50_000
 
 
 def forgotten(log: Log, cases: pl.DataFrame, faults: pl.DataFrame) -> pl.DataFrame:
@@ -15,13 +15,13 @@ def forgotten(log: Log, cases: pl.DataFrame, faults: pl.DataFrame) -> pl.DataFra
     Each test keeps its newest build and those that matter in a fault's life, and each commit its first dump.
     """
     gone = log.dumps.filter(~pl.col("is_present")).select("row", "test", "time", "at", "margin")
-    if len(gone) <= min(REMEMBERED.values()):
+    if len(gone) <= REMEMBERED:
         return gone.clear()
     old = gone.join(cases.select("test", "test_at", "test_margin"), on="test").filter(is_later("test_", ""))
     is_faulty = pl.col("test").is_in(faults["test"].implode())
     spare = pl.concat(
-        old.filter(is_faulty == faulty).sort("time", "row", descending=True).slice(most)
-        for faulty, most in REMEMBERED.items()
+        old.filter(is_faulty == faulty).sort("time", "row", descending=True).slice(REMEMBERED)
+        for faulty in (True, False)
     )
     firsts = log.dumps.drop_nulls("commit").group_by("named", "commit").agg(pl.col("row").min_by("time"))
     rows = pl.concat([faults["landmarks"].explode(), firsts["row"], log.sightings["fixed_by"]])
