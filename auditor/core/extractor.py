@@ -13,14 +13,10 @@ Files = dict[str, bytes]
 
 
 class Cut(NamedTuple):
-    """Some of a trace, as a dump of its own. `holds` says which part, and has no name from the dump in it.
-
-    It `is_partial` if it leaves out something that the finding's rule argues from.
-    """
+    """Some of a trace, as a dump of its own. `holds` says which part, and has no name from the dump in it."""
 
     files: Files
     holds: str
-    is_partial: bool = False
 
 
 @dataclass

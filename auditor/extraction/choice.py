@@ -24,9 +24,9 @@ class Choice(NamedTuple):
     has_new_gaps: bool
 
     @property
-    def flaws(self) -> tuple[bool, bool, bool]:
+    def flaws(self) -> tuple[bool, bool]:
         """From the worst."""
-        return bool(self.side_effects), self.cut.is_partial, self.has_new_gaps
+        return bool(self.side_effects), self.has_new_gaps
 
 
 def choose(kind: Kind, extractor: Extractor, whole: Audit, finding: Finding, pack: Packer) -> Choice | None:

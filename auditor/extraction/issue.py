@@ -39,7 +39,6 @@ def caveats(choice: Choice) -> list[str]:
     rules = ", ".join(choice.side_effects)
     return [
         *[f"What it leaves out also sets off {rules}, in places where the whole dump does not."] * bool(rules),
-        *["The finding was made on the whole launch, which is too large to attach."] * choice.cut.is_partial,
         *["Some of it cannot be checked without the rest."] * choice.has_new_gaps,
     ]
 

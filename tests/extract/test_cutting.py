@@ -8,6 +8,7 @@ import pytest
 
 import auditor
 from auditor.extraction import choice
+from auditor.kinds.runtime.extract import extractor
 from tests.extract.helpers import failing, fingerprint_of, members
 from tests.runtime.builder import OUT, TEMP, Builder, read, write
 from tests.runtime.helpers import copy_of
@@ -41,11 +42,24 @@ def test_it_holds_one_sequence_of_one_launch_up_to_the_fault(tmp_path):
     dump.task(write(OUT), root=0)
     folder = dump.save(tmp_path / "dump")
     made = auditor.extract(folder, fingerprint_of(folder, "write-write-race"), tmp_path / "cut.zip")
-    assert (tasks_in(made.out), made.holds) == ([(1, 0), (1, 1)], "the first 2 loop iterations of sequence 1")
+    assert (tasks_in(made.out), made.holds) == ([(1, 0), (1, 1)], "sequence 1 up to loop iteration 1")
     assert (
         len([one for one in json.loads(members(made.out)["program.json"])["functions"] if one["graphtype"] == 3]) == 2
     )
     assert auditor.check(made.out, select=["runtime"]).traces["verdict", "reason"].rows() == [("violations", None)]
+
+
+def test_a_long_sequence_starts_where_the_two_tasks_part(tmp_path, monkeypatch):
+    monkeypatch.setattr(extractor, "_MOST_LEADING_TASKS", 2)
+    dump, chain = Builder(), []
+    for _ in range(5):
+        chain.append(dump.task(write(OUT), after=chain[-2:], root=0))
+    for _ in range(2):
+        dump.task(write(OUT), after=chain[-2:], root=0)
+    folder = dump.save(tmp_path / "dump")
+    made = auditor.extract(folder, fingerprint_of(folder, "write-write-race"), tmp_path / "cut.zip")
+    assert (tasks_in(made.out), made.caveats) == ([(0, 4), (0, 5), (0, 6)], [])
+    assert members(made.out)["dep_verify_dump/dyn_stitch_edges.csv"].count(b"\n") == 3
 
 
 @pytest.fixture
@@ -70,6 +84,8 @@ def test_where_the_launch_is_too_large_it_says_what_the_cut_sets_off(passed_on, 
     made = auditor.extract(passed_on, fingerprint_of(passed_on, "write-write-race"), tmp_path / "cut.zip")
     assert tasks_in(made.out) == [(1, 0), (1, 1)]
     assert "also sets off unwritten-read" in made.caveats[0] and made.caveats[0] in made.text
+    made = auditor.extract(passed_on, fingerprint_of(passed_on, "unwritten-read"), tmp_path / "cut.zip")
+    assert made.holds == "a whole launch of 2 sequences"
 
 
 def test_a_resaved_dump_gives_the_same_archive(tmp_path):

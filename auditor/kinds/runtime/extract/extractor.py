@@ -1,7 +1,9 @@
 """Which sequences and tasks of a runtime dump go into an extract."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,41 +20,56 @@ from auditor.kinds.runtime.extract.anonymity import anonymised
 from auditor.kinds.runtime.extract.record import bare_record
 from auditor.kinds.runtime.extract.text import TableText, table_bytes
 from auditor.kinds.runtime.formats.rows import Rows
-from auditor.kinds.runtime.formats.tables import COMPILE_TIME, DUMP_FOLDER, MEMORY, OVERVIEW, RUN_TIME, TOPO, Table
-from auditor.kinds.runtime.formats.topo import decode_tasks
+from auditor.kinds.runtime.formats.tables import (
+    COMPILE_TIME,
+    DUMP_FOLDER,
+    MEMORY,
+    OVERVIEW,
+    RUN_TIME,
+    STITCHES,
+    TOPO,
+    Table,
+)
+from auditor.kinds.runtime.formats.topo import SHIFT, decode_tasks
 from auditor.kinds.runtime.layout import is_dump_file
 from auditor.kinds.runtime.load.pieces import Piece, rows_of, split
 from auditor.kinds.runtime.model.sequences import Sequence
 from auditor.kinds.runtime.rules import RULES
 
 _ALL = 1 << 32
+# PyPTO numbers instances from 0, so the first ones are left out only if they have more tasks than this.
+_MOST_LEADING_TASKS = 2000
 
 
 class _Part(NamedTuple):
-    """Some sequences, each up to its `last` instance."""
+    """Some sequences, each from its `first` instance to its `last`."""
 
     sequences: list[Sequence]
     last: int
     holds: str
+    first: int = 0
 
 
 class RuntimeExtractor(Extractor):
-    """A stitch leads only to a later instance, so the first instances of a sequence keep all paths between them."""
+    """A stitch leads only to a later instance, so a stretch of instances keeps all paths between them."""
 
     def cuts(self, finding: Finding) -> Iterator[Cut]:
         figure = finding.evidence.figure
         involved = {(finding.seq, task) for task in finding.tasks}
-        involved |= {(task["seq"], task["task"]) for task in figure.tasks} if isinstance(figure, Tasks) else set()
+        if isinstance(figure, Tasks):
+            ancestor = figure.ancestry["ancestor"] if figure.ancestry else None
+            involved |= {(task["seq"], task["task"]) for task in (*figure.tasks, ancestor) if task}
         launch = [one for piece in self._pieces for one in _sequences(piece) if one.launch == finding.launch]
         rule = next(rule for rule in RULES if rule.name == finding.rule)
-        needs_launch = bool(rule.conclude and rule.argues_from_absence)
+        # What a launch never writes or reads, any part of it would seem to show.
+        needs_launch = launch and rule.conclude and rule.argues_from_absence
         record = bare_record(self._pieces[0].dump.shared)
-        for part in self._parts(launch, involved):
-            tables, is_partial = self._tables(part), needs_launch and part != _whole_launch(launch)
+        for part in [_whole_launch(launch)] if needs_launch else self._parts(launch, involved):
+            tables = self._tables(part)
             tasks = [task for rows in self._rows(TOPO, part) for task in _tasks(rows)]
             own = [task for task in tasks if (task.seq, task.task) in involved]
             for program in self._programs(own, tasks):
-                yield Cut(tables | program | record, part.holds, is_partial)
+                yield Cut(tables | program | record, part.holds)
         files = self.trace.files | self.trace.extras
         whole = {_path(name): file.read() for name, file in files.items() if is_dump_file(name)}
         yield Cut(whole | record, "the whole dump")
@@ -70,9 +87,12 @@ class RuntimeExtractor(Extractor):
         if own := [sequence for sequence in launch if sequence.seq in numbers]:
             whole = _Part(own, _ALL, " and ".join(f"sequence {seq}" for seq in numbers))
             tasks = [task for rows in self._rows(TOPO, whole) for task in _tasks(rows)]
-            last = max((task.instance for task in tasks if (task.seq, task.task) in involved), default=_ALL)
+            instances = [task.instance for task in tasks if (task.seq, task.task) in involved] or [0, _ALL]
+            first, last = min(instances), max(instances)
+            if len(own) == 1 and sum(task.instance < first for task in tasks) > _MOST_LEADING_TASKS:
+                yield _Part(own, last, f"loop iterations {first} to {last} of {whole.holds}", first)
             if any(task.instance > last for task in tasks):
-                yield _Part(own, last, f"the first {count(last + 1, 'loop iteration')} of {whole.holds}")
+                yield _Part(own, last, f"{whole.holds} up to loop iteration {last}")
             if len(own) < len(launch):
                 yield whole
         if launch:
@@ -80,6 +100,7 @@ class RuntimeExtractor(Extractor):
 
     def _tables(self, part: _Part) -> Files:
         files = {_path(OVERVIEW): self.trace.files[OVERVIEW].read()} if OVERVIEW in self.trace.files else {}
+        edges: Counter[tuple[str, ...]] = Counter()
         for table, text in self._texts.items():
             if table in COMPILE_TIME:
                 rows = text.rows()
@@ -87,6 +108,10 @@ class RuntimeExtractor(Extractor):
                 rows = text.rows(line for own in self._rows(table, part) for line in own["line"].tolist())
             if table is TOPO and part.last < _ALL:
                 _drop_later_successors(rows, text.titles, self._rows(TOPO, part._replace(last=_ALL)), part.last)
+            if table is TOPO and part.first:
+                edges.update(_stitches(rows, text.titles))
+            if table is STITCHES and part.first and rows:
+                rows = list(_logged_among(edges, rows, text.titles))
             if rows or table in COMPILE_TIME:  # PyPTO makes a run-time table with its first row
                 files[_path(table.file)] = table_bytes(text.titles, rows)
         return files
@@ -99,7 +124,7 @@ class RuntimeExtractor(Extractor):
                 places: Ints = np.concatenate([np.arange(*span) for span in spans])
                 rows = piece.read(table).take(places - rows_of(_sequences(piece), table).start)
                 rows = decode_tasks(rows, piece.shifts) if table is TOPO else rows
-                yield rows.take(np.flatnonzero(rows["instance"] <= part.last))
+                yield rows.take(np.flatnonzero((part.first <= rows["instance"]) & (rows["instance"] <= part.last)))
 
     def _programs(self, own: "list[_Task]", tasks: "list[_Task]") -> Iterator[Files]:
         """With the code of the finding's own tasks, and then with that of all."""
@@ -159,6 +184,23 @@ def _drop_later_successors(rows: list[list[str]], titles: list[str], whole: Iter
     seq, tail = titles.index("seqNo"), len(titles) - 1
     for row in rows:
         row[tail:] = [successor for successor in row[tail:] if (row[seq], successor) not in later]
+
+
+def _stitches(rows: list[list[str]], titles: list[str]) -> Iterator[tuple[str, ...]]:
+    """Each by its consumer, and its producer's root and op, which is all that the log says rightly of the producer."""
+    for row in rows:
+        task = dict(zip(titles, row, strict=False))
+        op = str(int(task["taskId"]) % (1 << SHIFT))
+        for consumer in row[len(titles) - 1 + int(task.get("staticSuccCount", 0)) :]:
+            yield consumer, task["rootIndex"], op
+
+
+def _logged_among(edges: Counter[tuple[str, ...]], rows: list[list[str]], titles: list[str]) -> Iterator[list[str]]:
+    edge_of = itemgetter(*map(titles.index, ("consumerTaskId", "producerFuncKey", "producerOpIdx")))
+    for row in rows:
+        edges[edge_of(row)] -= 1
+        if edges[edge_of(row)] >= 0:
+            yield row
 
 
 def _path(name: str) -> str:
