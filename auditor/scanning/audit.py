@@ -3,10 +3,8 @@
 import time
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from itertools import accumulate, groupby
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from itertools import accumulate
 from typing import TypeVar
 
 import msgspec
@@ -17,30 +15,21 @@ from auditor.core.kind import DivisibleKind, Trace
 from auditor.core.record_kind import record_of
 from auditor.core.records import DumpRecord, RunRecord
 from auditor.errors import AuditorError, UnavailableError, UnreadableError
-from auditor.io.addresses import is_local, redact
-from auditor.io.compression import any_compressed, as_stored, inflate, stored_as
-from auditor.io.files import File, StoredFile, fetch, take_unavailable
+from auditor.io.addresses import redact
+from auditor.io.files import take_unavailable
 from auditor.io.sharing import sharing_files
-from auditor.io.watchdog import awaiting_storage, beat
+from auditor.io.watchdog import beat
 from auditor.kinds.registry import KINDS, RULES, finder_for
-from auditor.scanning.shards import LARGE_TRACE_BYTES, Shard, is_large, is_read_whole, reading_seconds
-from auditor.scanning.tuning import return_free_memory
+from auditor.scanning.batches import Found, batches_of, inflated
+from auditor.scanning.shards import Shard, is_large
 from auditor.sources.discovery import Finder
 from auditor.sources.items import Archive, Identity, Item, Unreadable, files_of, identity
 
 Result = TypeVar("Result")
 
-# Small traces are audited together, up to this estimated cost, since a NumPy call costs more than a small file.
-BATCH_SECONDS = 0.08
-BATCH_TRACES = 1000
-_REMOTE_BATCH_TRACES = 200  # so that even a small shard fetches one batch while it audits another
-_SMALL_EXTRA_BYTES = 64 << 10  # costs less to fetch in vain than to wait for
-_LARGE_SECONDS = 0.5  # such a folder needs one block of memory, for which what earlier ones left is of no use
 _BATCH_FINDINGS = 2500
 # For each kind, the findings per byte in the last batch of this process. At first it is about the most there can be.
 _densities: dict[str, float] = defaultdict(lambda: 1 / 300)
-
-_Found = tuple[int, Trace | Unreadable]  # with the index of its entry
 
 
 class Audited(msgspec.Struct):
@@ -94,19 +83,11 @@ def audit_shard(
     if announce:
         for index, item in found:
             announce(Audited.of(index, item))
-            yield from _audit_batch(_inflated([(index, item)]), rules)
+            yield from _audit_batch(inflated([(index, item)]), rules)
         return
-    is_prefetched = all(isinstance(entry.item, Trace) and _is_remote(entry.item) for entry in shard.entries)
-    for _, own in groupby(found, lambda found: shard.is_long and found[0]):
-        folders = (list(folder) for _, folder in groupby(own, lambda found: found[1].url))
-        batches = map(_fetched, _batches(folders))
-        for batch in _one_ahead(batches) if is_prefetched else batches:
-            for some in _by_true_size(batch):
-                if sum(reading_seconds(item) for _, item in some[:2] if isinstance(item, Trace)) > _LARGE_SECONDS:
-                    return_free_memory()
-                with sharing_files():
-                    yield from _audit_by_kind(some, rules)
-                some.clear()  # the loops above would hold its files while they read the next
+    for batch in batches_of(shard, found):
+        with sharing_files():
+            yield from _audit_by_kind(batch, rules)
 
 
 def attempt(action: Callable[[], Result]) -> Result | UnreadableError:
@@ -127,7 +108,7 @@ def attempt(action: Callable[[], Result]) -> Result | UnreadableError:
 
 def _unpack(
     shard: Shard, finder: Finder, skip: Collection[Identity], announce: Callable[[Audited], None] | None
-) -> Iterator[_Found]:
+) -> Iterator[Found]:
     slices = {entry.slice: index for index, entry in enumerate(shard.entries) if entry.slice is not None}
     for index, entry in enumerate(shard.entries[:1] if slices else shard.entries):
         if identity(item := entry.item) in skip:
@@ -155,85 +136,7 @@ def _is_lasting_failure(archive: Archive, item: Item) -> bool:
     return isinstance(item, Unreadable) and item.url == archive.url and not isinstance(item.error, UnavailableError)
 
 
-def _is_remote(item: Item) -> bool:
-    return any(file.is_remote for file in files_of(item).values())
-
-
-def _batches(folders: Iterable[list[_Found]]) -> Iterator[list[_Found]]:
-    """The traces of one folder stay together, since they may share a file. A large folder is a batch of its own."""
-    batch, seconds = list[_Found](), 0.0
-    for folder in folders:
-        own = sum(reading_seconds(item) for _, item in folder if isinstance(item, Trace))
-        if own > BATCH_SECONDS:
-            yield folder
-            continue
-        batch += folder
-        seconds += own
-        is_full = len(batch) >= BATCH_TRACES or (len(batch) >= _REMOTE_BATCH_TRACES and _is_remote(folder[0][1]))
-        if is_full or seconds > BATCH_SECONDS:
-            yield batch
-            batch, seconds = [], 0
-    if batch:
-        yield batch
-
-
-def _fetched(batch: list[_Found]) -> list[_Found]:
-    """Local files and large ones are read when their turn comes, so that they are not all held at once."""
-    traces = [item for _, item in batch if isinstance(item, Trace) and item.files]
-    traces = [one for one in traces if not _is_local(next(iter(one.files.values()))) and one.size <= LARGE_TRACE_BYTES]
-    if not traces:
-        return batch
-    extras = (file for trace in traces for file in trace.extras.values() if file.size <= _SMALL_EXTRA_BYTES)
-    files = list(dict.fromkeys([*(file for trace in traces for file in trace.files.values()), *extras]))
-    held = fetch(list(map(as_stored, files)))
-    return _with_files(batch, {file: stored_as(file, content) for file, content in zip(files, held, strict=True)})
-
-
-def _is_local(file: File) -> bool:
-    return isinstance(file := as_stored(file), StoredFile) and is_local(file.fs)
-
-
-def _one_ahead(batches: Iterator[list[_Found]]) -> Iterator[list[_Found]]:
-    with ThreadPoolExecutor(1) as background:
-        coming = background.submit(next, batches, None)
-        while True:
-            with awaiting_storage():
-                batch = coming.result()
-            if batch is None:
-                return
-            coming = background.submit(next, batches, None)
-            yield batch
-
-
-def _by_true_size(batch: list[_Found]) -> Iterable[list[_Found]]:
-    """The size of a compressed table is only known once it is unpacked, so such a batch is cut again."""
-    if not any(any_compressed(files_of(item).values()) for _, item in batch):
-        return [batch]
-    return _batches(_inflated(list(folder)) for _, folder in groupby(batch, lambda found: found[1].url))
-
-
-def _inflated(folder: list[_Found]) -> list[_Found]:
-    """Copies, so that what is unpacked goes with its batch and does not stay with the shard."""
-    packed = {file for _, item in folder for file in files_of(item).values() if any_compressed([file])}
-    folder = _with_files(folder, {file: stored_as(file, as_stored(file)) for file in packed})
-    traces = (item for _, item in folder if isinstance(item, Trace))
-    inflate(file for trace in traces for name, file in trace.files.items() if not is_read_whole(name))
-    return folder
-
-
-def _with_files(batch: list[_Found], new: dict[File, File]) -> list[_Found]:
-    def renewed(files: dict[str, File]) -> dict[str, File]:
-        return {name: new.get(file, file) for name, file in files.items()}
-
-    return [
-        (index, replace(item, files=renewed(item.files), extras=renewed(item.extras)))
-        if isinstance(item, Trace)
-        else (index, item)
-        for index, item in batch
-    ]
-
-
-def _audit_by_kind(batch: Sequence[_Found], rules: Collection[str]) -> Iterator[Audited]:
+def _audit_by_kind(batch: Sequence[Found], rules: Collection[str]) -> Iterator[Audited]:
     kinds: dict[str, list[tuple[int, Trace]]] = {}
     for index, item in batch:
         if isinstance(item, Trace):
@@ -251,7 +154,7 @@ def _audit_by_kind(batch: Sequence[_Found], rules: Collection[str]) -> Iterator[
             _densities[kind], start = findings / max(sizes[end] - sizes[start], 1 << 16), end
 
 
-def _audit_batch(batch: Sequence[_Found], rules: Collection[str]) -> Iterator[Audited]:
+def _audit_batch(batch: Sequence[Found], rules: Collection[str]) -> Iterator[Audited]:
     """If the batch fails, halve it until the trace to blame stands alone."""
     beat()
     started = time.perf_counter()
@@ -269,6 +172,8 @@ def _audit_batch(batch: Sequence[_Found], rules: Collection[str]) -> Iterator[Au
     rate = (time.perf_counter() - started) / sum(result.size + 1 for result in results)
     for result, outcome in zip(results, outcomes, strict=True):
         result.outcome, result.seconds = outcome, rate * (result.size + 1)
+        if failure := outcome.failure:  # its frames would hold the batch's files until the rows are made
+            failure.__traceback__ = failure.__cause__ = failure.__context__ = None
     yield from results
 
 

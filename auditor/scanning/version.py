@@ -16,7 +16,7 @@ _PACKAGE = Path(auditor.__file__).parent
 ROW_CODE = (
     *("algorithms/**/*.py", "core/**/*.py", "io/**/*.py", "sources/**/*.py", "kinds/*.py"),
     *("errors.py", "limits.py", "store/schema.py"),
-    *(f"scanning/{name}.py" for name in ("audit", "steps", "tables")),
+    *(f"scanning/{name}.py" for name in ("audit", "batches", "steps", "tables")),
     *(f"triage/{name}.py" for name in ("identity", "verdicts")),
 )
 

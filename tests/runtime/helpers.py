@@ -80,5 +80,5 @@ def strip_to_cells(folder):
 
 def cut_into_sequences(monkeypatch):
     monkeypatch.setattr("auditor.scanning.audit.is_large", lambda _: True)
-    monkeypatch.setattr("auditor.scanning.audit.BATCH_SECONDS", 0)
+    monkeypatch.setattr("auditor.scanning.batches.BATCH_SECONDS", 0)
     monkeypatch.setattr("auditor.kinds.runtime.load.pieces.PIECE_BYTES", 1)

@@ -127,7 +127,7 @@ def test_partly_written_arguments(tmp_path, monkeypatch, is_long):
     """Tilings, some with a tile moved, so that the volume still adds up. A long launch joins each piece's tiles."""
     if is_long:
         monkeypatch.setattr("auditor.scanning.audit.is_large", lambda _: True)
-        monkeypatch.setattr("auditor.scanning.audit.BATCH_SECONDS", 0)
+        monkeypatch.setattr("auditor.scanning.batches.BATCH_SECONDS", 0)
         monkeypatch.setattr("auditor.kinds.runtime.load.pieces.PIECE_BYTES", 1)
         monkeypatch.setattr("auditor.kinds.runtime.rules.partly_written_argument._MOST_BOXES", 1)
     dice, expected = random.Random(3), set()

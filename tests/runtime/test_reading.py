@@ -50,7 +50,7 @@ RESAVED = {
 def in_pieces(monkeypatch):
     """Treat every dump as a large one."""
     monkeypatch.setattr(shards, "LARGE_TRACE_BYTES", 0)
-    monkeypatch.setattr("auditor.scanning.audit.BATCH_SECONDS", 0)
+    monkeypatch.setattr("auditor.scanning.batches.BATCH_SECONDS", 0)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 1)
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 700)
     monkeypatch.setattr(pieces, "HELD_BYTES", 3000)

@@ -56,8 +56,8 @@ def test_a_program_is_fetched_and_decoded_once_for_both_its_traces(bucket, tmp_p
     monkeypatch.setattr(StoredFile, "checked", lambda file, *rest: fetched.append(file.path) or check(file, *rest))
     monkeypatch.setattr(jsonfile, "decode", lambda *given: decoded.append(given[1]) or decode(*given))
     if is_large:
-        monkeypatch.setattr("auditor.scanning.audit.BATCH_SECONDS", 0)
-        monkeypatch.setattr("auditor.scanning.audit.LARGE_TRACE_BYTES", 0)
+        monkeypatch.setattr("auditor.scanning.batches.BATCH_SECONDS", 0)
+        monkeypatch.setattr("auditor.scanning.batches.LARGE_TRACE_BYTES", 0)
     assert auditor.check(f"{bucket}/two", workers=1).traces["verdict"].to_list() == ["clean", "violations"] * 2
     assert (sum(path.endswith(form) for path in fetched), decoded) == (2, ["program.json"] * 2)
 

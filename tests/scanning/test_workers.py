@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import tracemalloc
 from contextlib import closing
 
 import psutil
@@ -16,7 +17,7 @@ import auditor
 from auditor.errors import AuditorError
 from auditor.io.compression import Compressed
 from auditor.io.watchdog import LostWorkError
-from auditor.scanning import audit, shards
+from auditor.scanning import audit, batches, shards
 from auditor.scanning.executors import choice, process
 from auditor.scanning.executors.base import Step, run_chains
 from auditor.scanning.executors.local import LocalExecutor
@@ -184,7 +185,7 @@ def test_what_is_unpacked_goes_with_its_batch(tiny, monkeypatch, name):
         return outcomes(*arguments)
 
     gc.collect()
-    monkeypatch.setattr(audit, "BATCH_SECONDS", 0)
+    monkeypatch.setattr(batches, "BATCH_SECONDS", 0)
     monkeypatch.setattr(audit, "_outcomes", counting)
     assert comparable(auditor.check(tiny, workers=1), "trace", "bytes") == expected
     assert (len(held) >= 6, max(held) <= 1) == (True, True)
@@ -215,3 +216,19 @@ def test_the_command_stops_with_one_line_when_its_whole_group_is_signalled(tiny,
         assert scan.returncode == 130
     finally:
         stop(scan)
+
+
+@pytest.mark.parametrize("ending", [b"", b"]nonsense"])
+def test_damaged_programs_do_not_pile_up(tiny, monkeypatch, ending):
+    for path in tiny.rglob("program.json"):
+        path.write_bytes(b'{"functions": [' + b" " * (20 << 20) + ending)
+    monkeypatch.setattr(batches, "BATCH_SECONDS", 0)
+    auditor.check(tiny / "war_buffer_0")  # which imports all that is needed
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert "clean" not in auditor.check(tiny, workers=1).traces["verdict"]
+        assert tracemalloc.get_traced_memory()[1] < 3 * (20 << 20)
+    finally:
+        tracemalloc.stop()
+        gc.enable()
