@@ -3,6 +3,7 @@
 A kernel's author cannot add an edge, so every remedy is a change to the source or a report to PyPTO.
 """
 
+from functools import cache
 from typing import Literal, NamedTuple
 
 from auditor.kinds.runtime.evidence.witness import Row, Site, loop_label, root_name
@@ -66,6 +67,11 @@ def explain_race(dump: Dump, first: Side, second: Side, is_certain: bool) -> Exp
     else:
         loop = "later" if first.row["write"] == second.row["write"] else "writing" if second.row["write"] else "reading"
         order = f"set {BARRIER} on the {loop} loop"
+    return _with_order(explanation, order)
+
+
+@cache
+def _with_order(explanation: Explanation, order: str) -> Explanation:
     return explanation._replace(remedy=explanation.remedy.format(order=order))
 
 

@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import filterfalse
+from weakref import WeakKeyDictionary
 
 from auditor.kinds.runtime.formats.program import Output
 from auditor.kinds.runtime.model.dump import Dump
@@ -13,8 +14,12 @@ _GENERATED = re.compile(
     r"(?:IN|OUT)CAST_[A-Z_]*\d|.*_hiddenfunc\d|TENSOR_|(?:View|ViewType|Assemble)_|assemble_(?:seq|parallel)_out$"
     r"|(?:Tensor(?:C|Out|Out3Dim|InputNz|WeightFz)|cTensorSingleBatch|batchResult2D)$"
 )
+# A slot's name and its description.
+_Called = tuple[str | None, str | None]
+_known: WeakKeyDictionary[Dump, dict[int | None, _Called]] = WeakKeyDictionary()
 
 
+@lru_cache(maxsize=4096)
 def given_name(*symbols: str | None) -> str | None:
     """The first of these that an author chose. The slot table joins several with `;`."""
     names = (";".join(filterfalse(_GENERATED.match, symbol.split(";"))) for symbol in symbols if symbol)
@@ -34,14 +39,12 @@ def own_name(dump: Dump, slot: int | None) -> str | None:
 
 def slot_name(dump: Dump, slot: int | None) -> str | None:
     """Its own name, or that of the tensor of which it is a view."""
-    return next(filter(None, (own_name(dump, one) for one, _ in _origins(dump, slot))), None)
+    return _called(dump, slot)[0]
 
 
 def slot_description(dump: Dump, slot: int | None) -> str | None:
     """For a slot without a name, if the program tells."""
-    outputs = [output for _, output in _origins(dump, slot) if output]
-    shape, source = (outputs[-1].tensor.shape, outputs[-1].source) if outputs else (None, None)
-    return description(shape, source) if shape and source else None
+    return _called(dump, slot)[1]
 
 
 def slot_label(dump: Dump, slot: int) -> str:
@@ -52,7 +55,8 @@ def slot_text(dump: Dump, slot: int) -> str:
     return f"'{name}'" if (name := slot_name(dump, slot)) else f"the {slot_label(dump, slot)}"
 
 
-def description(shape: Sequence[int], source: str | None, writes: bool = True, noun: str = "tensor") -> str:
+@lru_cache(maxsize=4096)
+def description(shape: tuple[int, ...], source: str | None, writes: bool = True, noun: str = "tensor") -> str:
     size = "x".join(str(length) if length >= 0 else "?" for length in shape)
     place = f" {'written' if writes else 'read'} at {posixpath.basename(source)}" if source else ""
     return f"{size} {noun}{place}"
@@ -66,15 +70,17 @@ def _symbols(dump: Dump, slot: int | None) -> list[str]:
     return [known.tensor] if known and known.tensor else []
 
 
-def _origins(dump: Dump, slot: int | None) -> Iterator[tuple[int, Output | None]]:
-    """The slot, then the one of which it is a view, and so on. Each comes with what its first writer puts there."""
-    seen = set()
-    while slot is not None and slot not in seen:
-        seen.add(slot)
-        output = None if own_name(dump, slot) else _output(dump, slot)
-        yield slot, output
-        viewed = dump.runtime_slots.get(output.viewed) if output and output.viewed is not None else None
-        slot = viewed[0] if viewed else None
+def _called(dump: Dump, slot: int | None) -> _Called:
+    known = _known.setdefault(dump, {})
+    if slot not in known:
+        name = own_name(dump, slot)
+        known[slot] = name, None  # also ends a cycle of views
+        if not name and slot is not None and (output := _output(dump, slot)):
+            if output.viewed in dump.runtime_slots:
+                known[slot] = _called(dump, dump.runtime_slots[output.viewed][0])
+            elif output.tensor.shape and output.source:
+                known[slot] = None, description(output.tensor.shape, output.source)
+    return known[slot]
 
 
 def _output(dump: Dump, slot: int) -> Output | None:

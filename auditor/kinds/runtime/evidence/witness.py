@@ -196,10 +196,10 @@ def access_evidence(dump: Dump, operands: Operands, row: Row, site: Site) -> Tas
 def name_tensor(task: Task, dump: Dump, row: Row, site: Site, shape: list[int]) -> None:
     task["tensor"], task["slot"] = site.tensor, site.slot
     if not site.tensor:
-        task["label"] = tensors.slot_description(dump, site.slot) or _description(row, site, shape)
+        task["label"] = tensors.slot_description(dump, site.slot) or _description(row, site, tuple(shape))
 
 
-def _description(row: Row, site: Site, shape: list[int]) -> str:
+def _description(row: Row, site: Site, shape: tuple[int, ...]) -> str:
     if row["base"] & SHARED_MEMORY:
         return tensors.description(shape, None, noun="shared tensor") + f" with handle {row['base']:#x}"
     text = tensors.description(shape, site.source, row["write"], "scratch tensor" if row["is_scratch"] else "tensor")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from auditor.kinds.function_names import kernel_of, loop_of, without_counter
 from auditor.kinds.runtime.model.dump import Dump, Root
@@ -35,6 +36,7 @@ def variant(root_name: str) -> str:
     return "".join(re.findall(r"_Unroll\d+|_PATH\d+", root_name))
 
 
+@lru_cache(maxsize=4096)
 def is_unrolled(root_name: str) -> bool:
     """Whether the root has several iterations of its loop."""
     return bool(re.search(r"_Unroll(?!1(?!\d))\d", root_name))
