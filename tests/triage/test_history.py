@@ -86,9 +86,7 @@ def test_two_stores_and_two_dumps(tmp_path):
         compared = auditor.diff(first, second)
         assert (compared.exit_code, *compared.causes["state"]) == expected
     assert "RESOLVED: 1 cause" in cli("diff", racy, fixed).stdout
-    assert (
-        cli("diff", EXAMPLES, EXAMPLES).stdout.count("\nunresolved ") == len(auditor.check(EXAMPLES).faults) - 1
-    )  # one follows from another
+    assert auditor.diff(EXAMPLES, EXAMPLES).totals["counts"]["unresolved"] == len(auditor.check(EXAMPLES).faults)
 
 
 def test_the_gate_tells_what_is_new_then_open_fixed_and_missing(nights):

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from auditor.core.case_folders import readable_name
 from auditor.core.wording import count, printable
 from auditor.report.lives import case_title, moment, state_counts
 from auditor.report.summary import diff_document, summarise
 from auditor.triage.diff import Diff
 
 _OF_EACH_SORT, _OF_A_CHECK = 3, 10
-_LONGEST_NAME = 60
+_LONGEST_NAME, _LONGEST_REASON = 60, 240
 _OUTCOMES = {0: "passed", 1: "failed", 3: "incomplete"}
 
 
@@ -24,7 +25,7 @@ def markdown_report(diff: Diff, exit_code: int | None = None) -> str:
 
 
 def failure_report(why: str) -> str:
-    return f"**Audit incomplete**\n\nNothing was audited: {_code(why)}\n"
+    return f"**Audit incomplete**\n\nNothing was audited: {_code(why, _LONGEST_REASON)}\n"
 
 
 def _run_lines(diff: Diff) -> list[str]:
@@ -54,7 +55,8 @@ def _check_lines(diff: Diff) -> list[str]:
     found = [f"{_what(cause)} in {_code(cause['case'])} (`{cause['fingerprint'][:8]}`)" for cause in summary["causes"]]
     lines += _section("new" if against else "found", found, summary["cause_count"] - len(found))
     unchecked = [
-        f"{_code(trace['name'])}: {_code(trace['reason'])}" for trace in summary["unchecked_traces"][:_OF_EACH_SORT]
+        f"{_code(readable_name(trace['name']))}: {_code(trace['reason'], _LONGEST_REASON)}"
+        for trace in summary["unchecked_traces"][:_OF_EACH_SORT]
     ]
     return [*lines, *_section("not fully checked", unchecked, summary["unchecked"] - len(unchecked))]
 
@@ -83,8 +85,8 @@ def _case(case: dict[str, Any]) -> str:
     return f"{_code(case_title(case))}: {why}"
 
 
-def _code(text: str) -> str:
+def _code(text: str, most: int = _LONGEST_NAME) -> str:
     """In a code span a name makes no link, markup or mention."""
     text = re.sub(r"[`<>]", "'", printable(text))
-    half = _LONGEST_NAME // 2
-    return f"`{text if len(text) <= _LONGEST_NAME else f'{text[:half]}…{text[-half:]}'}`"
+    half = most // 2
+    return f"`{text if len(text) <= most else f'{text[:half]}…{text[-half:]}'}`"
