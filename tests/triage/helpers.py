@@ -112,7 +112,10 @@ class Bucket:
         listed = [RecordedTest(case=case, outcome=outcome, dumps=len(dumps)) for case, dumps in tests.items()]
         for test in listed:
             for at, dump in enumerate(tests[test.case]):
-                folder = self.add(f"{run.id}/{case_folder(test.case)}/{output(day, f'{hour + 8:02}000{at}')}", dump)
+                folder = self.add(
+                    f"{run.id}/{case_folder(test.case)}/{output(day, f'{hour + 8:02}000{at}', listed.index(test))}",
+                    dump,
+                )
                 (folder / DUMP_RECORD).write_bytes(record_bytes(DumpRecord(run=run, test=test, time=time)))
         (self.corpus / run.id).mkdir(parents=True, exist_ok=True)
         record = RunRecord(run=run, finished=time, tests=listed, gaps=list(gaps))

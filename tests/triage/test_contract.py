@@ -395,6 +395,24 @@ def test_a_cut_archive_counts_while_other_sources_are_scanned(nights):
     assert nights.gate() == (0,)
 
 
+@pytest.mark.parametrize("cases", ["a", "ab"])
+def test_a_cut_upload_that_lost_a_record_is_made_up_for(nights, tmp_path, cases):
+    run = nights.recorded(1, {case: [kernel(racy=False)] for case in cases}, branch="main")
+    last = max(run.rglob("auditor_dump.json"))
+    files = sorted((path for path in run.rglob("*") if path.is_file()), key=lambda path: (path == last, path))
+    with tarfile.open(whole := tmp_path / "whole.tar", "w") as archive:
+        for path in files:
+            archive.add(path, path.relative_to(nights.corpus))
+    with tarfile.open(whole) as archive:
+        end = archive.getmembers()[-1].offset
+    nights.empty()
+    nights.corpus.mkdir()
+    for job, data, code in ((1, whole.read_bytes()[: end + 100], 3), (2, whole.read_bytes(), 0)):
+        (nights.corpus / f"job-{job}.tar").write_bytes(data)
+        assert nights.gate() == (code,)
+    assert set(nights.scan().dumps.drop_nulls("kind")["stream"]) == {"branch=main"}
+
+
 def test_the_gaps_of_a_recorded_run_count_until_it_is_run_again(nights):
     nights.recorded(1, {"t": [kernel(racy=False)]}, gaps=["the run was killed"], branch="main")
     nights.recorded(2, {"t": [kernel(racy=False)]}, branch="dev")

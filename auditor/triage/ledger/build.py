@@ -24,7 +24,7 @@ from auditor.triage.results import Results
 from auditor.triage.streaming import COPIED_TEXT
 from auditor.triage.suppressions import reason_of
 
-_OF_LOG = ("row", "kernel", "shapes", "rules", "labels", "stream", *FIRST_SEEN)
+_OF_LOG = ("row", "kernel", "shapes", "rules", "labels", "recorded_labels", "stream", *FIRST_SEEN)
 _OF_READING = tuple(name for name in SCHEMAS["dumps"] if name not in (*_OF_LOG, "build", "dumped_at", "accepted"))
 
 

@@ -34,6 +34,7 @@ def newest(prefix: str) -> list[pl.Expr]:
 
 def with_builds(log: Log, run: str, forgotten_until: int | None, policy: Policy) -> Log:
     """Adds `labels`, `stream`, `test`, `commit`, `at` and `margin`. `named` is the stream if labels name it."""
+    log = _with_lost_records(log)
     dumps = _with_tests(log.dumps, policy)
     first = dumps.select(first_of("copy", *FIRST_SEEN, "time")) if dumps["copy"].is_duplicated().any() else None
     if first is not None:
@@ -60,6 +61,21 @@ def streams(dumps: pl.DataFrame) -> pl.DataFrame:
     runs = runs.join(runs.group_by("group").agg(newest("stream_")), on="group")
     since = pl.col("first_run").filter(~is_later("stream_", "")).min().over("group")
     return runs.select("stream", "stream_at", "stream_margin", since=since).unique("stream")
+
+
+def _with_lost_records(log: Log) -> Log:
+    """A dump that was cut may have lost its record. A copy of it, or another dump of its run, has the same labels."""
+    is_lost = pl.col("has_gap") & pl.col("recorded_labels").is_null()
+    if not (log.dumps["recorded_labels"].count() and log.dumps.select(is_lost.any()).item()):
+        return log
+    rows = log.dumps.filter(is_lost | pl.col("recorded_labels").is_not_null()).select("row", "recorded_labels")
+    rows = log.text(rows, "trace", "output").with_columns(run=pl.col("trace").str.extract("^(.*)/case="))
+    labels = pl.col("recorded_labels")
+    shared = (
+        pl.when(pl.col(key).is_not_null()).then(labels.drop_nulls().first().over(key)) for key in ("output", "run")
+    )
+    found = rows.select("row", pl.coalesce(labels, *shared)).collect(engine="streaming")
+    return replace(log, dumps=log.dumps.update(found, on="row"))
 
 
 def _with_tests(dumps: pl.DataFrame, policy: Policy) -> pl.DataFrame:
