@@ -55,5 +55,5 @@ def _judged(cut: Cut, audits: list[Audit], whole: Audit, fingerprint: str) -> Ch
     added = {
         one.rule for one in audit.outcome.findings if one.severity != "advice" and audit.fingerprint(one) not in known
     }
-    has_new_gaps = not set(audit.outcome.gaps) <= set(whole.outcome.gaps)
+    has_new_gaps = len(audit.outcome.gaps) > len(whole.outcome.gaps)
     return Choice(cut, audit.findings_with(fingerprint)[0], audits, sorted(added), has_new_gaps)

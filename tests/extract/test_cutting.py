@@ -97,6 +97,14 @@ def test_a_resaved_dump_gives_the_same_archive(tmp_path):
     assert members(tmp_path / "resaved.zip") == members(tmp_path / "plain.zip")
 
 
+@pytest.mark.parametrize("name", ["program.json", "dep_verify_dump/dyn_slot_access.csv"])
+def test_a_finding_of_a_damaged_dump_is_extracted_too(tmp_path, name):
+    dump = copy_of(EXAMPLES / "war_buffer", tmp_path / "dump")
+    (dump / name).write_bytes((dump / name).read_bytes()[:-30])
+    made = auditor.extract(dump, fingerprint_of(dump), tmp_path / "cut.zip", anonymise=True)
+    assert (made.holds, made.caveats) == ("sequence 0 up to loop iteration 4", [])
+
+
 def test_it_holds_one_scope(tmp_path):
     dump = copy_of(EXAMPLES / "superkernel_relayed_event", tmp_path / "dump")
     queues, log = json.loads((dump / "sk_task_queue.json").read_text()), (dump / "sk_device_args.log").read_text()

@@ -70,7 +70,7 @@ class RuntimeExtractor(Extractor):
             own = [task for task in tasks if (task.seq, task.task) in involved]
             for program in self._programs(own, tasks):
                 yield Cut(tables | program | record, part.holds)
-        files = self.trace.files | self.trace.extras
+        files = self.trace.files | (self.trace.extras if self._cutter else {})
         whole = {_path(name): file.read() for name, file in files.items() if is_dump_file(name)}
         yield Cut(whole | record, "the whole dump")
 
@@ -90,7 +90,8 @@ class RuntimeExtractor(Extractor):
             instances = [task.instance for task in tasks if (task.seq, task.task) in involved] or [0, _ALL]
             first, last = min(instances), max(instances)
             if len(own) == 1 and sum(task.instance < first for task in tasks) > _MOST_LEADING_TASKS:
-                yield _Part(own, last, f"loop iterations {first} to {last} of {whole.holds}", first)
+                holds = f"{count(last - first + 1, 'loop iteration')} of {whole.holds}, from number {first}"
+                yield _Part(own, last, holds, first)
             if any(task.instance > last for task in tasks):
                 yield _Part(own, last, f"{whole.holds} up to loop iteration {last}")
             if len(own) < len(launch):
