@@ -97,12 +97,14 @@ def test_a_resaved_dump_gives_the_same_archive(tmp_path):
     assert members(tmp_path / "resaved.zip") == members(tmp_path / "plain.zip")
 
 
-@pytest.mark.parametrize("name", ["program.json", "dep_verify_dump/dyn_slot_access.csv"])
-def test_a_finding_of_a_damaged_dump_is_extracted_too(tmp_path, name):
-    dump = copy_of(EXAMPLES / "war_buffer", tmp_path / "dump")
-    (dump / name).write_bytes((dump / name).read_bytes()[:-30])
-    made = auditor.extract(dump, fingerprint_of(dump), tmp_path / "cut.zip", anonymise=True)
-    assert (made.holds, made.caveats) == ("sequence 0 up to loop iteration 4", [])
+@pytest.mark.parametrize(
+    ("rule", "name"), [("dependency-cycle", "program.json"), ("read-write-race", "dep_verify_dump/dyn_slot_access.csv")]
+)
+def test_a_finding_of_a_damaged_dump_is_extracted_too(tmp_path, rule, name):
+    dump = copy_of(SNAPSHOTS / rule / "dump", tmp_path / "dump")
+    (dump / name).write_bytes((dump / name).read_bytes()[:-3])
+    made = auditor.extract(dump, fingerprint_of(dump, rule), tmp_path / "cut.zip", anonymise=True)
+    assert (made.rule, made.caveats) == (rule, [])
 
 
 def test_it_holds_one_scope(tmp_path):
