@@ -289,7 +289,7 @@ def _races(steps, accesses, before, calls):
         if not before(first, second) and not before(second, first) and (severity := _severity(one, other, calls)):
             lane = first.core, first.start, first.end
             own = [step for step in steps if step.role == "op" and (step.core, step.start, step.end) == lane]
-            is_far = second in own and own.index(second) - own.index(first) > 16
+            is_far = second in own and own.index(second) - own.index(first) > 32
             yield "pipe-race", "warning" if is_far else severity, (first, second)
 
 

@@ -52,6 +52,13 @@ def test_only_an_empty_kernel_needs_no_leaf(tmp_path, operations, verdict):
     assert audit(program, tmp_path).traces["verdict"].to_list() == [verdict]
 
 
+@pytest.mark.parametrize(("opcode", "verdict"), [("VIEW", "clean"), ("EXP", "incomplete")])
+def test_only_a_tensor_that_an_op_touches_needs_an_address(tmp_path, opcode, verdict):
+    kernel = exp_kernel()
+    kernel.op(opcode, [kernel.buffer(0, size=0)], [kernel.buffer(0, size=0)])
+    assert audit(kernel, tmp_path).traces["verdict"].to_list() == [verdict]
+
+
 def test_an_unknown_opcode_leaves_only_its_own_task_unchecked(tmp_path):
     program, other = exp_kernel(skip="load").document(), exp_kernel(skip="store")
     other.op("SCATTER_SOMEHOW")
@@ -103,6 +110,18 @@ def test_a_dump_and_its_program_are_two_traces_from_one_decoding(monkeypatch):
     assert traces["kind", "verdict"].rows() == [("program", "clean"), ("runtime", "violations")]
     assert traces["case", "kernel"].n_unique() == 1
     assert decoded == ["program.json"]
+
+
+def test_a_real_dump_without_its_sets_and_with_all_buffers_at_zero_fails(tmp_path):
+    dump = shutil.copytree(EXAMPLES / "producer_consumer", tmp_path / "dump")
+    assert auditor.check(dump).exit_code == 0
+    program = json.loads((dump / "program.json").read_text())
+    for leaf in (function for function in program["functions"] if function["graphtype"] == 3):
+        leaf["operations"] = [op for op in leaf["operations"] if op["opcode"] != "SYNC_SRC"]
+        for tensor in leaf["tensors"]:
+            tensor["mem_range"] = [0, tensor["mem_range"][1] - tensor["mem_range"][0]]
+    errors = auditor.check(save(program, dump)).violations.filter(severity="error")
+    assert {"flag-unmatched", "pipe-race"} <= set(errors["rule"])
 
 
 def test_a_folder_of_pyptos_with_only_a_program_still_lacks_its_runtime_dump(tmp_path):

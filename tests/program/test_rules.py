@@ -67,13 +67,23 @@ def test_stores_race_where_their_windows_meet(found, first, second, expected):
     assert found(two_stores(first, second)) == expected
 
 
-def test_atomic_adds_need_no_order(found):
-    assert found(two_stores((0, 32), (0, 32), op_attr={"op_attr_atomic_add": 1})) == []
+@pytest.mark.parametrize(("is_atomic", "expected"), [(1, []), (True, []), (0, RACE), ("false", RACE)])
+def test_atomic_adds_need_no_order(found, is_atomic, expected):
+    assert found(two_stores((0, 32), (0, 32), op_attr={"op_attr_atomic_add": is_atomic})) == expected
 
 
-@pytest.mark.parametrize(("between", "expected"), [(15, RACE), (16, DOUBTFUL_RACE)])
-def test_ops_far_apart_on_one_pipe_are_in_doubt(found, between, expected):
-    assert found(two_stores((0, 32), (0, 32), between)) == expected
+@pytest.mark.parametrize(("between", "expected"), [(31, RACE), (32, DOUBTFUL_RACE)])
+def test_ops_far_apart_on_one_pipe_are_in_doubt(tmp_path, between, expected):
+    violations = audit(two_stores((0, 32), (0, 32), between), tmp_path).violations
+    assert violations["rule", "severity"].rows() == expected
+    assert "store only what the other store leaves" in violations["message"][0]
+
+
+def test_a_store_of_unknown_size_does_not_hide_two_that_meet(found):
+    kernel = two_stores((0, 32), (16, "n"))
+    assert found(kernel) == []
+    kernel.store(1, 2, 8, 32)
+    assert found(kernel) == RACE
 
 
 def test_stores_that_meet_in_one_call_of_a_shared_leaf_race(found):
@@ -199,6 +209,15 @@ def test_the_tiles_of_a_statement_are_one_cause_that_outlasts_a_compilation(tmp_
     assert first["fingerprint"].n_unique() == len(first) == 2
     assert 6 <= first["occurrences"].sum() < second["occurrences"].sum()
     assert audit(exp_kernel(skip="store"), tmp_path).violations["fingerprint"][0] not in first["fingerprint"]
+
+
+def test_statements_in_two_files_of_one_name_are_two_causes(tmp_path):
+    kernel = Kernel()
+    for kernel.file in ("attention/impl.py", "my_framework/src/impl.py"):
+        kernel.op("EXP", [kernel.buffer(0)], [kernel.buffer(TILE)], line=4)
+    violations = audit(kernel, tmp_path).violations
+    assert sorted(violations["source"]) == ["attention/impl.py:4", "my_framework/src/impl.py:4"]
+    assert violations["fingerprint"].n_unique() == 2
 
 
 def test_a_copy_without_a_line_borrows_that_of_the_op_it_serves(tmp_path):

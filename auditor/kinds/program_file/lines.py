@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 # Ops that the compiler adds carry a line of its own sources.
-_FRAMEWORK = ("framework/src/", "/pypto/pil/", "/pypto/frontend/")
+_FRAMEWORK = ("/framework/src/", "/pypto/pil/", "/pypto/frontend/")
 
 
 @lru_cache(maxsize=256)

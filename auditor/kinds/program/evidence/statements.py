@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -80,7 +79,10 @@ def _own_line(op: Operation) -> Line | None:
 
 
 def _ranks(program: Program) -> dict[tuple[str, int], int]:
-    """Equal code shares one leaf, so only the tile graphs have all lines."""
+    """Equal code shares one leaf, so only the tile graphs have all lines. Files of one name share their ranks."""
     functions = (one for one in program.document.functions if one.graphtype in (TILE_GRAPH, LEAF))
-    lines = sorted({(op.file, op.line) for one in functions for op in one.operations if op.file and op.line})
-    return {line: rank for _, own in groupby(lines, lambda line: line[0]) for rank, line in enumerate(own)}
+    lines = {(op.file, op.line) for one in functions for op in one.operations if op.file and op.line}
+    of_names: dict[str, list[tuple[str, int]]] = {}
+    for file, number in sorted(lines):
+        of_names.setdefault(posixpath.basename(file), []).append((file, number))
+    return {line: rank for own in of_names.values() for rank, line in enumerate(own)}

@@ -74,7 +74,7 @@ def op_form(op: Operation, source: int | None = None, target: int | None = None)
     if op.opcode == "INDEX_ADD" and target == UB:
         start = end = Pipe.V
     traits = HAS_NO_WINDOW if op.opcode in WITHOUT_WINDOW else 0
-    if op.opcode in STORES and op.op_attr and op.op_attr.op_attr_atomic_add:
+    if op.opcode in STORES and op.op_attr and op.op_attr.op_attr_atomic_add == 1:
         traits |= IS_ATOMIC
     if op.opcode in INDEXED_STORES:
         is_paged = op.opcode == "INDEX_OUTCAST" and op.op_attr and op.op_attr.cache_mode == "PA_BSND"

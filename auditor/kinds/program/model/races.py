@@ -25,7 +25,7 @@ class DdrRaces(NamedTuple):
     """Races within one value in DDR: those whose windows meet in some call, and reads and writes that may."""
 
     windows: CallWindows
-    meeting: Pairs
+    meeting: list[Pairs]
     undecided: list[Pairs]
 
 
@@ -52,13 +52,23 @@ def races_in_ddr(batch: Batch) -> DdrRaces:
     )
     windows = call_windows(batch, accesses)
     called = windows.rows.with_columns(layout=windows.rows.groups("value", "raw", "call").number)
-    meeting = search(called, called, any_pair, "layout", windows=windows.inner)
     undecided = [
         search(called, called, read_and_write, "layout", windows=windows.outer),
         search(accesses, accesses, read_and_write, "value", unlike="raw"),
     ]
-    are_sure = windows.surely_meet(meeting.seekers["window"], meeting.found["window"])
-    return DdrRaces(windows, meeting.where(are_sure), undecided)
+    return DdrRaces(windows, list(_meeting(batch, called, windows)), undecided)
+
+
+def _meeting(batch: Batch, called: Columns, windows: CallWindows) -> Iterator[Pairs]:
+    """A search for each set of axes on which a pair can be loose, so that no doubtful rival hides a sure one."""
+    called = called.with_columns(kind=called.groups("kind", "loose").number)
+    sorts = np.unique(called["loose"])
+    for loose in np.unique(sorts[:, None] | sorts).tolist():
+
+        def is_exempt(one: Columns, other: Columns, loose: int = loose) -> Bools:
+            return _commute(one, other) | (one["loose"] | other["loose"] != loose)
+
+        yield search(called, called, _unordered(batch, is_exempt), "layout", windows=windows.sure_boxes(loose))
 
 
 def _unordered(batch: Batch, exempt: _Exempt | None = None) -> Span:

@@ -12,7 +12,7 @@ from auditor.kinds.program.model.forms import (
     sync_form,
 )
 from auditor.kinds.program.model.units import Unit
-from auditor.kinds.program.opcodes import ALIASES, MARKERS
+from auditor.kinds.program.opcodes import ALIASES, MARKERS, PIPES_OF
 from auditor.kinds.program_file.schema import NO_OPERANDS, Function, Operation, RawTensor, Tensor
 
 TENSOR_FIELDS = "unit", "magic", "memory", "mem_id", "raw", "low", "high"
@@ -67,7 +67,7 @@ class Rows:
         if key := leaf.absent_key:
             raise NotUnderstoodError(f"lacks the key {key}")
         raws, unit, first = {raw.rawmagic: raw for raw in leaf.raw_tensors}, len(self.units), len(self.tensors)
-        rows = self.tensor_rows
+        rows, unplaced = self.tensor_rows, set[int]()
         for one in leaf.tensors:
             raw, memory, span = raws.get(one.rawtensor), one.mem_type.asis, one.mem_range
             if span is None or one.mem_id is None or memory < 0 or one.offset is None or one.shape is None:
@@ -76,9 +76,12 @@ class Rows:
             if raw is None or raw.rawshape is None:
                 raise NotUnderstoodError(f"lacks the raw tensor {one.rawtensor}, or its rawshape")
             if span[0] >= span[1] and memory != DDR:
-                raise NotUnderstoodError(f"gives no address to tensor {one.magic}, which lies on chip")
+                unplaced.add(one.magic)
             rows += unit, one.magic, memory, one.mem_id, one.rawtensor, span[0], span[1]
             self.raws.append(raw)
+        for op in leaf.operations if unplaced else ():
+            if op.opcode in PIPES_OF and (used := unplaced.intersection(op.ioperands + op.ooperands)):
+                raise NotUnderstoodError(f"gives no address to tensor {min(used)}, which lies on chip")
         self.tensors += leaf.tensors
         return {one.magic: row for row, one in enumerate(leaf.tensors, first)}
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from auditor import limits
-from auditor.algorithms.arrays import Bools, Ints
+from auditor.algorithms.arrays import Ints
 from auditor.algorithms.columns import Columns
 from auditor.kinds.program.model.batch import FAR, Batch, table
 from auditor.kinds.program.model.forms import DDR, HAS_NO_WINDOW
@@ -40,20 +40,21 @@ def on_chip_windows(batch: Batch, accesses: Columns) -> tuple[Columns, Ints]:
 class CallWindows(NamedTuple):
     """`rows` has accesses in DDR once for each call of their unit, with the columns `call` and `window`.
 
-    What an access touches lies within its `outer` box. Two `inner` boxes meet if the two accesses surely do, or if an
-    offset lies within the other's box on an axis that is not `exact`. `unread` has the units that lack an `attr`.
+    What an access touches lies within its `outer` box, and it surely touches its `inner` one. The column `loose` has a
+    bit for each axis whose offset or size is known only at run time. `unread` has the units that lack an `attr`.
     """
 
     rows: Columns
     outer: Ints
     inner: Ints
-    exact: Bools
     unread: set[int]
 
-    def surely_meet(self, one: Ints, other: Ints) -> Bools:
-        """Of windows whose inner boxes meet."""
-        starts_alike = self.inner[one, :, 0] == self.inner[other, :, 0]
-        return (starts_alike | (self.exact[one] & self.exact[other])).all(axis=1)
+    def sure_boxes(self, loose: int) -> Ints:
+        """The inner boxes, cut to their first place on these axes, where only equal offsets surely meet."""
+        boxes = self.inner.copy()
+        axes = np.flatnonzero(loose >> np.arange(boxes.shape[1]) & 1)
+        boxes[:, axes, 1] = np.minimum(boxes[:, axes, 1], boxes[:, axes, 0] + 1)
+        return boxes
 
     def shared_text(self, one: int, other: int, rank: int) -> str:
         boxes = self.outer[[one, other], :rank]
@@ -79,8 +80,9 @@ def call_windows(batch: Batch, accesses: Columns) -> CallWindows:
                 rows += member, number
                 axes.append([end for axis in own for end in axis])
     chosen, ends = table(rows, ("member", "call")), _padded(axes, _FILLING_AXIS)
+    loose = ((1 - ends[..., 4]) << np.arange(ends.shape[1])).sum(axis=1)
     called = accesses.take(chosen["member"]).with_columns(call=chosen["call"], window=np.arange(len(chosen)))
-    return CallWindows(called, ends[..., :2], ends[..., 2:4], ends[..., 4] == 1, unread)
+    return CallWindows(called.with_columns(loose=loose), ends[..., :2], ends[..., 2:4], unread)
 
 
 def _axes(copy: Copy, call: Call, symbols: dict[Scalar, int]) -> Iterator[list[int]]:

@@ -6,7 +6,8 @@ in the workspace. Or an op's output overlaps another of its operands that has a 
 **Can miss:** an op that overwrites more than its operands' ranges.
 
 **Remedy:** if `pypto.scatter` overwrote its input, give it a copy such as `v * 1.0`. If the task spills, smaller tiles
-may avoid it. In any case report it to PyPTO with `auditor extract`.
+may avoid it. On the 950, try the pass option `sg_set_tunevf_mode=1`. In any case report it to PyPTO with
+`auditor extract`.
 """
 
 from functools import partial

@@ -1,7 +1,7 @@
 """Two ops of a task touch the same bytes, at least one writes, and no flag or barrier orders them.
 
 **Proves:** the two can run at once, on two pipes, on two cores of a wrap, or on one pipe that does not keep its own
-order. Only S does, and V outside the 910. It is a warning for two ops more than 16 apart on one pipe, for two writes on
+order. Only S does, and V outside the 910. It is a warning for two ops more than 32 apart on one pipe, for two writes on
 M, MTE1 or FIX, and for a read and a write of a tensor in DDR whose windows are known only at run time.
 
 **Can miss:** two stores into DDR whose windows are known only at run time, and pieces of one buffer whose places the
@@ -32,13 +32,14 @@ from auditor.kinds.program.model.races import races_by_address, races_in_ddr
 from auditor.kinds.program.model.search import Pairs
 from auditor.kinds.program.model.windows import CallWindows
 from auditor.kinds.program.opcodes import Pipe
-from auditor.kinds.program.rule import COMPILER_SYNCS, REPORT, Argument, Code, ProgramRule, Suspect, Suspects, UnitGap
+from auditor.kinds.program.rule import COMPILER_SYNCS, Argument, Code, ProgramRule, Suspect, Suspects, UnitGap
 
-# Huawei's msSanitizer takes instructions of one pipe that are further apart than this to be in order.
-_QUEUE_DEPTH = 16
+# The most instructions that the queue of any pipe holds, according to Huawei's msSanitizer.
+_QUEUE_DEPTH = 32
 _FAR_APART = f"they are more than {_QUEUE_DEPTH} ops apart on one pipe, whose queue may not hold both"
 _UNDOCUMENTED = "Huawei documents overlapping writes on one pipe as a race only for MTE2 and MTE3"
 _UNDECIDED = "the program does not say whether their windows meet"
+_UNORDERED_INDEXED = "PyPTO does not order an indexed store with the copies of its tensor"
 
 
 def check(code: Code) -> Suspects:
@@ -48,7 +49,8 @@ def check(code: Code) -> Suspects:
         yield UnitGap(unit, Gap(f"{code.units[unit].name} {why}"))
     for pairs in races_by_address(code, code.buffers):
         yield from _suspects(code, pairs)
-    yield from _suspects(code, ddr.meeting, ddr.windows)
+    for pairs in ddr.meeting:
+        yield from _suspects(code, pairs, ddr.windows)
     for pairs in ddr.undecided:
         yield from _suspects(code, pairs.where(~pairs.seekers["is_placed"]), doubt=_UNDECIDED)
         yield from _suspects(code, pairs.where(pairs.seekers["is_placed"]))
@@ -90,18 +92,12 @@ def _argument(code: Code, pairs: Pairs, row: int, windows: CallWindows | None, d
         tensor=tensor_name(code, first),
         missing=(first["step"], second["step"]),
     )
-    if doubt:
-        return argument
     if windows and first["writes"] and second["writes"]:
         argument.cause = "two stores of the kernel overlap, and PyPTO puts no barrier between the stores of one task"
         argument.remedy = "store only what the other store leaves, so that the two windows are apart"
-    elif (first["traits"] | second["traits"]) & IS_INDEXED and first["memory"] == DDR:
-        argument.at_fault, argument.cause = (
-            "PyPTO",
-            "PyPTO does not order an indexed store with the copies of its tensor",
-        )
-    else:
-        argument.at_fault, argument.cause, argument.remedy = "PyPTO", COMPILER_SYNCS, REPORT
+    elif not doubt:
+        is_indexed = (first["traits"] | second["traits"]) & IS_INDEXED and first["memory"] == DDR
+        argument.at_fault, argument.cause = "PyPTO", _UNORDERED_INDEXED if is_indexed else COMPILER_SYNCS
     return argument
 
 
