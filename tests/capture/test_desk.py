@@ -59,7 +59,7 @@ def test_latest_takes_the_kernels_of_the_last_process(tmp_path, monkeypatch):
     assert after("atomic_add", "0102_100005_000001_7") == 1
     assert after("atomic_add", "0102_100100_000001_8") == 0
     assert after("war_buffer", "0101_100100_000001_8") == 0
-    assert check("--latest", tmp_path / "output").stdout.startswith("PASS\n\n1 trace")
+    assert check("--latest", tmp_path / "output").stdout.startswith("PASS\n\n2 traces")
 
 
 def test_the_page_of_a_check(tmp_path):
