@@ -57,20 +57,17 @@ def publish(rows: Path, store: Path) -> dict[str, float]:
     """The end of a scan. The ledger's share is all of judging, and writing its own tables."""
     record = json.loads((rows / "record").read_text()) | {"started": datetime.now(UTC).isoformat()}
     record["settings"]["fail_on"] = "open"
-    folder, seconds = Folder.at(str(store)), {}
-    with RunWriter(folder) as run:
+    with RunWriter(Folder.at(str(store))) as run:
         started, processor = time.perf_counter(), time.process_time()
         results = judge(
             {table: pl.scan_parquet(rows / table) for table in AUDIT_TABLES}, record | {"run": run.run}, run
         )
-        seconds["judge"] = time.perf_counter() - started
-
-        def timed(table: str) -> pl.LazyFrame:
-            seconds[table] = time.perf_counter()
-            return results.scan(table)
-
-        run.publish(timed, results.manifest)
-        ledger = seconds["judge"] + time.perf_counter() - min(seconds[table] for table in LEDGER_TABLES)
+        judged = time.perf_counter()
+        run.write_tables(run.run, {table: results.scan(table) for table in AUDIT_TABLES})
+        audit_written = time.perf_counter()
+        run.write_tables(run.run, {table: results.scan(table) for table in LEDGER_TABLES})
+        run.write_manifest(results.manifest)
+        ledger = judged - started + time.perf_counter() - audit_written
     return {
         "ledger": ledger,
         "processor": time.process_time() - processor,

@@ -3,8 +3,10 @@
 import contextlib
 import json
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from itertools import repeat
 from typing import IO
 
 import polars as pl
@@ -19,6 +21,8 @@ from auditor.store.retention import remove_tables_without_manifest
 from auditor.store.schema import FORMAT_VERSION, SCHEMAS, manifest_path, table_path, work_path
 
 GROUP_ROWS = 20_000
+# Arrow encodes a file on one thread, and each table waits for its disk or server.
+_TABLES_AT_ONCE = 2
 # Evidence is long, and a report unpacks the whole row group of each finding that it shows.
 _EVIDENCE_GROUP_ROWS = 5_000
 # A dictionary of these costs more than it saves.
@@ -58,8 +62,7 @@ class RunWriter:
         """With the tables that `scan` gives, in their order."""
         self._remove_abandoned_runs()
         try:
-            for table in SCHEMAS:
-                self.write_table(table, self.run, scan(table))
+            self.write_tables(self.run, {table: scan(table) for table in SCHEMAS})
             if self.folder.read(f"{self.work}/lease.json") is None:
                 raise AuditorError("this scan stalled for so long that another took it for dead; run it again")
             self.write_manifest(manifest)
@@ -70,7 +73,11 @@ class RunWriter:
                 remove_tables_without_manifest(Folder(self.folder.fs, self.folder.root, patience=0), self.run)
             raise
 
-    def write_table(self, table: str, run: str, rows: pl.LazyFrame) -> None:
+    def write_tables(self, run: str, tables: Mapping[str, pl.LazyFrame]) -> None:
+        with ThreadPoolExecutor(_TABLES_AT_ONCE) as threads:
+            list(threads.map(self._write_table, tables, repeat(run), tables.values()))
+
+    def _write_table(self, table: str, run: str, rows: pl.LazyFrame) -> None:
         schema = SCHEMAS[table]
         batches = rows.collect_batches(chunk_size=_EVIDENCE_GROUP_ROWS if "evidence" in schema else GROUP_ROWS)
         with self.folder.writing(table_path(table, run), aside=self.work) as file:

@@ -63,9 +63,7 @@ def bring_up_to_date(writer: "RunWriter") -> list[str]:
             results.manifest["diff"] = Diff(results).totals
         # A table is read whole before the one that it is made from is replaced.
         tables = {table: attempt(partial(_collected, results, table), []) for table in LEDGER_TABLES}
-        for table, rows in tables.items():
-            if rows is not None:
-                writer.write_table(table, run, rows.lazy())
+        writer.write_tables(run, {table: rows.lazy() for table, rows in tables.items() if rows is not None})
         if folder.read(manifest_path(run)) is not None:  # unless a prune has dropped it meanwhile
             writer.write_manifest(results.manifest)
 

@@ -69,12 +69,12 @@ def _with_lost_records(log: Log) -> Log:
     if not (log.dumps["recorded_labels"].count() and log.dumps.select(is_lost.any()).item()):
         return log
     rows = log.dumps.filter(is_lost | pl.col("recorded_labels").is_not_null()).select("row", "recorded_labels")
-    rows = log.text(rows, "trace", "output").with_columns(run=pl.col("trace").str.extract("^(.*)/case="))
+    texts = log.text(rows, "trace", "output").with_columns(run=pl.col("trace").str.extract("^(.*)/case="))
     labels = pl.col("recorded_labels")
     shared = (
         pl.when(pl.col(key).is_not_null()).then(labels.drop_nulls().first().over(key)) for key in ("output", "run")
     )
-    found = rows.select("row", pl.coalesce(labels, *shared)).collect(engine="streaming")
+    found = texts.select("row", pl.coalesce(labels, *shared)).collect(engine="streaming")
     return replace(log, dumps=log.dumps.update(found, on="row"))
 
 
