@@ -16,7 +16,8 @@ from auditor.scanning.tuning import return_free_memory
 from auditor.sources.items import Item, Unreadable, files_of
 
 # Small traces are audited together, up to this estimated cost, since a NumPy call costs more than a small file.
-BATCH_SECONDS = 0.08
+# It is less than that of any trace which is cut into pieces, so such a one is always alone.
+BATCH_SECONDS = 0.15
 BATCH_TRACES = 1000
 _REMOTE_BATCH_TRACES = 200  # so that even a small shard fetches one batch while it audits another
 _SMALL_EXTRA_BYTES = 64 << 10  # costs less to fetch in vain than to wait for
@@ -59,12 +60,12 @@ def _batches(folders: Iterable[list[Found]]) -> Iterator[list[Found]]:
         if own > BATCH_SECONDS:
             yield folder
             continue
-        batch += folder
-        seconds += own
         is_full = len(batch) >= BATCH_TRACES or (len(batch) >= _REMOTE_BATCH_TRACES and _is_remote(folder[0][1]))
-        if is_full or seconds > BATCH_SECONDS:
+        if is_full or seconds + own > BATCH_SECONDS:
             yield batch
             batch, seconds = [], 0
+        batch += folder
+        seconds += own
     if batch:
         yield batch
 

@@ -29,7 +29,7 @@ _ARCHIVE_BYTES_PER_SECOND = 100e6
 # Extras are at most passed over. A large trace repeats a few loop bodies, so its bytes cost less too.
 _EXTRA_BYTES_PER_SECOND, _LARGE_BYTES_PER_SECOND = 1e9, 250e6
 # The first bytes of a trace cost more, as the interpreter works on each loop body that is new to it.
-_FIRST_BYTES, _FIRST_BYTES_PER_SECOND = 1 << 20, 60e6
+_FIRST_BYTES, _FIRST_BYTES_PER_SECOND = 1 << 20, 25e6
 _USUAL_COMPRESSION, _JSON_COMPRESSION = 25, 100
 SHARD_SECONDS = 0.2, 60.0
 _SHARDS_PER_WORKER = 4
@@ -152,7 +152,7 @@ def _cost(entry: Entry) -> tuple[float, float]:
     if not isinstance(KINDS[item.kind], DivisibleKind):
         return seconds, 0
     size = item.size
-    return seconds + min(size + extras, _FIRST_BYTES) / _FIRST_BYTES_PER_SECOND, own if size > _FIRST_BYTES else 0
+    return seconds + min(size, _FIRST_BYTES) / _FIRST_BYTES_PER_SECOND, own if size > _FIRST_BYTES else 0
 
 
 def _own_seconds(trace: Trace) -> float:
