@@ -5,10 +5,13 @@ import os
 import signal
 import sys
 import threading
+import time
 
 from auditor import api
 
 _INTERRUPTED = 130
+# `timeout` and job schedulers signal the process and then its group. So close together, they are one stop.
+_SAME_STOP_SECONDS = 1.0
 
 
 def _dispatch(words: list[str]) -> None:
@@ -31,7 +34,7 @@ def _dispatch(words: list[str]) -> None:
 
 def _exit_code() -> int:
     """Exit 1 means violations, so no failure may end with it."""
-    stops: list[int] = []
+    stops: list[float] = []
     try:
         _heed_stops(stops)
         api.tune_process()
@@ -50,16 +53,18 @@ def _exit_code() -> int:
     return _INTERRUPTED
 
 
-def _heed_stops(stops: list[int]) -> None:
+def _heed_stops(stops: list[float]) -> None:
     """A job scheduler stops a job with SIGTERM. Treated as Ctrl-C, it leaves the work ready to resume."""
 
-    def stop(number: int, _: object) -> None:
-        stops.append(number)
-        raise KeyboardInterrupt
+    def stop(*_: object) -> None:
+        if not stops or time.monotonic() - stops[-1] > _SAME_STOP_SECONDS:
+            stops.append(time.monotonic())
+            raise KeyboardInterrupt
 
     def stop_again(lost: "sys.UnraisableHookArgs") -> None:
         """Python prints and drops what is raised in a finalizer, and imports run many."""
         if isinstance(lost.exc_value, KeyboardInterrupt):
+            stops.append(-_SAME_STOP_SECONDS)  # so that the next one counts
             threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGTERM)).start()
         else:
             sys.__unraisablehook__(lost)

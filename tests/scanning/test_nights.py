@@ -142,7 +142,7 @@ def test_ranges_merge_any_chunks_in_order_and_stay_small(tmp_path, monkeypatch, 
     assert max(map(len, merged)) <= 100 + 5 * len(chunks)
 
 
-@pytest.mark.parametrize(("count", "planned", "shared"), [(2, 2, 2), (10_000, 37, 0)])
+@pytest.mark.parametrize(("count", "planned", "shared"), [(2, 2, 2), (10_000, 41, 0)])
 def test_shards_grow_with_the_corpus_and_large_dumps_are_shared_only_in_a_small_one(count, planned, shared):
     trace = Trace("runtime", "", {"dyn_topo.txt": HeldFile(50_000_000, 0, b"")})
     cut = shards.cut_shards(

@@ -210,7 +210,9 @@ def test_the_command_stops_with_one_line_when_its_whole_group_is_signalled(tiny,
     )
     try:
         wait_for(log.exists)
-        os.killpg(scan.pid, ending)
+        for _ in range(2):
+            os.killpg(scan.pid, ending)
+            time.sleep(0.005)
         lines = scan.communicate(timeout=60)[1].splitlines()
         assert [line[:8] for line in lines if not line.startswith(("Listing", "Auditing"))] == ["Stopped."]
         assert scan.returncode == 130
