@@ -57,10 +57,15 @@ def overview(results: Results, top: int | None) -> dict[str, Any]:
     }
 
 
-def diff_document(diff: "Diff", top: int | None) -> dict[str, Any]:
-    """`top` bounds the list of each state. A cause that follows from another of its state is told under that."""
+def causes_by_state(diff: "Diff") -> dict[str, pl.DataFrame]:
+    """A cause that follows from another of its state is among that one's `consequences`."""
     findings = pl.concat([diff.current.scan("violations"), diff.scan("examples")])
-    states = {state: with_consequences(diff.ranked.filter(state=state), findings) for state in diff.meanings}
+    return {state: with_consequences(diff.ranked.filter(state=state), findings) for state in diff.meanings}
+
+
+def diff_document(diff: "Diff", top: int | None) -> dict[str, Any]:
+    """`top` bounds the list of each state."""
+    states = causes_by_state(diff)
     causes = with_parsed_evidence(diff.with_examples(pl.concat(own[:top] for own in states.values())))
     return {
         "run": diff.current.run,

@@ -98,7 +98,8 @@ def test_a_resaved_dump_gives_the_same_archive(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("rule", "name"), [("dependency-cycle", "program.json"), ("read-write-race", "dep_verify_dump/dyn_slot_access.csv")]
+    ("rule", "name"),
+    [("dependency-cycle", "program.json"), ("cell-write-conflict", "dep_verify_dump/mem_workspace_range.csv")],
 )
 def test_a_finding_of_a_damaged_dump_is_extracted_too(tmp_path, rule, name):
     dump = copy_of(SNAPSHOTS / rule / "dump", tmp_path / "dump")

@@ -12,7 +12,7 @@ from auditor.report.excerpts import excerpts
 from auditor.report.html.pictures import pictures_of
 from auditor.report.lives import life
 from auditor.report.source_files import SourceRoot
-from auditor.triage.causes import records, with_consequences, with_parsed_evidence
+from auditor.triage.causes import records, with_parsed_evidence
 from auditor.triage.diff import Diff
 
 Record = dict[str, Any]
@@ -20,7 +20,6 @@ Record = dict[str, Any]
 _CAUSE = "fingerprint", "state"
 # So many of each state, severity and rule come before all others, so that a flood of one sort hides no other.
 _OF_EACH_SORT = 3
-_SEVERITY = pl.col("severity")
 _SPREAD = {
     "since": pl.col("opened_at").min(),
     "tests": pl.col("case").n_unique(),
@@ -28,32 +27,10 @@ _SPREAD = {
 }
 
 
-def true_causes(story: Diff) -> pl.DataFrame:
-    """The `ranked` ones. One that only follows from another of its state is among that one's `consequences`."""
-    ranked, tables = story.ranked, (story.current.scan("violations"), story.scan("examples"))
-    findings = pl.concat(table.select("fingerprint", "evidence") for table in tables)
-    lists = with_consequences(ranked.unique("fingerprint", maintain_order=True), findings)
-    links = (
-        lists.select("consequences", cause="fingerprint").explode("consequences").drop_nulls().unnest("consequences")
-    )
-    own = ranked.select("state", cause="fingerprint", cause_severity="severity", cause_cases="cases")
-    folded = (
-        ranked.join(links.select("fingerprint", "cause"), on="fingerprint", maintain_order="left")
-        .join(own, on=("cause", "state"), maintain_order="left")
-        # So that no error, and no case, leaves the list with it.
-        .filter(
-            pl.col("cases") <= pl.col("cause_cases"), (_SEVERITY != "error") | (pl.col("cause_severity") == "error")
-        )
-    )
-    under = folded.group_by("state", "cause").agg(consequences=pl.struct("fingerprint", "rule", "severity"))
-    causes = ranked.join(folded, on=_CAUSE, how="anti", maintain_order="left")
-    return causes.join(under.rename({"cause": "fingerprint"}), on=_CAUSE, how="left", maintain_order="left")
-
-
 def told_causes(
     story: Diff, causes: pl.DataFrame, root: SourceRoot, has_past: bool, most: int, most_drawn: int, most_names: int
 ) -> list[Record]:
-    """The first of the `true_causes`, in the order of their rank."""
+    """The first of the `causes`, in the order of their rank."""
     ranked = causes.with_row_index("place")
     turn = pl.int_range(pl.len()).over("state", "severity", "rule").clip(upper_bound=_OF_EACH_SORT)
     chosen = ranked.sort(turn, "place").head(most).with_columns(is_drawn=pl.int_range(pl.len()) < most_drawn)
@@ -67,7 +44,7 @@ def told_causes(
         key = fingerprint, state = cause["fingerprint"], cause["state"]
         anchors.add(anchor := f"{fingerprint}-{state}" if fingerprint in anchors else fingerprint)
         earlier = {one for fault in faults[key] for one in fault["fingerprints"]}
-        known_as = sorted({fingerprint, *earlier, *(one["fingerprint"] for one in cause["consequences"] or ())})
+        known_as = sorted({fingerprint, *earlier, *(one["fingerprint"] for one in cause["consequences"])})
         about = {"anchor": anchor, "known_as": known_as, "faults": faults[key], "spread": _spread(cause, has_past)}
         told.append(_told(cause, root) | about)
     return told

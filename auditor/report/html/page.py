@@ -12,13 +12,13 @@ import polars as pl
 from markupsafe import Markup
 
 from auditor.core.wording import count, printable
-from auditor.report.html.causes import told_causes, true_causes
+from auditor.report.html.causes import told_causes
 from auditor.report.html.gaps import gaps
 from auditor.report.html.streams import MOST_STREAMS, streams_of
 from auditor.report.html.trend import NIGHTS, trend_of
 from auditor.report.lives import HOW_TO_CLOSE, HOW_TO_RETIRE, case_title, case_trouble
 from auditor.report.source_files import SourceRoot
-from auditor.report.summary import overview
+from auditor.report.summary import causes_by_state, overview
 from auditor.report.terminal import findings
 from auditor.triage.causes import records
 from auditor.triage.diff import Diff
@@ -39,7 +39,7 @@ def check_page(results: Results, root: SourceRoot | None = None) -> str:
 def html_report(story: Diff, where: str, root: SourceRoot | None = None) -> str:
     """`where` goes into the page's commands. The lists are halved until the page fits, and it says what they lack."""
     template, root = _environment().get_template("report.html"), root or SourceRoot()
-    ranked = true_causes(story)
+    ranked = pl.concat(causes_by_state(story).values())
     context = _frame(story, ranked, shlex.quote(where))
     limits = MOST_CAUSES, MOST_DRAWN, MOST_NAMES, MOST_TRACES
     while True:
