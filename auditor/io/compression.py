@@ -15,7 +15,7 @@ from auditor.io.spool import CHUNK_BYTES, Spool
 from auditor.io.streams import past_padding
 from auditor.io.watchdog import beat
 
-SUFFIX = re.compile(r"\.(?:gz|gzip|bgz|bz2?|bzip2|xz|zst|zstd|lz4|lz|lzma|lzo|z|br|sz|zip|7z|rar)$", re.IGNORECASE)
+SUFFIX = re.compile(r"\.(?:gz|gzip|bgz|bz2?|bzip2|xz|zst|zstd|lz4|lz|lzma|lzo|zz?|br|sz|zip|7z|rar)$", re.IGNORECASE)
 _HEAD_BYTES = 4096
 
 
@@ -39,6 +39,8 @@ def open_plain(file: File) -> tuple[IO[bytes], IO[bytes]]:
 
 def unpacking_error(place: str, error: Exception) -> UnreadableError:
     """A decompressor that lacks memory complains as of damage, so only a cut or a limit is sure to last."""
+    if isinstance(error, StorageError):  # no fault of this file
+        raise error
     lasts = isinstance(error, EOFError | UnreadableError) and not isinstance(error, UnavailableError)
     return (UnreadableError if lasts else UnavailableError)(f"{place}: {redact(error)}")
 
@@ -100,12 +102,9 @@ class Compressed(File):
     def _unpacked(self, take: Callable[[IO[bytes]], File]) -> File:
         try:
             plain = take(self._stream())
-        except StorageError:
-            raise
         except Exception as error:  # each decompressor has errors of its own
-            plain = self._plain = BrokenFile(
-                1, self.modified, unpacking_error(f"{self.name}: cannot be unpacked", error)
-            )
+            cause = unpacking_error(f"{self.name}: cannot be unpacked", error)
+            plain = self._plain = BrokenFile(1, self.modified, cause)
         self.size = plain.size
         return plain
 

@@ -61,14 +61,13 @@ class File(ABC):
         """Whether it lies in an object store, where each read costs a round trip."""
         return False
 
-    def open(self, size: int | None = None) -> IO[bytes]:
-        """A stream of the file, or of its first `size` bytes."""
+    def open(self) -> IO[bytes]:
         block = lru_cache(_CACHED_BLOCKS)(lambda number: self.read(number * _BLOCK_BYTES, (number + 1) * _BLOCK_BYTES))
 
         def read(start: int, end: int) -> memoryview:
             return memoryview(block(start // _BLOCK_BYTES))[start % _BLOCK_BYTES :][: end - start]
 
-        return io.BufferedReader(Seekable(read, self.size if size is None else size))
+        return io.BufferedReader(Seekable(read, self.size))
 
 
 @dataclass(slots=True, eq=False)

@@ -1,7 +1,6 @@
 """JSON dumps, decoded straight into the few fields that an audit reads."""
 
 import codecs
-from functools import cache
 from typing import TypeVar
 
 import msgspec
@@ -26,18 +25,8 @@ def decode(file: File, name: str, schema: type[Document]) -> Document:
     except RecursionError as error:
         raise UnreadableError(f"{name}: is nested past the limit of about 900 levels") from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        if error.args == _complaint_about_a_cut():
+        if str(error) == "Input data was truncated":  # msgspec has no error class for it
             raise CutFileError(f"{name}: is cut short at line {data.count(10) + 1}") from error
         _, marker, offset = str(error).rpartition("(byte ")
         line = f" line {data.count(10, 0, start + int(offset.rstrip(')'))) + 1}" if marker else ""
         raise UnreadableError(f"{name}{line}: {error}") from error
-
-
-@cache
-def _complaint_about_a_cut() -> tuple[object, ...]:
-    """The library has no error class for it, so it is asked what it says of a document that is known to be cut."""
-    try:
-        msgspec.json.decode(b"[")
-    except msgspec.DecodeError as error:
-        return error.args
-    raise AssertionError("a cut document was accepted")

@@ -29,29 +29,27 @@ class Spool:
     def put(self, read: Callable[[int], bytes], size: int, modified: float, head: bytes = b"") -> File:
         """Take a file of `size` bytes, or of as many as there are. Its `head` has been read already."""
         data = head + read(min(size, CHUNK_BYTES) - len(head))
-        if (size <= CHUNK_BYTES or len(data) < CHUNK_BYTES) and len(data) <= self._room:
-            self._room -= len(data)
+        if (size <= CHUNK_BYTES or len(data) < CHUNK_BYTES) and self._makes_room(data):
             return HeldFile(len(data), modified, data)
         file = _Chunked(0, modified, self, [])
         while data:
             beat()
             file.size += len(data)
             # The start of a long file would fill the room, and be held twice once the file is read.
-            file.chunks.append(self._keep(data) if file.size <= _HELD_OF_ONE else self._spill(data))
+            file.chunks.append(data if file.size <= _HELD_OF_ONE and self._makes_room(data) else self._spill(data))
             data = read(min(CHUNK_BYTES, size - file.size))
         return file
 
     def take(self, chunk: bytes | tuple[int, int]) -> bytes:
         return chunk if isinstance(chunk, bytes) else zstd().decompress(os.pread(self._file.fileno(), *chunk))
 
-    def _keep(self, data: bytes) -> bytes | tuple[int, int]:
-        """The data, or its length and its place in the temporary file."""
-        if len(data) <= self._room:
+    def _makes_room(self, data: bytes) -> bool:
+        if fits := len(data) <= self._room:
             self._room -= len(data)
-            return data
-        return self._spill(data)
+        return fits
 
     def _spill(self, data: bytes) -> tuple[int, int]:
+        """Its length and its place in the temporary file."""
         try:
             start = self._file.tell()
             length = self._file.write(zstd().compress(data, 1))

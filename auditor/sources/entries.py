@@ -15,11 +15,10 @@ from auditor.io.addresses import is_local, redact
 from auditor.io.files import BrokenFile, File, StoredFile
 from auditor.io.storage import storage_error
 from auditor.sources.listing import Interest
-from auditor.sources.names import is_archive, may_be_archive
+from auditor.sources.names import is_archive, is_other, may_be_archive
 from auditor.sources.source import Info, Source, missing
 
 _TIME_KEYS = "mtime", "LastModified", "last_modified", "updated", "modified", "created"
-_LOST = "is a link that leads nowhere, so any dumps behind it are missing"
 # Past so many files of a local folder, its archives are left for other steps to look at.
 _FILES_AT_ONCE = 32
 
@@ -60,9 +59,9 @@ def _local_entries(fs: Any, path: str, interest: Interest) -> Entries:
                 entries.folders.append(name)
             elif entry.is_symlink() and os.path.isdir(entry.path):
                 entries.links.append(name)
-            elif not interest.wants(name) and entry.is_symlink() and not os.path.exists(entry.path):
-                entries.failures[name] = _LOST
-            elif interest.wants(name) or (may_be_archive(name) and entry.is_file()):
+            elif entry.is_symlink() and _may_hide_dumps(name, interest) and not os.path.exists(entry.path):
+                entries.failures[name] = "is a link that leads nowhere, so any dumps behind it are missing"
+            elif interest.wants(name) or (may_be_archive(name, path) and entry.is_file()):
                 if len(entries.files) >= _FILES_AT_ONCE and (is_archive(name) or not interest.wants(name)):
                     entries.later.append(name)
                 else:
@@ -82,11 +81,16 @@ def _described(source: Source, path: str, listed: Sequence[Info], interest: Inte
             continue
         elif info["type"] == "directory" and not is_link:
             entries.folders.append(name)
-        elif is_link and not interest.wants(name):
+        elif is_link and _may_hide_dumps(name, interest):
             entries.failures[name] = "is a link that cannot be followed, so any dumps behind it are missing"
-        elif interest.wants(name) or (may_be_archive(name) and info["type"] == "file"):
+        elif interest.wants(name) or (may_be_archive(name, path) and info["type"] == "file" and not is_link):
             entries.files[name] = described_file(source.fs, info)
     return entries
+
+
+def _may_hide_dumps(link: str, interest: Interest) -> bool:
+    """A wanted file gives its own trace a row, and a stale `latest.log` is no loss."""
+    return not (interest.wants(link) or is_other(link))
 
 
 def local_file(fs: Any, path: str) -> File:

@@ -14,6 +14,7 @@ from auditor.io.storage import retry_through_outage, side_by_side
 from auditor.sources.archives.members import HEAD_BYTES, begins_an_archive, refuse_unless_whole
 from auditor.sources.discovery import Finder
 from auditor.sources.items import Archive, Item, files_of
+from auditor.sources.names import is_other
 from auditor.sources.source import Source
 from auditor.sources.walk import Region, Walk, regions_of
 
@@ -87,8 +88,8 @@ def _without_other_files(items: list[Item], source: Source) -> list[Item]:
 def _may_be_archive(patience: float, archive: Archive) -> bool:
     try:
         return begins_an_archive(retry_through_outage(patience, partial(archive.file.read, 0, HEAD_BYTES)))
-    except UnreadableError as error:  # it gets a row, unless it was a temporary file
-        return not isinstance(error.__cause__, FileNotFoundError)
+    except UnreadableError as error:  # it gets a row, unless it was a temporary file or is another user's log
+        return not (isinstance(error.__cause__, FileNotFoundError) or is_other(posixpath.basename(archive.url)))
 
 
 class Frontier:

@@ -116,7 +116,7 @@ class Walk:
             folder, _, name = info["name"][start:].rpartition("/")
             if is_entered(folder):
                 listing.tree.setdefault(folder, {})
-                if name and (interest.wants(name) or may_be_archive(name)):
+                if name and (interest.wants(name) or may_be_archive(name, self.source.full(folder))):
                     listing.add(folder, name, described_file(self.source.fs, info), interest)
 
     def _visit(self, top: str, share: float) -> list[Region]:

@@ -172,7 +172,14 @@ def test_archives_that_were_joined_and_members_that_were_replaced(tmp_path):
     clean = {f"war_buffer/{name}": data for name, data in files_of(EXAMPLES / "producer_consumer").items()}
     first = pack(tmp_path / "first.tgz", clean | {f"other/{name}": data for name, data in clean.items()})
     (tmp_path / "joined.tgz").write_bytes(first.read_bytes() + pack(tmp_path / "second.tgz", RACY).read_bytes())
-    assert verdicts(tmp_path / "joined.tgz") == {"other/war_buffer": "clean", "war_buffer": "violations"}
+    found = verdicts(tmp_path / "joined.tgz")
+    assert (found.pop("other/war_buffer"), found.pop("war_buffer")) == ("clean", "violations")
+    assert (found["war_buffer/dyn_topo.txt"], set(found.values())) == ("unreadable", {"unreadable"})
+    (tmp_path / "joined.tgz").write_bytes(first.read_bytes() * 2)
+    assert verdicts(tmp_path / "joined.tgz") == {"other/war_buffer": "clean", "war_buffer": "clean"}
+    with tarfile.open(updated := pack(tmp_path / "updated.tar", clean), "a") as tar:
+        tar.add(EXAMPLES / "war_buffer", "war_buffer")
+    assert verdicts(updated) == {"war_buffer": "violations"}
 
 
 @pytest.mark.parametrize("packer", ["padded gzip", "padded bzip2", "padded xz", "padded zstd"])
@@ -265,15 +272,17 @@ def test_the_gate_is_green_again_once_tables_astray_are_put_back(tmp_path):
 
 
 @pytest.mark.parametrize("around", [None, "tar", "zip"])
-def test_an_archive_is_read_whatever_its_name_unless_that_is_one_of_text(tmp_path, around):
+def test_an_archive_is_read_whatever_its_name(tmp_path, around):
     data = pack(tmp_path / "a.tar", RACY | {"output_latest": (tarfile.SYMTYPE, "war_buffer")}).read_bytes()
     (corpus := tmp_path / "in").mkdir()
     opened = "output_20270102_120000_1_host", "output_20270102_120000_2_host.lab.bin", "output_night"
     contents = dict.fromkeys((*opened, "output_0.bin", "night", "night.bin", "artifact.2027"), gzip.compress(data))
     contents |= {"plain.dat": data, "run.log.zip": pack(tmp_path / "a.zip", RACY).read_bytes()}
     sealed = {"sealed": b"7z\xbc\xaf\x27\x1c" + bytes(900), "xaa": gzip.compress(data)[:30]}
+    sealed |= {"sealed.txt": sealed["sealed"], "alone": lzma.compress(data, lzma.FORMAT_ALONE, preset=0), "a.zz": b"x"}
     others = {"output_notes": b"no archive", "output_20270102_120000_3_marker": b"", "zeros.bin": bytes(9000)}
-    others |= {"a.bin": b"PK" + data, "b.bin.gz": gzip.compress(bytes(600) + b"1"), "a.log": data}
+    others |= {"a.bin": b"PK" + data, "b.bin.gz": gzip.compress(bytes(600) + b"1")}
+    contents |= {"a.log": data, "nohup.out": gzip.compress(data), "dumps.json.gz": gzip.compress(data)}
     others |= {"weights.pt": zipped(b"1"), **{f"{number}.data": b"1" for number in range(40)}}
     for name, content in (contents | sealed | others).items():
         (corpus / name).write_bytes(content)
@@ -281,6 +290,56 @@ def test_an_archive_is_read_whatever_its_name_unless_that_is_one_of_text(tmp_pat
     expected = {f"{name}!/war_buffer": "violations" for name in contents} | dict.fromkeys(sealed, "unreadable")
     assert verdicts(source) == expected
     assert "night.bin!/war_buffer" not in verdicts(source, exclude="*.bin")
+
+
+@pytest.mark.parametrize("around", [None, "tar"])
+def test_ordinary_neighbours_get_no_row(tmp_path, around):
+    corpus = copy_of("producer_consumer", tmp_path / "in" / "ok").parent
+    # Read as a tar's header, its checksum is a binary number, and right.
+    tensor = (b"\1" * 148 + b"\x80" + (148 + 8 * ord(" ")).to_bytes(7)).ljust(1024, b"\0")
+    contents = {"tensor.bin": tensor, "digest": b"070701" + b"a" * 58, "run.log.lz4": b"\4\x22\x4d\x18"}
+    contents |= {"a.tar.lst.gz": gzip.compress(b"ok/"), "no_dumps.tgz": gzip.compress(bytes(10240))}
+    for name, content in contents.items():
+        (corpus / name).write_bytes(content)
+    for name in ("latest.log", "libz.so.1"):
+        (corpus / name).symlink_to("gone")
+    assert verdicts(shutil.make_archive(tmp_path / "a", around, corpus) if around else corpus) == {"ok": "clean"}
+
+
+def test_only_a_denied_file_that_is_not_named_like_text_gets_a_row(tmp_path, monkeypatch):
+    def deny(fs, path, *span):
+        raise PermissionError(13, "No")
+
+    for name in ("plog.log", "night.bin"):
+        (tmp_path / name).write_text("x")
+    monkeypatch.setattr("auditor.io.files.read_range", deny)
+    assert verdicts(tmp_path) == {"night.bin": "unreadable"}
+
+
+@pytest.mark.parametrize("blocks", [1, 126, 200, 1000, 2048])
+def test_a_tar_is_padded_to_any_usual_record(tmp_path, blocks):
+    tar = pack(tmp_path / "a.tar", RACY).read_bytes().rstrip(b"\0") + bytes(1024)
+    tar += bytes(-len(tar) % (512 * blocks))
+    for data in (tar, tar * 2, gzip.compress(tar)):
+        (tmp_path / "a.tar").write_bytes(data)
+        assert verdicts(tmp_path / "a.tar") == {"war_buffer": "violations"}
+
+
+def test_zeros_that_fit_a_record_by_chance_are_no_padding(tmp_path):
+    tar = pack(tmp_path / "a.tar", {"tensor": b"1" * 9000} | RACY).read_bytes()
+    (tmp_path / "a.tar").write_bytes(tar[:4096].ljust(512 * 1000, b"\0"))
+    assert verdicts(tmp_path / "a.tar") == {"a.tar": "unreadable"}
+
+
+def test_many_joined_zips_share_their_buffers(tmp_path):
+    (tmp_path / "a.zip").write_bytes(zipped(bytes(30_000)) * 100)
+    finder = finder_for(RULES)
+    tracemalloc.start()
+    try:
+        assert list(traces_in(finder, str(tmp_path / "a.zip"))) == []
+        assert tracemalloc.get_traced_memory()[1] < 40 << 20
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("name", ["a.tar", "a.tgz", "a.zip", "a.tar.zst", "a.gz", "a.7z", "output_20270102_120000_1_x"])

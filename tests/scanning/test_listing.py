@@ -153,6 +153,16 @@ def test_a_long_listing_is_whole_and_takes_few_requests(s3, shape, has_tokens):
     assert len(bucket.listings) < 40
 
 
+def test_no_request_is_spent_on_the_text_and_code_in_an_output_folder(s3, tmp_path):
+    dump = "output_20270102_010203_4_5"
+    others = "topo.json", "kernel_aicore/a.cpp", "kernel_aicore/a.s", "logs/a.log.gz", "graph.dot", "a.trace"
+    objects = {f"{dump}/{name}": b"x" for name in ("dyn_topo.txt", *others)}
+    bucket, read = Bucket(objects | {"night.log": pack(tmp_path / "a.tgz", SMALL).read_bytes()}), []
+    s3(lambda request: read.append(request.path) or bucket(request))
+    assert sorted(item.name for item in listed("s3://b")) == ["night.log", dump]
+    assert [path for path in read if "?" not in path and path.startswith("/b/")] == ["/b/night.log"]
+
+
 def test_a_server_that_cannot_turn_the_page_is_refused(s3):
     bucket = Bucket({f"{number}.tgz": b"x" for number in range(9)}, page_size=4, has_tokens=False)
 

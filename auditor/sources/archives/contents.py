@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from auditor import limits
-from auditor.errors import StorageError, UnavailableError, UnreadableError
+from auditor.errors import UnavailableError, UnreadableError
 from auditor.io.compression import unpacking_error
 from auditor.io.files import BrokenFile, File
 from auditor.io.spool import Spool
@@ -13,17 +13,18 @@ from auditor.sources.archives.entry import Entry, Form, Read
 from auditor.sources.archives.members import HEAD_BYTES, Members, begins_an_archive, inside
 from auditor.sources.archives.zip import BadMemberError
 from auditor.sources.listing import Interest, Listing
-from auditor.sources.names import MAC_METADATA, ancestry, is_archive, may_be_archive
+from auditor.sources.names import MAC_METADATA, ancestry, is_archive, is_other, may_be_archive
 
 _MOST_HOPS = 40
 
 
 @dataclass(slots=True, eq=False)
 class Member(File):
-    """`rank` is its place in the archive. Only a member that is needed is given its `content`."""
+    """`rank` is its place in the archive, and `part` as in `Entry`. It gets its `content` only if it is needed."""
 
     rank: int
     content: File | None = None
+    part: int = 0
 
     def _read(self, start: int, stop: int) -> bytes:
         assert self.content
@@ -61,8 +62,6 @@ class Contents:
                     del waiting[rank]
                     if not waiting:
                         return
-        except StorageError:
-            raise
         except Exception as error:  # each decompressor has errors of its own
             cause = error
         for member in waiting.values():
@@ -77,8 +76,6 @@ class Contents:
                     self.listing.failures[f"{entry.path[:60]}..."] = f"is {limits.MEMBER_PATH}"
                 else:
                     self._add(rank, path := inside(entry.path), entry, read)
-        except StorageError:
-            raise
         except Exception as error:  # each decompressor has errors of its own
             place = f"after {path}" if path else "at its start"
             self.failure = unpacking_error(f"{self._name}: cannot be read {place}", error)
@@ -96,6 +93,8 @@ class Contents:
             return
         member, is_file = self._member(rank, path, entry), entry.form is Form.FILE
         if self._interest.wants(name):
+            if is_file and (earlier := self._files.get(path)) and _is_lost(earlier, member):
+                self.listing.failures[path] = "is in two of the joined archives, and only the later one was read"
             if is_file and self._keeps(folder, name):
                 self._load(member, read)
             self.listing.add(folder, name, member, self._interest)
@@ -111,6 +110,8 @@ class Contents:
             if self._keeps(folder, name):
                 self._load(member, read, head)
         except BadMemberError as error:
+            if is_other(name):
+                return
             _spoil(member, error.cause)
         self.listing.archives[posixpath.join(folder, name)] = member
 
@@ -124,7 +125,7 @@ class Contents:
         if self._links:
             self._links.pop(path, None)
         if entry.form is Form.FILE:
-            return Member(entry.size, entry.modified, rank)
+            return Member(entry.size, entry.modified, rank, part=entry.part)
         if entry.form is Form.OTHER:
             return _broken(rank, path, "is not stored as a plain file", entry.modified)
         if entry.form is Form.SOFT_LINK:
@@ -153,13 +154,18 @@ class Contents:
                 listing.archives.pop(path, None)
             elif self._interest.wants(name):
                 listing.add(folder, name, found or _broken(rank, path, why, 0), self._interest)
-            elif not found and not is_folder:
+            elif not (found or is_folder or is_other(name)):
                 listing.failures[path] = f"{why}, so any dumps behind it are missing"
             elif is_folder and self._interest.is_part(name):  # other folders are read where they lie
                 if (room := room - len(files := listing.tree.get(target, {}))) < 0:
                     listing.failures[path] = f"is a link that goes {limits.ARCHIVE_MEMBERS}"
                 else:
                     listing.tree.setdefault(path, files)
+
+
+def _is_lost(earlier: Member, later: Member) -> bool:
+    """Within one archive a file is replaced on purpose, as by `tar -u`."""
+    return earlier.part != later.part and (earlier.size, earlier.modified) != (later.size, later.modified)
 
 
 def _spoil(member: Member, error: UnreadableError) -> None:

@@ -13,10 +13,11 @@ class Form(Enum):
 
 
 class Entry(NamedTuple):
-    """`modified` is 0 if it is not known, and `target` is that of a link."""
+    """`modified` is 0 if it is not known, and `target` is that of a link. `part` tells joined archives apart."""
 
     path: str
     form: Form
     size: int
     modified: float
     target: str
+    part: int

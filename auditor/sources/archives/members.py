@@ -13,14 +13,15 @@ from auditor.io.files import File
 from auditor.sources.archives.entry import Entry, Form, Read
 from auditor.sources.archives.tar import Tar, begins_a_tar
 from auditor.sources.archives.zip import zip_members
-from auditor.sources.names import ARCHIVE_SUFFIX
+from auditor.sources.names import ARCHIVE_SUFFIX, is_archive
 
 HEAD_BYTES = 512
 # Long enough that no tensor begins so by chance. In order: zip, gzip, bzip2, xz, zstd and pzstd; then what is not
-# read: 7z, rar, cpio, lz4, lzip, lzop, squashfs, and files that openssl or age has encrypted.
+# read: 7z, rar, cpio, lz4, lzip, lzop, lzma, compress, squashfs, and what openssl or age has encrypted.
 _SIGNATURE = re.compile(
     rb"PK(?:\x03\x04|\x05\x06|\x07\x08|00)|\x1f\x8b\x08[\0-\x1f]|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18"
-    rb"|7z\xbc\xaf|Rar!\x1a|07070[127]|\x04\x22\x4d\x18|LZIP\x01|\x89LZO|hsqs|Salted__|age-encryption"
+    rb"|7z\xbc\xaf|Rar!\x1a|07070[127][0-9A-Fa-f]{70}|\x04\x22\x4d\x18|LZIP\x01|\x89LZO|\x5d\0\0[\0-\xff]{2}\xff{8}"
+    rb"|\x1f\x9d\x90|hsqs|Salted__|age-encryption\.org"
 )
 
 
@@ -44,21 +45,20 @@ class Members:
         self.is_compressed = stream is not packed
         head = stream.read(HEAD_BYTES)
         stream.seek(0)
-        if begins_a_tar(head):
+        is_named_so = is_archive(self._name) and ARCHIVE_SUFFIX.search(self._name)
+        is_zeros = head and not any(head)
+        # Zeros that were compressed are an empty tar, and no file that was never written.
+        if begins_a_tar(head) or (is_zeros and is_named_so and self.is_compressed):
             tar = Tar(stream, can_seek=not self.is_compressed)
             for entry in tar.entries():
                 # A reproducible archive has no times.
                 yield entry if entry.modified else entry._replace(modified=self._file.modified), tar.read
         elif not self.is_compressed and (head.startswith(b"PK") or zipfile.is_zipfile(stream)):
-            yield from zip_members(self._file)
-        elif head and not any(head) and (ARCHIVE_SUFFIX.search(self._name) or not self.is_compressed):
+            yield from zip_members(stream, self._file)
+        elif is_zeros and not self.is_compressed:
             raise UnreadableError("it begins with zeros, so it is empty or was never written")
-        elif ARCHIVE_SUFFIX.search(self._name) or begins_an_archive(head) or self._is_sealed():
+        elif is_named_so or begins_an_archive(head) or (SUFFIX.search(self._name) and not self.is_compressed):
             raise UnreadableError("it is no zip, and no tar that is plain or compressed with gzip, bzip2, xz or zstd")
-
-    def _is_sealed(self) -> bool:
-        """Whether it is compressed in some other way, so that nobody can say what it holds."""
-        return bool(SUFFIX.search(self._name)) and not self.is_compressed
 
 
 def inside(path: str) -> str:

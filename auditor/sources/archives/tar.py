@@ -4,6 +4,7 @@
 takes six times as long for each header, which counts in an archive of small dumps.
 """
 
+import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -15,12 +16,14 @@ from auditor.sources.archives.entry import Entry, Form
 
 _BLOCK = 512
 _USUAL_RECORD = 20 * _BLOCK
+# What else `tar -b` is given, beside powers of two: the sizes of tapes, and round numbers.
+_OTHER_RECORDS = [blocks * _BLOCK for blocks in (112, 126, *(d * ten for d in range(1, 10) for ten in (10, 100, 1000)))]
+_NOT_ZERO = re.compile(rb"[^\0]")
+_OCTAL = re.compile(rb" *[0-7]{3}")
 _MOST_READ = 4 << 20
 _HEADER = struct.Struct("100s24x12s12s8sc100s8s80x155s12x")
 _POSIX = b"ustar\x0000"
 _SUM_MODULUS = 65521  # of Adler-32, whose lower half is the quickest sum of bytes
-
-
 _FORMS = {b"1": Form.HARD_LINK, b"2": Form.SOFT_LINK, b"5": Form.FOLDER, b"D": Form.FOLDER}
 _FORMS |= dict.fromkeys((b"0", b"\0", b"7"), Form.FILE)
 _WITHOUT_DATA = frozenset((b"1", b"2", b"3", b"4", b"5", b"6"))
@@ -71,7 +74,9 @@ class Tar:
             limits.UNPACKED_BYTES.check(end)
             if flag not in _ABOUT_ALL:
                 path = _text(name)
-                yield Entry(path, Form.FOLDER if path.endswith("/") else form, size, modified, _text(target))
+                yield Entry(
+                    path, Form.FOLDER if path.endswith("/") else form, size, modified, _text(target), self._start
+                )
             self._skip_to(end)
 
     def read(self, size: int) -> bytes:
@@ -92,20 +97,35 @@ class Tar:
         zeros_start = self._passed + self._at - _BLOCK
         goes_on = self._skip_zeros()
         end = self._passed + self._at
-        # A tar ends in two blocks of zeros, and is filled up to a whole record: the usual one, or a power of two.
-        length, self._start = end - self._start, end
-        if end - zeros_start >= 2 * _BLOCK + max(_USUAL_RECORD, length & -length):
+        if not self._is_padding(zeros_start, end):
             raise EOFError(f"{end - zeros_start:,} zeros follow, so a part of the archive was never written")
+        self._start = end
         return self.read(_BLOCK) if goes_on else None
+
+    def _is_padding(self, start: int, end: int) -> bool:
+        """A tar ends in two blocks of zeros, and is filled up to a whole record."""
+        length, filled = end - self._start, end - start - 2 * _BLOCK
+        if filled < max(_USUAL_RECORD, length & -length):
+            return True
+        if not any(filled < record and not length % record for record in _OTHER_RECORDS):
+            return False
+        if not self._can_seek:  # the checksum of the compression vouches for it
+            return True
+        # Damage fits one of so many sizes by chance, but it seldom spares the last member.
+        position = self._stream.tell()
+        self._stream.seek(start - _BLOCK)
+        is_spared = any(self._stream.read(_BLOCK))
+        self._stream.seek(position)
+        return is_spared
 
     def _skip_zeros(self) -> bool:
         """Whether anything follows them."""
-        while self._chunk.count(0, self._at) == len(self._chunk) - self._at:
+        while not (other := _NOT_ZERO.search(self._chunk, self._at)):
             limits.UNPACKED_BYTES.check(self._passed)
             self._at = len(self._chunk)
             if not self._advance():
                 return False
-        self._at = len(self._chunk) - len(self._chunk[self._at :].lstrip(b"\0"))
+        self._at = other.start()
         return True
 
     def _skip_to(self, position: int) -> None:
@@ -128,7 +148,8 @@ class Tar:
 
 
 def begins_a_tar(head: bytes) -> bool:
-    return len(head) >= _BLOCK and _sums_to(head[:_BLOCK], head[148:156])
+    """Without its digits, one tensor in 100,000 would have the right checksum."""
+    return len(head) >= _BLOCK and bool(_OCTAL.match(head, 148)) and _sums_to(head[:_BLOCK], head[148:156])
 
 
 def _sums_to(header: bytes, checksum: bytes) -> bool:

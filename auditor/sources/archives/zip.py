@@ -12,9 +12,9 @@ from typing import IO
 from zipfile import ZipFile, ZipInfo, is_zipfile
 
 from auditor import limits
-from auditor.errors import StorageError, UnreadableError
+from auditor.errors import UnreadableError
 from auditor.io.compression import unpacking_error
-from auditor.io.files import File
+from auditor.io.files import File, Seekable
 from auditor.sources.archives.entry import Entry, Form, Read
 
 # The record that ends a zip, before a comment of up to 64 KiB. An empty zip is no more than that.
@@ -30,24 +30,29 @@ class BadMemberError(Exception):
         self.cause = cause
 
 
-def zip_members(file: File) -> Iterator[tuple[Entry, Read]]:
+def zip_members(whole: IO[bytes], file: File) -> Iterator[tuple[Entry, Read]]:
     """`zipfile` reads the last zip in a file, and passes over all before and after it."""
+
+    def read_range(start: int, stop: int) -> bytes:
+        whole.seek(start)
+        return whole.read(stop - start)
+
     archives, end, is_whole = list[ZipFile](), file.size, True
-    while not archives or (end >= _END_BYTES and is_zipfile(file.open(end))):
-        archive = _opened(stream := file.open(end))
+    while not archives or (end >= _END_BYTES and is_zipfile(Seekable(read_range, end))):
+        archive = _opened(stream := io.BufferedReader(Seekable(read_range, end)))
         archives.append(archive)
         stream.seek(max(0, end - _END_BYTES - (1 << 16)))
         _, _, record = stream.read().rpartition(_END)
         is_whole &= not any(record[_END_BYTES - len(_END) + len(archive.comment) :])
         end = min((info.header_offset for info in archive.infolist()), default=end - len(_END + record))
     limits.UNPACKED_BYTES.check(sum(info.file_size for archive in archives for info in archive.infolist()))
-    for archive in reversed(archives):
+    for part, archive in enumerate(reversed(archives)):
         for info in archive.infolist():
             path = info.filename.replace("\\", "/")  # as some Windows tools write
             form, target, read = Form.FOLDER if path.endswith("/") else Form.FILE, "", _Data(archive, info).read
             if stat.S_ISLNK(info.external_attr >> 16):
                 form, target = Form.SOFT_LINK, archive.open(info).read(4096).decode(errors="replace")
-            yield Entry(path, form, info.file_size, _modified(info, file.modified), target), read
+            yield Entry(path, form, info.file_size, _modified(info, file.modified), target, part), read
     if end >= _END_BYTES or not is_whole:
         raise UnreadableError("the file holds something else beside this zip")
 
@@ -87,8 +92,6 @@ class _Data:
             data = self._stream.read(size)
             if len(data) < min(size, self._left):
                 raise EOFError("the archive ends inside this file")
-        except StorageError:
-            raise
         except Exception as error:  # each decompressor has errors of its own
             place = f"{posixpath.basename(self._info.filename)}: cannot be unpacked"
             raise BadMemberError(unpacking_error(place, error)) from error
