@@ -7,7 +7,7 @@ from auditor.errors import AuditorError
 if TYPE_CHECKING:
     from auditor.api import check, diff, explain, extract, history, open_store, plan, prune, render_report, run, scan
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "AuditorError",
     "check",
