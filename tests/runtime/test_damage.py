@@ -1,5 +1,6 @@
 """Damage makes a trace incomplete, causes no finding, and hides none in what is whole."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -216,3 +217,12 @@ def test_all_run_time_files_cut_at_once(tmp_path, lines):
     for name in RUN_TIME:
         edit(folder, name, lambda whole: whole[:lines])
     assert verdict(tmp_path)[0] == "incomplete"
+
+
+def test_a_program_that_lacks_a_leaf_is_not_called_another_kernel_s(tmp_path):
+    program = copy_of("producer_consumer", tmp_path) / "program.json"
+    document = json.loads(program.read_text())
+    document["functions"].remove(next(one for one in document["functions"] if one["graphtype"] == 3))
+    program.write_text(json.dumps(document))
+    state, reason = verdict(tmp_path)
+    assert (state, "program.json does not describe every task" in reason) == ("incomplete", True)

@@ -182,8 +182,9 @@ def program_gaps(batch: Batch) -> Gaps:
     """A gap for each dump with a memory file that its program does not describe in full."""
     rows = listed_operands(batch)
     is_undescribed = marks(len(batch.dumps), rows["dump_index"][rows["use"] >= Use.UNKNOWN])
+    describes_none = marks(len(batch.dumps), rows["dump_index"][rows["use"] == Use.UNREADABLE])
     return [
-        (at, dump.program_gap())
+        (at, dump.program_gap(describes_some=not describes_none[at]))
         for at, dump in enumerate(batch.dumps)
         if is_undescribed[at] or (dump.has(MEMORY) and not dump.program)
     ]

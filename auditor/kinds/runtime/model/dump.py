@@ -195,9 +195,11 @@ class Dump:
         if isinstance(self._programs[0], UnavailableError):
             self.passing_failure = self._programs[0]
 
-    def program_gap(self) -> Gap:
-        """Why the program does not describe the tasks."""
+    def program_gap(self, describes_some: bool) -> Gap:
+        """Why the program does not describe all tasks."""
         unjudged = "so what the tasks really touch is unknown"
+        if self.program and describes_some:
+            return Gap(f"{PROGRAM} does not describe every task, so what some really touch is unknown")
         if self.program:
             return Gap(f"{PROGRAM} describes another kernel, {unjudged}")
         if isinstance(error := next(iter(self._programs), None), UnreadableError):
