@@ -13,9 +13,8 @@ from auditor.extraction.choice import choose
 from auditor.extraction.issue import ISSUE, caveats, issue_text
 from auditor.extraction.origin import Origin, origins
 from auditor.extraction.packing import Packer, packer_for
-from auditor.io.addresses import redact, url_of
-from auditor.io.filesystems import resolve
-from auditor.io.output import write_file
+from auditor.io.addresses import redact
+from auditor.io.output import file_exists, write_file
 from auditor.report.views import View
 from auditor.triage.results import Results
 
@@ -49,11 +48,10 @@ def extract(
     where: str, fingerprint: str, out: str, anonymise: bool, run: str | None, check: Callable[[str], Results]
 ) -> Extract:
     pack = packer_for(out)
+    if file_exists(out):  # dumps have such names too
+        raise AuditorError(f"{redact(out)}: exists already; delete it or give another name")
     with closing(origins(where, fingerprint, run, check)) as found:
-        origin = next(found)
-        if url_of(*resolve(out)) == origin.audit.trace.url.partition("!/")[0]:
-            raise AuditorError(f"{redact(out)}: holds the dump itself; give another name")
-        data, made = _made(origin, redact(out), pack, anonymise)
+        data, made = _made(next(found), redact(out), pack, anonymise)
     write_file(data, out)
     return made
 

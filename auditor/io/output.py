@@ -20,3 +20,13 @@ def write_file(data: bytes, url: str) -> None:
         ask(fs, action, write)
     except FileNotFoundError as error:
         raise storage_error(fs, action, error) from error
+
+
+def file_exists(url: str) -> bool:
+    """Unlike fsspec's `exists`, it does not take a failure for a no."""
+    fs, path = resolve(url)
+    try:
+        ask(fs, f"look for {url_of(fs, path)}", lambda: fs.info(path))
+    except FileNotFoundError:
+        return False
+    return True

@@ -2,13 +2,14 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 import auditor
 from auditor.kinds.runtime.extract.extractor import RuntimeExtractor
 from tests.extract.helpers import fingerprint_of
-from tests.support import EXAMPLES
+from tests.support import EXAMPLES, SNAPSHOTS
 from tests.triage.helpers import Bucket, cli, kernel
 
 WAR = EXAMPLES / "war_buffer"
@@ -39,10 +40,10 @@ def test_a_store_leads_to_the_newest_dump_that_is_still_there(tmp_path):
     made = auditor.extract(bucket.store, fingerprint, tmp_path / "cut.zip")
     assert (made.trace, "- Release: 9.2.0\n" in made.text) == (str(newer), True)
     kernel(racy=False).save(newer)
-    assert auditor.extract(bucket.store, fingerprint, tmp_path / "cut.zip").trace.startswith(f"{older}.tar.gz!/")
+    assert auditor.extract(bucket.store, fingerprint, tmp_path / "old.zip").trace.startswith(f"{older}.tar.gz!/")
     bucket.empty()
     with pytest.raises(auditor.AuditorError, match=f"no dump with {fingerprint} is at hand"):
-        auditor.extract(bucket.store, fingerprint, tmp_path / "cut.zip")
+        auditor.extract(bucket.store, fingerprint, tmp_path / "none.zip")
 
 
 def test_a_store_leads_to_a_graph_with_the_files_before_it(tmp_path):
@@ -50,10 +51,28 @@ def test_a_store_leads_to_a_graph_with_the_files_before_it(tmp_path):
     assert "before SplitLargeFanoutTensor" in auditor.extract(tmp_path / "store", fingerprint, tmp_path / "a.zip").text
 
 
-def test_nothing_is_written_over_the_dump_or_without_the_finding(tmp_path, war, monkeypatch):
+def test_no_file_is_written_over(tmp_path, war):
+    first = Path(shutil.make_archive(str(tmp_path / "a"), "zip", WAR))
+    data = first.read_bytes()
+    (second := tmp_path / "b.zip").write_bytes(data)
+    (link := tmp_path / "link.zip").symlink_to(first)
+    for out in (first, second, link):
+        with pytest.raises(auditor.AuditorError, match="exists already"):
+            auditor.extract(tmp_path, war, out)
+        assert out.read_bytes() == data
+
+
+def test_a_finding_that_only_follows_from_another_is_extracted_with_it(tmp_path):
+    fingerprint = fingerprint_of(dump := SNAPSHOTS / "cell-write-conflict" / "dump", "cell-write-conflict")
+    auditor.scan(dump, tmp_path / "store")
+    made = auditor.extract(tmp_path / "store", fingerprint, tmp_path / "cut.zip", anonymise=True)
+    assert {"cell-write-conflict", "write-write-race"} <= set(auditor.check(made.out).violations["rule"])
+    assert fingerprint_of(dump, "write-write-race") not in made.text
+
+
+def test_nothing_is_written_without_the_finding(tmp_path, war, monkeypatch):
     archive = shutil.make_archive(str(tmp_path / "dump"), "zip", WAR)
     for fingerprint, out, why in (
-        (war, archive, "holds the dump itself"),
         (war, tmp_path / "cut.rar", "name the file with"),
         ("0123abcd", tmp_path / "cut.zip", "has no finding"),
     ):

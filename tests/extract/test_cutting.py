@@ -84,7 +84,7 @@ def test_where_the_launch_is_too_large_it_says_what_the_cut_sets_off(passed_on, 
     made = auditor.extract(passed_on, fingerprint_of(passed_on, "write-write-race"), tmp_path / "cut.zip")
     assert tasks_in(made.out) == [(1, 0), (1, 1)]
     assert "also sets off unwritten-read" in made.caveats[0] and made.caveats[0] in made.text
-    made = auditor.extract(passed_on, fingerprint_of(passed_on, "unwritten-read"), tmp_path / "cut.zip")
+    made = auditor.extract(passed_on, fingerprint_of(passed_on, "unwritten-read"), tmp_path / "launch.zip")
     assert made.holds == "a whole launch of 2 sequences"
 
 
