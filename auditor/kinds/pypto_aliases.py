@@ -12,8 +12,9 @@ from auditor.kinds.program_file.schema import Attributes
 _ENTRY = re.compile(r"PROGRAM_ENTRY|TENSOR___entry__(?:_root)?(?:_\d+)?")
 _ADDED_TO_FUNCTION = re.compile(
     r"(^TENSOR(?=_|$)"
-    r"|_(?:loop_idx(?:_\d+)?|(?<!^TENSOR_)loop_\d+|Unroll\d+|PATH\d+|hiddenfunc\d*|root|leaf\d+)(?=_|$)|_\d+$)"
+    r"|_(?:loop_idx(?:_\d+)?|(?<!^TENSOR_)loop_\d+|Unroll\d+|PATH\d+|hiddenfunc\d*|root|leaf\d+)(?:_\d+$|(?=_|$)))"
 )
+_MAGIC = re.compile(r"(?=_\d+$)")
 _GENERATED_TENSOR = re.compile(r"(?:IN|OUT)CAST_(?:SYMBOL|LOCAL_BUF)\d+")
 _FRAMEWORK = re.compile(r"(?<![^/])(?:framework/src|pypto/(?:pil|frontend)|(?:site|dist)-packages/pypto)/")
 _SUFFIX = re.compile(r"\.(?:py|cpp|h)$")
@@ -40,6 +41,11 @@ class PyptoAliases(Aliases):
         parts[::2] = ["_" * own.startswith("_") + self.of("fn", own.removeprefix("_")) for own in parts[::2]]
         return "".join(parts)
 
+    def numbered_function(self, name: str) -> str:
+        """A name that ends in the function's magic. Elsewhere a last number may be the author's, as in `llama_405`."""
+        own, *magic = _MAGIC.split(name)
+        return "".join([self.function(own), *magic])
+
     def tensor(self, name: str) -> str:
         return name if _GENERATED_TENSOR.fullmatch(name) else self.of("tensor", name)
 
@@ -65,7 +71,8 @@ class PyptoAliases(Aliases):
         attributes = [field.encode_name for field in msgspec.structs.fields(Attributes)]
         return {
             **dict.fromkeys([*_KEYS_OF_NUMBERS.split(), *attributes, "label"], self.unless_number),
-            **dict.fromkeys(("rawname", "func_magicname"), self.function),
+            "rawname": self.function,
+            "func_magicname": self.numbered_function,
             **dict.fromkeys(("file", "filename"), self.file),
             **dict.fromkeys(("attr", "dynoffset", "dynvalidshape"), self.symbol),
             "symbol": self.tensor,

@@ -131,3 +131,14 @@ def test_what_the_compiler_adds_to_a_name_stays():
     ]
     assert (aliases.tensor("w"), aliases.symbol("ARG_w")) == ("tensor1", "ARG_tensor1")
     assert aliases.file("/home/ada/pypto/pil/ops.py") == "pypto/pil/file1.py"
+
+
+def test_a_number_in_the_author_s_name_goes():
+    functions = [{"rawname": name, "func_magicname": f"{name}_2"} for name in ("llama_405", "llama_405_PATH0")]
+    document = json.loads(PyptoAliases().document(json.dumps({"functions": functions}).encode()))
+    assert [name for one in document["functions"] for name in one.values()] == [
+        "fn1",
+        "fn1_2",
+        "fn1_PATH0",
+        "fn1_PATH0_2",
+    ]

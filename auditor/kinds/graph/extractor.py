@@ -27,7 +27,7 @@ class GraphExtractor(Extractor):
         aliases, result = PyptoAliases(), {}
         for path, data in files.items():
             *start, function = path.partition("/")[2].removesuffix(".json").split("_", 3)
-            result[_path("_".join([*start, f"{aliases.function(function)}.json"]))] = aliases.document(data)
+            result[_path("_".join([*start, f"{aliases.numbered_function(function)}.json"]))] = aliases.document(data)
         return result
 
 
