@@ -159,3 +159,21 @@ def test_the_context_ends_with_the_innermost_function(tmp_path):
     (tmp_path / "k.py").write_text("\n".join(lines))
     [excerpt] = excerpts(Evidence(problem=""), "k.py:6", "k", "", SourceRoot(tmp_path))
     assert [line.number for line in excerpt.lines] == [5, 6]
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("@login('SECRET')\n@pypto.jit\ndef k(x):\n  y[:] = x", [4, 5]),
+        ("\n@pypto.jit\ndef k(x, token='SECRET'):\n  y[:] = x", [5]),
+        ("@pypto.jit\ndef k(x, *,\n    token='SECRET'):\n  y[:] = x", [5]),
+        ("\n@pypto.jit\ndef k(x):\n  y[:] = x\n  @login('SECRET')\n  def log(): 'SECRET'", [4, 5]),
+        # The kernel has moved down since the dump.
+        ("\ndef test():\n  T = 'SECRET'\n  log(T)\n  @pypto.jit\n  def k(): pass", []),
+        ("def test():\n  pypto.init()\n  T = 'SECRET'\n  @pypto.jit\n  def k(): pass", []),
+    ],
+)
+def test_what_only_stands_around_a_kernel_is_not_shown(tmp_path, text, numbers):
+    (tmp_path / "k.py").write_text(f"import pypto\n{text}")
+    [excerpt] = excerpts(Evidence(problem=""), "k.py:5", "k", "", SourceRoot(tmp_path))
+    assert [line.number for line in excerpt.lines] == numbers
