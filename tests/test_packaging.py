@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -45,6 +46,11 @@ def test_installed_outside_the_checkout(tmp_path, origin):
     env = {"PYTHONPATH": f"{tmp_path / 'other'}:{site}"}
     done = run(site / "bin" / "auditor", "scan", EXAMPLES, "--out", "store", env=env)
     assert (done.returncode, "read-write-race" in done.stdout) == (1, True), done.stderr
+    fingerprint = re.search(r"read-write-race .*\[(\w{16})\]", done.stdout)[1]
+    done = run(site / "bin" / "auditor", "extract", "store", fingerprint, "--out", "a.tar.zst", "--anonymise", env=env)
+    assert (done.returncode, "it shows read-write-race" in done.stdout) == (0, True), done.stderr
+    done = run(site / "bin" / "auditor", "report", "store", "--out", "page.html", env=env)
+    assert fingerprint in (tmp_path / "page.html").read_text(), done.stderr
     (tmp_path / "test_k.py").write_text('import pypto\ndef test_k(): pypto.jit("producer_consumer")()')
     command = "env", f"STAND_IN_EXAMPLES={EXAMPLES}", user_python(), "-m", "pytest", "--forked", "test_k.py"
     done = run(site / "bin" / "auditor", "run", "--", *command, env={"PYTHONPATH": f"{site}:{STAND_IN}"})
