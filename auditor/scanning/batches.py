@@ -21,6 +21,7 @@ BATCH_SECONDS = 0.15
 BATCH_TRACES = 1000
 _REMOTE_BATCH_TRACES = 200  # so that even a small shard fetches one batch while it audits another
 _SMALL_EXTRA_BYTES = 64 << 10  # costs less to fetch in vain than to wait for
+_SIZEABLE_SECONDS = 0.002  # a few megabytes. The first collection would be a twentieth of a smaller job.
 _LARGE_SECONDS = 0.5  # such a folder needs one block of memory, for which what earlier ones left is of no use
 
 Found = tuple[int, Trace | Unreadable]  # with the index of its entry in the shard
@@ -35,9 +36,11 @@ def batches_of(shard: Shard, found: Iterable[Found]) -> Iterator[list[Found]]:
             for some in _by_true_size(batch):
                 if _seconds(some[:2]) > _LARGE_SECONDS:
                     return_free_memory()
+                is_sizeable = _seconds(some) > _SIZEABLE_SECONDS
                 yield some
                 some.clear()  # or the loops would hold its files while they read the next
-                gc.collect(1)  # the error of a damaged file holds its bytes in a cycle, and collections are rare
+                if is_sizeable:
+                    gc.collect(1)  # the error of a damaged file holds its bytes in a cycle, and collections are rare
 
 
 def _folders(found: Iterable[Found]) -> Iterator[list[Found]]:

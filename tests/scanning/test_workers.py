@@ -166,7 +166,7 @@ def test_workers_end_with_a_script_that_has_no_main_guard(tiny, tmp_path, ending
         (os.kill if ending == signal.SIGKILL else os.killpg)(script.pid, ending)
         # The workers hold the same standard error, so this also waits for them.
         printed, complaints = script.communicate(timeout=60)
-        assert (printed, b"" if ending == signal.SIGKILL else complaints) == (b"started\n", b"")
+        assert (printed, complaints) == (b"started\n", b"")
         assert list(temporary.iterdir()) == []
     finally:
         stop(script)

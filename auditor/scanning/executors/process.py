@@ -39,7 +39,7 @@ class WorkerProcess:
     def __init__(self) -> None:
         self._signs, theirs = Pipe()
         self._silence = 0.0
-        with theirs, _safe_path():
+        with theirs, _for_new_interpreters():
             self._pool = ProcessPoolExecutor(1, initializer=_begin, initargs=(theirs,), env=_ENVIRONMENT)
             self.started: Future[None] = self._submit_deaf_to_ctrl_c(_import_steps)
 
@@ -78,15 +78,21 @@ class WorkerProcess:
 
 
 @contextlib.contextmanager
-def _safe_path() -> Iterator[None]:
-    """The interpreters that loky starts must not take a `random.py` in the current folder for a library."""
-    is_set = bool(os.environ.get("PYTHONSAFEPATH"))
-    os.environ["PYTHONSAFEPATH"] = "1"
+def _for_new_interpreters() -> Iterator[None]:
+    """Those that loky starts must not take a `random.py` in the current folder for a library.
+
+    One of them removes the semaphores that a kill or a stop leaves, and need not warn of it.
+    """
+    filters = filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker:UserWarning"])
+    variables = {"PYTHONSAFEPATH": "1", "PYTHONWARNINGS": ",".join(filters)}
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
     try:
         yield
     finally:
-        if not is_set:
-            os.environ.pop("PYTHONSAFEPATH", None)
+        for name in variables.keys() - before.keys():
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 def _begin(signs: Connection) -> None:
