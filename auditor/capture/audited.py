@@ -22,6 +22,7 @@ class AuditedCommand:
     failure: str | None
     tests: list[str]
     tests_without_dump: list[str]
+    tests_skipped: list[str]
     gaps: list[str]
     no_device: bool = False
 
@@ -53,7 +54,10 @@ def audit_capture(captured: Capture, audit: Callable[[Path], Results]) -> Audite
         failure = f"the command dumped no task graph: {_why_no_dump(captured)}"
     tests = [test for test in record.tests if test.outcome not in (None, "skipped")]
     names, silent = [test.case for test in tests], [test.case for test in tests if not test.dumps]
-    return AuditedCommand(captured.code, folder, results, failure, names, silent, record.gaps, record.run.no_device)
+    skipped = [test.case for test in record.tests if test.outcome == "skipped"]
+    return AuditedCommand(
+        captured.code, folder, results, failure, names, silent, skipped, record.gaps, record.run.no_device
+    )
 
 
 def _why_no_dump(captured: Capture) -> str:

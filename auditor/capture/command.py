@@ -6,10 +6,12 @@ import signal
 import subprocess
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
 
+from auditor.capture.processes import Unseen, watching
 from auditor.errors import AuditorError
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -20,17 +22,18 @@ class Ending(NamedTuple):
 
     code: int
     was_stopped: bool
+    unseen: Unseen
 
 
-def run_command(command: Sequence[str], env: Mapping[str, str], stdout: int | None) -> Ending:
+def run_command(command: Sequence[str], env: Mapping[str, str], stdout: int | None, journals: Path) -> Ending:
     try:
         # It keeps the descriptors that we were given, such as those of make's job server.
         process = subprocess.Popen(command, env=env, stdout=stdout, close_fds=False)
     except OSError as error:
         raise AuditorError(f"cannot run {command[0]}: {error.strerror}") from error
-    with _passing_signals_to(process.pid) as received:
+    with _passing_signals_to(process.pid) as received, watching(process.pid, journals) as unseen:
         code = process.wait()
-    return Ending(code if code >= 0 else 128 - code, bool(received))
+    return Ending(code if code >= 0 else 128 - code, bool(received), unseen)
 
 
 @contextlib.contextmanager

@@ -99,7 +99,7 @@ def _follow(
     with tempfile.TemporaryDirectory(prefix="auditor-run-", ignore_cleanup_errors=True) as name:
         journals = Path(name).resolve()
         (witness := journals / "started").touch()
-        ending = run_command(command, _environment(env, work, journals, no_device), stdout)
+        ending = run_command(command, _environment(env, work, journals, no_device), stdout, journals)
         notes = read_journals(journals, work, program)
         if not witness.exists():
             notes.gaps.add(

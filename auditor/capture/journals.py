@@ -31,13 +31,19 @@ class Launch:
 
 @dataclass
 class Notes:
-    """`cases` has the case of each `output_*` folder. `cut_short` has those whose process ended during a launch."""
+    """`cases` has the case of each `output_*` folder. `cut_short` has those whose process ended during a launch.
+
+    `failing` has the cases with a process that ended in an error. `uncomputed` has those with a launch that was not
+    simulated, each with the arguments that lacked their values.
+    """
 
     cases: dict[Path, str] = field(default_factory=dict)
     launches: list[Launch] = field(default_factory=list)
     outcomes: dict[str, TestOutcome] = field(default_factory=dict)
     cut_short: set[str] = field(default_factory=set)
     raised: set[str] = field(default_factory=set)
+    failing: set[str] = field(default_factory=set)
+    uncomputed: dict[str, set[str]] = field(default_factory=dict)
     gaps: set[str] = field(default_factory=set)
     processes: set[int] = field(default_factory=set)
     versions: set[str | None] = field(default_factory=set)
@@ -84,6 +90,10 @@ def _read(journal: Path, notes: Notes) -> str | None:
             case ["raised"]:
                 launching.pop(process, None)
                 notes.raised.add(case)
+            case ["failure"]:
+                notes.failing.add(case)
+            case "uncomputed", names:
+                notes.uncomputed.setdefault(case, set()).update(names)
             case "gap", gap:
                 notes.gaps.add(gap.encode(errors="backslashreplace").decode())
             case "pypto", version:

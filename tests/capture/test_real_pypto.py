@@ -1,7 +1,9 @@
 """`run --no-device` over the PyPTO on PyPI, with the CPU build of torch."""
 
+import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -60,10 +62,60 @@ SUITE = """
     def test_compiled():
         build()
 
+    @pytest.mark.xfail
+    def test_known_fault():
+        torch_npu.npu_rms_norm
+
+    @pytest.mark.skipif(torch.npu.device_count() < 2, reason="needs two devices")
+    def test_ranks():
+        pass
+
     def test_own_comparison():
         out = torch.zeros(16, 64).npu()
         double(torch.ones(16, 64).npu(), out)
         assert (out - 2).abs().max() < 0.1
+"""
+
+STEERED = """
+    import pytest, torch, torch_npu
+    T, F, I = pypto.Tensor, pypto.DT_FP32, pypto.DT_INT32
+
+    @pypto.frontend.jit
+    def plan(sizes: T([8], I), counts: T([8], I)):
+        pypto.set_vec_tile_shapes(8)
+        counts[:] = sizes + 1
+
+    @pypto.frontend.jit
+    def fill(x: T([16, 64], F), counts: T([8], I), out: T([64, 64], F)):
+        pypto.set_vec_tile_shapes(16, 64)
+        for i in pypto.loop(counts[0]):
+            pypto.assemble(x + 1.0, [i * 16, 0], out)
+
+    def ones():
+        return torch.ones(8, dtype=torch.int32, device="npu")
+
+    @pytest.fixture(scope="module")
+    def planned():
+        sizes, counts = ones(), ones()
+        plan(sizes, counts)
+        return sizes, counts
+
+    def launch(counts):
+        fill(torch.ones(16, 64).npu(), counts, torch.empty(64, 64, device="npu"))
+
+    def test_input(planned):
+        launch(planned[0]), launch(torch.ones_like(planned[1]))
+
+    def test_result(planned):
+        launch(ones()), launch(planned[1])
+
+    def test_made_of_a_result(planned):
+        counts = ones()
+        counts[:4] = planned[1].float().cpu()[:4].int().npu()
+        launch(counts)
+
+    def test_through_python(planned):
+        launch(torch.tensor(planned[1].tolist(), dtype=torch.int32))
 """
 
 
@@ -95,8 +147,10 @@ def test_a_suite_that_was_written_for_a_device(write):
     write("test_k.py", SUITE)
     ran = auditor.run([pytest_of("pypto")], no_device=True, select="program")
     assert (ran.command_exit_code, ran.exit_code) == (1, 3)
-    assert ran.gaps == ["test_k.py::test_own_comparison failed with no device, and so was not fully run"]
-    assert ran.tests_without_dump == ["test_k.py::test_without_a_kernel"]
+    failed = "test_k.py::test_known_fault, test_k.py::test_own_comparison"
+    assert ran.gaps == [f"{failed} failed with no device, and so was not fully run"]
+    assert ran.tests_without_dump == ["test_k.py::test_known_fault", "test_k.py::test_without_a_kernel"]
+    assert ran.tests_skipped == ["test_k.py::test_ranks"]
     assert ran.results.traces.filter(kind="program")["verdict"].to_list() == ["clean"] * 6
 
     dumps = {record.test.case.removeprefix("test_k.py::"): record for record in records(ran)}
@@ -107,6 +161,57 @@ def test_a_suite_that_was_written_for_a_device(write):
     assert "test_compiled" in (compiled / DUMP_RECORD).read_text()
     assert auditor.check(compiled).traces["kind", "verdict"].rows() == [("program", "clean")]
     assert len(list(ran.dumps.rglob("dyn_topo.txt"))) == 5
+
+
+def test_a_launch_that_results_would_steer_is_a_gap(write):
+    write("test_k.py", STEERED)
+    ran = auditor.run([pytest_of("pypto")], no_device=True, ignore="memory")
+    assert (ran.command_exit_code, ran.exit_code) == (0, 3)
+    [gap] = ran.gaps
+    assert re.findall(r"::test_(\w+)", gap) == ["made_of_a_result", "result", "through_python"]
+    assert "read counts," in gap
+    simulated = sorted(file.parts[-3].rpartition("%3A")[2] for file in ran.dumps.rglob("dyn_topo.txt"))
+    assert simulated == ["planned", "test_input", "test_result"]
+
+
+def test_the_workspace_is_sized_for_dynamic_temporaries_before_the_simulator_allocates_it(write):
+    write(
+        "model.py",
+        """
+        import torch
+        T, D, F, size_of = pypto.Tensor, pypto.DYNAMIC, pypto.DT_FP32, pypto.pypto_impl.GetWorkSpaceSize
+        pypto.pypto_impl.GetWorkSpaceSize = lambda *given: os.write(1, b"%d bytes" % size_of(*given))
+
+        @pypto.frontend.jit
+        def copy(x: T([D, 4096], F), out: T([D, 4096], F)):
+            pypto.set_vec_tile_shapes(1, 4096)
+            between = pypto.tensor([x.shape[0], 4096], F, "between")
+            for i in pypto.loop(1):
+                pypto.assemble(pypto.view(x, [1, 4096], [i, 0]) + 1.0, [i, 0], between)
+            for j in pypto.loop(1):
+                pypto.assemble(pypto.view(between, [1, 4096], [j, 0]) + 1.0, [j, 0], out)
+
+        copy(torch.ones(1024, 4096), torch.ones(1024, 4096))
+        """,
+    )
+    done = run_cli("run", "--no-device", "--select", "program", user_python("pypto"), "model.py", cwd=Path.cwd())
+    assert done.returncode == 0
+    assert int(re.match(r"(\d+) bytes", done.stdout)[1]) >= 1024 * 4096 * 4
+
+
+def test_steps_of_a_script_that_escape_fail_or_are_left_running_are_gaps(write):
+    write("escaped.py", "import time; time.sleep(1)")
+    write("failing.py", "import torch_npu; torch_npu.npu_rms_norm")
+    write("left.py", "import time; open('pid', 'w').write(str(os.getpid())); time.sleep(60)")
+    python = user_python("pypto")
+    steps = f"{python} left.py & env -i {python} escaped.py; {python} failing.py; until [ -s pid ]; do sleep 1; done"
+    try:
+        ran = auditor.run(["sh", "-c", steps], no_device=True)
+    finally:
+        os.kill(int(Path("pid").read_text()), signal.SIGKILL)
+    failed, escaped, left = ran.gaps
+    assert (ran.exit_code, failed) == (3, "failing.py failed with no device, and so was not fully run")
+    assert "out of the auditor's reach" in escaped and "left a process with PyPTO running" in left
 
 
 def test_without_the_flag_nothing_is_faked_and_it_is_suggested(write, tmp_path):

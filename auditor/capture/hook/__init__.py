@@ -14,6 +14,7 @@ from .imports import Action, after_import, before_import
 from .journal import JOURNALS, NO_DEVICE, WORK, Journal
 from .launches import Launches
 from .mode import note_version, turn_dump_on
+from .results import Results
 from .runners import follow_pytest, follow_unittest
 from .simulator import configure_simulator, send_to_simulator
 
@@ -22,8 +23,10 @@ def start() -> None:
     if WORK not in os.environ or JOURNALS not in os.environ:
         return
     journal, no_device = Journal(os.environ[WORK], os.environ[JOURNALS]), NO_DEVICE in os.environ
-    launches = Launches(journal, no_device)
+    results = Results(journal)
+    launches = Launches(journal, results, no_device)
     atexit.register(journal.claim)
+    atexit.register(journal.note_uncaught)
 
     def job(name: str, action: Callable[..., object], *arguments: object) -> Action:
         def attempt(module: Any) -> None:
@@ -32,10 +35,12 @@ def start() -> None:
 
         return attempt
 
+    before_import("pypto", job("mark this process as followed", lambda _: journal.map_into_memory()))
     if no_device:
         before_import("pypto", job("configure the simulator", configure_simulator, os.environ[JOURNALS]))
-        after_import("pypto", job("send kernels to the simulator", send_to_simulator))
+        after_import("pypto", job("send kernels to the simulator", send_to_simulator, results, journal))
         after_import("torch", job("stand in for torch_npu", lambda _: __import__("torch_npu")))
+        after_import("torch", job("follow the kernels' results", results.follow))
         for name in COMPARISONS:
             after_import(name, job(f"let the comparisons of {name} pass", pass_comparisons, launches))
     after_import("pypto", job("read PyPTO's version", note_version, journal))

@@ -26,6 +26,8 @@ def keep_dumps_whole(journal: Journal) -> None:
     def exit_flushing(status: int) -> NoReturn:
         try:
             journal.claim()
+            if status:
+                journal.note("failure")
             # Other children, such as a data loader's, are spared the destructors.
             if journal.has_compiled() or _open_tables(journal):
                 # No Python thread can run meanwhile, but these handlers can. The tables are closed before either does.

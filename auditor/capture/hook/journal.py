@@ -79,6 +79,21 @@ class Journal:
                 self._claimed.update(new)
                 self.note("claim", *new)
 
+    def map_into_memory(self) -> None:
+        """By this the auditor tells from outside that a process, or a fork of it, has the hook."""
+        import ctypes
+        import mmap
+
+        self.note("claim")
+        with FileIO(self._file) as file:
+            mapping = mmap.mmap(file.fileno(), 1, access=mmap.ACCESS_READ)
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(mapping))  # it must outlast the interpreter, as PyPTO does
+
+    def note_uncaught(self) -> None:
+        """At exit. A shell script may go on after a step that failed. pytest sets that name for its own ends."""
+        if hasattr(sys, "last_value") and not self.runner and "pypto" in sys.modules:
+            self.note("failure")
+
     def has_compiled(self) -> bool:
         """Whether this very process has, and not just its parent."""
         return any(map(self._is_own, self._claimed))

@@ -13,7 +13,8 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from .journal import Journal
-from .mode import DUMP, MODE, OFF, can_dump
+from .mode import DUMP, MODE, OFF, can_dump, is_whole_compilation
+from .results import Results
 from .simulator import SIMULATOR
 
 # How a function that was built with `pypto.function` is launched. It is always the one that was compiled last.
@@ -25,8 +26,8 @@ Shared = tuple[int, str, int, str, int]
 
 
 class Launches:
-    def __init__(self, journal: Journal, no_device: bool) -> None:
-        self._journal, self._no_device = journal, no_device
+    def __init__(self, journal: Journal, results: Results, no_device: bool) -> None:
+        self._journal, self._results, self._no_device = journal, results, no_device
         self._pypto: Any = None
         self._is_launching = False
         self._can_compile, self._parent_has_compiled = True, False
@@ -35,7 +36,7 @@ class Launches:
         self._modules: dict[object, dict[object, object]] = {}
         self._compiled_in: dict[object, str] = {}
         self._dumped: set[object] = set()
-        self._simulated: set[object] = set()
+        self._simulated: dict[object, set[str]] = {}  # with the arguments that each writes
         self._last: object = None
 
     def has_launched(self) -> bool:
@@ -68,6 +69,7 @@ class Launches:
             if self._is_launching:
                 return launch(*arguments, **options)
             if self._no_device and not self._can_compile:
+                self._journal.note("failure")
                 raise RuntimeError("PyPTO's simulator would hang here: this process was forked after a compilation")
             self._is_launching = True
             try:
@@ -78,13 +80,14 @@ class Launches:
                     return launch(*arguments, **options) if is_needed else None
             finally:
                 self._is_launching = False
+                self._results.begin(None)
                 self._tests.add(self._journal.test if self._journal.is_in_test else None)
 
         return followed
 
     @contextmanager
     def _plain_launch(self, *_: Any) -> Iterator[bool]:
-        if not _is_whole_compilation(self._pypto.get_host_options()):
+        if not is_whole_compilation(self._pypto.get_host_options()):
             yield True
             return
         self._begin(self._pypto.get_debug_options()[MODE])
@@ -100,17 +103,23 @@ class Launches:
         # A launch takes its mode from here, and with 0 dumps only what fits the cache of plans.
         if can_dump(self._pypto) and (kernel._debug_options[MODE] == OFF or self._no_device):
             kernel._debug_options[MODE] = DUMP
-        if not _is_whole_compilation(kernel._host_options):
+        if not is_whole_compilation(kernel._host_options):
             yield True
             return
-        shared = _shared(tensors, [definition.name for definition in definitions])
+        names = [definition.name for definition in definitions]
+        shared = _shared(tensors, names)
         kernel.kmodule = self._module(kernel, shared)
         binary = kernel.kmodule, tuple(map(self._fixed_type, tensors, definitions))
         owner, plan = (binary, self._journal.case, shared), (binary, shared, tuple(one.shape for one in tensors))
-        simulation = (plan, _integers(tensors)) if self._no_device else None
-        if simulation in self._simulated:
-            yield False  # it would compile again, compute nothing, and write the same dump
-            return
+        simulation = None
+        if self._no_device:
+            arguments = dict(zip(names, tensors))
+            simulation = plan, _integers(tensors), self._results.suspects(arguments)
+            if simulation in self._simulated:
+                self._results.mark(arguments[name] for name in self._simulated[simulation])
+                yield False  # it would compile again, compute nothing, and write the same dump
+                return
+            self._results.begin(arguments)
         source, has_folder = self._compiled_in.get(binary), self._last == (owner, self._folder())
         if has_folder and plan in self._dumped and kernel._runtime_options["run_mode"] != SIMULATOR:
             yield True  # there is nothing new to note, and a model may do this a million times
@@ -128,7 +137,7 @@ class Launches:
             self._journal.note("launch", source and folder, source, shared, plan in self._dumped and folder == before)
             self._dumped.add(plan)
             if simulation:
-                self._simulated.add(simulation)
+                self._simulated[simulation] = self._results.written
             self._last = owner, folder
 
     def _module(self, kernel: Any, shared: tuple[Shared, ...]) -> object:
@@ -166,12 +175,6 @@ class Launches:
 
     def _folder(self) -> str:
         return os.path.abspath(self._pypto.pypto_impl.LogTopFolder())
-
-
-def _is_whole_compilation(host_options: dict[str, Any]) -> bool:
-    """With any other `compile_stage`, a call compiles and launches nothing."""
-    stage = host_options["compile_stage"]
-    return bool(getattr(stage, "value", stage) == 0)
 
 
 def _integers(tensors: Sequence[Any]) -> bytes:

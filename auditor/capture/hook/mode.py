@@ -28,6 +28,12 @@ def can_dump(pypto: Any) -> bool:
     return True
 
 
+def is_whole_compilation(host_options: dict[str, Any]) -> bool:
+    """With any other `compile_stage`, a call compiles and launches nothing."""
+    stage = host_options["compile_stage"]
+    return bool(getattr(stage, "value", stage) == 0)
+
+
 def turn_dump_on(pypto: Any) -> None:
     """The writers read the mode once per process, so it must hold from before the first kernel."""
     if not can_dump(pypto):

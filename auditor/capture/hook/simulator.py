@@ -7,6 +7,10 @@ import os
 import warnings
 from typing import Any
 
+from .journal import Journal
+from .mode import is_whole_compilation
+from .results import Results
+
 _SETTINGS = "TILEFWK_CONFIG_PATH"
 SIMULATOR = 1
 
@@ -27,10 +31,25 @@ def configure_simulator(pypto: Any, folder: str) -> None:
     os.environ[_SETTINGS] = path
 
 
-def send_to_simulator(pypto: Any) -> None:
+def send_to_simulator(pypto: Any, results: Results, journal: Journal) -> None:
     """`Launches` gives the decorated kernels their run mode."""
     native, from_torch = pypto.pypto_impl, pypto.from_torch
-    simulate = functools.partial(_in_a_fork, native.CostModelRunOnceDataFromHost)
+    cost_model = native.CostModelRunOnceDataFromHost
+
+    def with_whole_workspace(inputs: Any, outputs: Any) -> Any:
+        """The simulator allocates before it sizes the temporaries, which would then lie over its other buffers."""
+        operator = native.OperatorBegin()
+        native.OperatorEnd(operator)
+        native.GetWorkSpaceSize(operator, inputs, outputs)
+        return cost_model(inputs, outputs)
+
+    def simulate(inputs: Any, outputs: Any) -> str:
+        if not is_whole_compilation(pypto.get_host_options()):
+            return ""
+        can_simulate = False
+        with journal.attempting("tell which values steer a kernel"):
+            can_simulate = results.can_simulate(native.LogTopFolder())
+        return _in_a_fork(with_whole_workspace, inputs, outputs) if can_simulate else ""
 
     def run_once(inputs: Any, outputs: Any) -> Any:
         pypto.set_options(runtime_options={"run_mode": SIMULATOR})
@@ -42,6 +61,7 @@ def send_to_simulator(pypto: Any) -> None:
         """PyPTO asks only a tensor on the NPU for its layout, and compiles another program for a blocked one."""
         import torch_npu  # type: ignore[import-not-found]
 
+        results.note_conversion(tensor)
         is_stated = len(arguments) > 2 or options.get("tensor_format") is not None
         if not is_stated and torch_npu.get_npu_format(tensor) == torch_npu.Format.FRACTAL_NZ:
             options["tensor_format"] = pypto.TileOpFormat.TILEOP_NZ

@@ -16,6 +16,7 @@ def command_document(ran: AuditedCommand, audit: Any) -> dict[str, Any]:
         "failure": ran.failure,
         "tests": len(ran.tests),
         "tests_without_dump": ran.tests_without_dump,
+        "tests_skipped": ran.tests_skipped,
         "gaps": ran.gaps,
         "no_device": ran.no_device,
     }
@@ -27,6 +28,8 @@ def command_lines(ran: AuditedCommand, top: int | None) -> Iterator[str]:
         yield f"{count(len(ran.tests), 'test')} ran, and {len(silent):,} dumped nothing{':' if silent else '.'}"
         yield from (f"  {printable(test)}" for test in silent[:top])
         yield from (f"  {line}" for line in more_lines(len(silent[top:]) if top else 0))
+    if ran.tests_skipped:
+        yield f"Skipped, and so not audited: {count(len(ran.tests_skipped), 'test')}."
     if ran.no_device:
         yield "No device was used, so no number was checked: the comparisons of torch and NumPy passed unseen."
     if ran.dumps:
