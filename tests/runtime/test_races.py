@@ -294,3 +294,13 @@ def test_tiles_whose_places_have_another_form_are_not_taken_for_one(tmp_path):
         call["attr"][-1] = call["attr"][-1][1]
     path.write_text(json.dumps(program))
     assert check(tmp_path, **RACES).violations.is_empty()
+
+
+@pytest.mark.parametrize(("last_row", "follows"), [(40, True), (20, False)])
+def test_a_race_is_put_under_an_overrun_only_if_mending_that_would_end_it(tmp_path, last_row, follows):
+    dump = Builder()
+    for offset in ((-4, 0), (8, 0), (last_row, 0)):
+        dump.task(write(OUT, offset, (16, 64)), root=0)
+    findings = check(dump.save(tmp_path), select=["out-of-bounds", "write-write-race"]).violations
+    evidence = json.loads(findings.filter(rule="write-write-race")["evidence"].item())
+    assert (len(findings), "follows" in evidence, "out-of-bounds" in evidence["remedy"]) == (2, follows, follows)

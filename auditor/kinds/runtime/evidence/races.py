@@ -33,6 +33,8 @@ def race_detections(
     writes = operands["write"].view(np.int8)
     if not len(pairs := pairs.where(writes[pairs["a"]] + writes[pairs["b"]] == writers)):
         return
+    # A race follows from an overrun only if no pair of it is in bounds, so those come first and are its witness.
+    pairs = pairs.take(np.argsort(operands["overruns"][pairs["a"]] | operands["overruns"][pairs["b"]], kind="stable"))
     a, b = pairs.arrays("a", "b")
     racing, site_of = np.flatnonzero(marks(len(operands), np.append(a, b))), np.zeros(len(operands), np.int64)
     site_of[racing], sites = sites_of(operands.take(racing), dumps)

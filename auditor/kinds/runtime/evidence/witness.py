@@ -93,9 +93,11 @@ def task_source(dump: Dump, task: Row, writes: bool = True, ordinal: int = 0) ->
 def code_term(dump: Dump, task: Row, source: Source | None) -> str:
     """A statement's term in a fingerprint, which is the same in every copy that unrolling makes of it."""
     root = task["root"]
-    if source and source.root != task["root_hash"]:
+    if not source:
+        return loop_label(dump, root)
+    if source.root != task["root_hash"]:
         root = min((key for key, one in dump.roots.items() if one.hash == source.root), default=root)
-    return loop_label(dump, root) + (f" {posixpath.basename(source.file)}+{source.rank}" if source else "")
+    return f"{loop_label(dump, root)} {posixpath.basename(source.file)}+{source.rank}" + "'" * source.rivals
 
 
 def task_evidence(dump: Dump, task: Row) -> Task:

@@ -1,6 +1,6 @@
 """Which line of the kernel an access comes from, among the ops of a tile graph or of a leaf."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -17,6 +17,8 @@ _ASKED_FOR = "INDEX_", "GATHER", "SCATTER_", "SHMEM_", "BIND_TENSOR"
 class Source(NamedTuple):
     """`rank` is the line's place among those of the root with the hash `root`. It survives edits outside that loop.
 
+    Lines in different branches, or in loops of one name, can have the same rank. `rivals` counts the earlier ones
+    that do, and that also touch the same tensor in the same way.
     A line that `is_near` computes what is stored or uses what is loaded. The copy itself may be on another.
     """
 
@@ -24,6 +26,7 @@ class Source(NamedTuple):
     line: int
     root: int
     rank: int
+    rivals: int
     is_near: bool
 
     def __str__(self) -> str:
@@ -98,6 +101,11 @@ class Code:
 
     def touchers(self, writes: bool, tensor: int) -> list[Operation]:
         return self._touchers[writes].get(tensor, [])
+
+    def nearest_to(self, writes: bool, tensor: int) -> Iterator[Operation]:
+        """For each op that touches the tensor, the nearest op of its subgraph that has a line of the kernel."""
+        subgraphs = (self.subgraphs.get(op.subgraphid) for op in self.touchers(writes, tensor))
+        return (own.nearest(writes, [(writes, tensor)]) for own in subgraphs if own)
 
     def subgraphs_with(self, call: Operation) -> set[int]:
         """Those that touch the operand of a call which the fewest ops touch."""

@@ -11,6 +11,7 @@ from auditor.kinds.program_file.schema import LEAF, ROOT, Document, Function, Op
 from auditor.kinds.runtime.formats.lines import Code, Located, Source
 
 _FIRST_OP = re.compile(rb"\[\s*\{")
+_Place = tuple[str, int]
 
 
 class RawTensor(NamedTuple):
@@ -45,6 +46,7 @@ class _Root:
     def __init__(self, function: Function, tile_graph: Function | None) -> None:
         self._function, self._tile_graph = function, tile_graph
         self.name = function.rawname or str(function.hash)
+        self._places: dict[tuple[bool, int], set[_Place]] = {}
 
     @property
     def has_ops(self) -> bool:
@@ -93,9 +95,19 @@ class _Root:
         if not (self.graph and (raw := self.raw_tensors.get(self._raw_magics.get(tensor, -1)))):
             return None
         viewed = self._casts[False].get(self.graph.aliased(tensor), [])
-        stores = [self.graph.subgraphs.get(op.subgraphid) for op in self.graph.touchers(True, tensor)[:1]]
-        lines = (own.nearest(True, [(True, tensor)]) for own in stores if own)
-        return Output(raw, next((f"{op.file}:{op.line}" for op in lines), None), next(iter(viewed), None))
+        lines = (f"{op.file}:{op.line}" for op in self.graph.nearest_to(True, tensor))
+        return Output(raw, next(lines, None), next(iter(viewed), None))
+
+    def slots_of(self, writes: bool, tensors: Iterable[int]) -> set[int]:
+        return {slot for tensor in tensors for slot in self._casts[writes].get(tensor, ())}
+
+    def places_on(self, writes: bool, slot: int) -> set[_Place]:
+        """The lines at which the root writes the slot, or reads it."""
+        if (writes, slot) not in self._places:
+            tensors = [tensor for tensor, slots in self._casts[writes].items() if slot in slots]
+            ops = (op for tensor in tensors for op in self.graph.nearest_to(writes, tensor)) if self.graph else ()
+            self._places[writes, slot] = {(op.file, op.line) for op in ops if op.file and op.line}
+        return self._places[writes, slot]
 
     def ops_of(self, call: Operation, leaf: Leaf | None, is_in_wrap: bool) -> Located | None:
         """The ops of a call in the tile graph. The members of a wrap are split from one subgraph and numbered anew."""
@@ -179,17 +191,35 @@ class Program:
         in_graph = root.ops_of(call, leaf, is_in_wrap) if root and call else None
         if not (own := in_graph or (leaf.located if leaf else None)) or not own.operations:
             return None
-        keys: list[object] = [(writes, tensor) for tensor in call.side(writes)[ordinal : ordinal + 1]] if call else []
+        tensors = call.side(writes)[ordinal : ordinal + 1] if call else []
+        keys: list[object] = [(writes, tensor) for tensor in tensors]
         if leaf and (toucher := leaf.toucher(writes, ordinal)):
             keys += (toucher.file, toucher.line), toucher.opcode
         op = own.nearest(writes, keys)
         assert op.file and op.line
         place = op.file, op.line
-        codes = (
-            ((key, one.graph) for key, one in self._loops[root.statement]) if root and in_graph else [(root_hash, leaf)]
-        )
-        first, code = next((key, code) for key, code in codes if code and place in code.line_ranks)
-        return Source(*place, first, code.line_ranks[place], own.is_near(op))
+        if not (root and in_graph):
+            assert leaf
+            return Source(*place, root_hash, leaf.line_ranks[place], 0, own.is_near(op))
+        rivals = self._rivals(root, place, writes, root.slots_of(writes, tensors))
+        return Source(*place, *self._rank(root, place), len(rivals), own.is_near(op))
+
+    def _rank(self, root: _Root, place: _Place) -> tuple[int, int]:
+        """The hash of the first root of the loop that has this line, and the line's rank there."""
+        graphs = ((key, one.graph) for key, one in self._loops[root.statement])
+        return next((key, graph.line_ranks[place]) for key, graph in graphs if graph and place in graph.line_ranks)
+
+    def _rivals(self, root: _Root, place: _Place, writes: bool, slots: set[int]) -> set[_Place]:
+        """The earlier lines whose accesses to these slots the loop's name and the rank do not tell from this one's."""
+
+        def term(root: _Root, place: _Place) -> tuple[str, str, int]:
+            first, rank = self._rank(root, place)
+            return loop_of(self._roots[str(first)].name), place[0], rank
+
+        own = term(root, place)
+        namesakes = (one for key, one in self._roots.items() if key.isdecimal() and loop_of(one.name) == own[0])
+        others = ((one, other) for one in namesakes for slot in slots for other in one.places_on(writes, slot))
+        return {other for one, other in others if other < place and term(one, other) == own}
 
     @cached_property
     def _loops(self) -> dict[object, list[tuple[int, _Root]]]:

@@ -1,0 +1,51 @@
+"""Two statements have two fingerprints, and the copies of one statement have one."""
+
+import json
+
+import pytest
+
+from tests.runtime.builder import IN, OUT, Builder, write
+from tests.runtime.helpers import check, replace_in
+
+FILE = "kernels/demo.py"
+
+
+def fingerprints(folder, stores):
+    """Each store is (loop's line, own line, buffer) and overruns. Their roots differ in name only by branch path."""
+    dump = Builder()
+    for _, line, buffer in stores:
+        dump.task(write(buffer, (60, 0), (16, 64)), after=dump.tasks[-1:], line=line)
+    dump.save(folder)
+    functions = json.loads((folder / "program.json").read_text())["functions"]
+    for root, (loop, line, buffer) in enumerate(stores):
+        name = f"demo_loop_idx_i_Unroll1_PATH{root}"
+        replace_in(folder, "static_topo.csv", f"demo_loop_idx_{11 + root}_Unroll1_PATH0", name)
+        call = {"opcode": "CALL", "opmagic": 10000, "subgraphid": 0, "ooperands": [7]}
+        store = {"opcode": "COPY_OUT", "subgraphid": 0, "ooperands": [7], "file": FILE, "line": line}
+        graph = {"file": FILE, "line": loop, "outcasts": [[7, [buffer.slot]]], "operations": [store]}
+        functions += [
+            {"hash": str(2**64 - 1 - root), "graphtype": 2, "funcmagic": 50 + root, "rawname": name}
+            | {"operations": [call]},
+            {"hash": str(root + 1), "graphtype": 1, "root_func_magic": 50 + root} | graph,
+        ]
+    (folder / "program.json").write_text(json.dumps({"functions": functions}))
+    return dict(check(folder, select="out-of-bounds").violations["source", "fingerprint"].rows())
+
+
+@pytest.mark.parametrize(
+    ("stores", "lines"),
+    [
+        ([(10, 11, OUT), (10, 13, OUT)], [11, 13]),  # the branches of an `if`
+        ([(10, 11, OUT), (12, 13, OUT), (14, 15, OUT)], [11, 13, 15]),  # loops with one `idx_name`
+        ([(10, 11, OUT), (10, 11, OUT)], [11]),
+    ],
+)
+def test_no_statement_hides_another(tmp_path, stores, lines):
+    found = fingerprints(tmp_path, stores)
+    assert (sorted(found), len(set(found.values()))) == ([f"{FILE}:{line}" for line in lines], len(lines))
+
+
+def test_a_statement_keeps_its_fingerprint_unless_an_earlier_one_would_share_it(tmp_path):
+    (alone,) = fingerprints(tmp_path / "alone", [(10, 11, OUT)]).values()
+    assert fingerprints(tmp_path / "first", [(10, 11, OUT), (10, 13, OUT)])[f"{FILE}:11"] == alone
+    assert fingerprints(tmp_path / "second", [(10, 11, IN), (10, 13, OUT)])[f"{FILE}:13"] == alone
