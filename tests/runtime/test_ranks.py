@@ -41,6 +41,8 @@ def rank(text):
         ("signal / wait get", []),
         ("put signal get / wait", ["shared-read-without-wait"]),
         ("put signal | get | wait", ["shared-read-without-wait"]),
+        ("put / signal / wait get", ["shared-read-without-wait"]),
+        ("signal put / wait get", ["shared-read-without-wait"]),
         ("get", ["shared-read-without-wait"]),
         ("signal-start wait-start put signal wait get", []),
         ("signal-start wait-start put signal get / wait", ["shared-read-without-wait"]),

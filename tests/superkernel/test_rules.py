@@ -88,7 +88,7 @@ def test_task_missing():
     assert found(lose(Built("c0 / c1 / c2", "c0 c1 c2"), "aic", 1), log=False) == [("task-missing", [1])]
     without_last = lose(Built("c0 / c1", "c0 c1"), "aic", 1)
     assert found(without_last) == [("task-missing", [1])]
-    assert found(without_last, log=False) == []
+    assert found(without_last, log=False) == [("task-missing", [])]
     assert found(Built("m0", "m0", "")) == [("task-missing", [0])]
     assert found(Built("m0", "m0", "m0")) == []
 
@@ -105,6 +105,16 @@ def test_the_member_log_names_a_missing_task(tmp_path):
     lines = ["SK Function: sk_0, scope id: 0, Node Count: 3", *(f"  [{n}] [nodeId:{n}, streamId:1]" for n in range(3))]
     (tmp_path / "sk_fused_nodes.log").write_text("".join(f"{PREFIX}{line}\n" for line in lines))
     assert "match no task: 1 (c1)." in auditor.check(tmp_path).violations["message"].item()
+
+
+@pytest.mark.parametrize(("members", "is_missing"), [([0, 1], True), ([0], False), ([1], False)])
+def test_the_member_log_alone_shows_that_the_last_kernel_is_missing(tmp_path, members, is_missing):
+    lose(Built("c0 / c1", "c0 c1"), "aic", 1).write(tmp_path)
+    (tmp_path / "sk_device_args.log").unlink()
+    lines = ["SK Function: sk_0, scope id: 0, Node Count: 2", *(f"  [{n}] [nodeId:{n}, streamId:1]" for n in members)]
+    (tmp_path / "sk_fused_nodes.log").write_text("".join(f"{PREFIX}{line}\n" for line in lines))
+    messages = auditor.check(tmp_path, select="task-missing").violations["message"]
+    assert ["match no task: 1 (c1)." in message for message in messages] == [True] * is_missing
 
 
 def test_task_duplicated():

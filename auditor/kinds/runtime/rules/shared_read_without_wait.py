@@ -1,12 +1,12 @@
 """A task reads shared memory without waiting for the other ranks' data.
 
-**Proves:** no `shmem_wait_until` comes before the read. Where this rank puts into that buffer and then signals, the
-other ranks are taken to do the same, so a wait on a signal that is sent only before those puts does not count. It is a
+**Proves:** no `shmem_wait_until` comes before the read. Where this rank puts into that buffer, the other ranks are
+taken to do the same, so a wait on a signal that it sends after none of those puts does not count. It is a
 warning, because the dump shows one rank, and the task may read only what that rank put there.
 
 **Can miss:** a wait for too few ranks or for the wrong tile, and a put that overwrites what another rank still reads.
 
-**Remedy:** pass the result of `shmem_wait_until` to the read as its `pred`.
+**Remedy:** pass the result of `shmem_wait_until` to the read as its `pred`, and that of the put to the signal.
 """
 
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ def conclude(collected: Sequence[Collected], dumps: Sequence[Dump]) -> Detection
         evidence = Evidence(
             problem=f"A read of {accessed_text(task)} follows no wait for the other ranks' data.",
             doubt="the dump shows one rank, and the task may read only what that rank put there",
-            remedy="pass the result of shmem_wait_until to the read as its pred",
+            remedy="pass the result of shmem_wait_until to the read as its pred, and that of the put to the signal",
             figure=Tasks(tasks=[task]),
         )
         yield detection_about(row, site.terms, evidence, slot=site.slot, tensor=site.tensor)
@@ -44,7 +44,7 @@ def _announcing(steps: Steps) -> pl.DataFrame:
     sent = sent.select("run", base="other", other="base").unique()
     waits = read.join(steps.buffers(Role.WAIT), on="run")
     # This rank's own signals tell nothing about a buffer that it does not fill, or a signal that it never sends.
-    unfilled = waits.join(sent, on=("run", "base"), how="anti")
+    unfilled = waits.join(steps.of(Role.PUT), on=("run", "base"), how="anti")
     unsent = waits.join(steps.buffers(Role.SIGNAL), on=("run", "other"), how="anti")
     return pl.concat([sent, unfilled, unsent]).unique()
 

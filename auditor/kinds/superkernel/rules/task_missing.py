@@ -1,10 +1,10 @@
 """A task, or one half of a MIX kernel, is on no queue.
 
 **Proves:** an index below the log's `nodeCnt`, or without a log below the largest index, has no entry; or a
-MIX kernel is on one queue only. That work never runs. Past 1,000 missing indices in a scope, the rest are
-counted in one finding.
+kernel of `sk_fused_nodes.log` has none; or a MIX kernel is on one queue only. That work never runs. Past 1,000 missing
+indices in a scope, the rest are counted in one finding.
 
-**Can miss:** the last tasks of a scope, when there is no log.
+**Can miss:** without `sk_device_args.log`, the last events of a scope, and without both logs its last kernels too.
 
 **Remedy:** this is a fault of the builder. Report it with `auditor extract`, and leave the kernel out of the scope
 meanwhile.
@@ -15,6 +15,7 @@ from itertools import islice
 from auditor.kinds.superkernel.evidence.hints import member_hint
 from auditor.kinds.superkernel.formats.queues import BOTH, queue_text
 from auditor.kinds.superkernel.model.scope import Scope
+from auditor.kinds.superkernel.model.tasks import KERNEL
 from auditor.kinds.superkernel.rule import Detections, ScopeDetection, ScopeRule, Stage
 
 _LISTED = 1000
@@ -31,6 +32,10 @@ def check(scope: Scope) -> Detections:
         problem = f"task {index} is on neither queue{more}{member_hint(scope)}"
         yield ScopeDetection(problem, "put it on the queue that its type uses", tasks=[index], occurrences=count)
 
+    if logged is None and not unlisted and (lost := _lost_kernels(scope)):
+        problem = f"a kernel at the end of the scope is on neither queue{member_hint(scope)}"
+        yield ScopeDetection(problem, "put it on the queue that its type uses", tasks=[], occurrences=lost)
+
     for task in scope.tasks.values():
         if task.kernel and task.kernel.queues == BOTH:
             for queue in set(BOTH) - {place.queue for place in task.places}:
@@ -40,6 +45,19 @@ def check(scope: Scope) -> Detections:
                     tasks=[task.index],
                     marked=task.places,
                 )
+
+
+def _lost_kernels(scope: Scope) -> int:
+    """The member log counts only if it lists every kernel that is there, since it may be from another run.
+
+    A kernel that stands in another's place is reported as duplicated.
+    """
+    nodes = [task.node for task in scope.tasks.values() if task.op == KERNEL]
+    listed = {node.node_id for node in nodes if node} & scope.members.keys()
+    if not (scope.model and nodes and len(listed) == len(nodes)):
+        return 0
+    others = filter(None, map(scope.model.node, scope.members_without_task))
+    return sum(bool(node.kernel) and not node.is_scope_node for node in others)
 
 
 RULE = ScopeRule(
