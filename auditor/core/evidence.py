@@ -34,7 +34,9 @@ class Evidence(msgspec.Struct, kw_only=True, gc=False):
 
     @property
     def is_near(self) -> bool:
-        """Whether the finding's source line is only that of a neighbour."""
+        """Whether the finding's source line is only that of a neighbour, or of the loop around its tasks."""
+        if isinstance(self.figure, Tasks):
+            return not any(task["source"] for task in self.figure.tasks)
         return isinstance(self.figure, Ops | Pipes) and self.figure.near
 
     @property

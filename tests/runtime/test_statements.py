@@ -6,6 +6,7 @@ import pytest
 
 from tests.runtime.builder import IN, OUT, Builder, write
 from tests.runtime.helpers import check, replace_in
+from tests.triage.helpers import cli
 
 FILE = "kernels/demo.py"
 
@@ -49,3 +50,8 @@ def test_a_statement_keeps_its_fingerprint_unless_an_earlier_one_would_share_it(
     (alone,) = fingerprints(tmp_path / "alone", [(10, 11, OUT)]).values()
     assert fingerprints(tmp_path / "first", [(10, 11, OUT), (10, 13, OUT)])[f"{FILE}:11"] == alone
     assert fingerprints(tmp_path / "second", [(10, 11, IN), (10, 13, OUT)])[f"{FILE}:13"] == alone
+
+
+def test_a_mere_copy_is_near_the_line_of_its_loop(tmp_path):
+    assert list(fingerprints(tmp_path, [(10, None, OUT)])) == [f"{FILE}:10"]
+    assert f"in demo near {FILE}:10 [" in cli("check", tmp_path, "--select", "out-of-bounds").stdout

@@ -14,6 +14,7 @@ from auditor.core.kind import Trace
 from auditor.core.rule import Gap
 from auditor.core.runner import Runner, bugs_as_gaps
 from auditor.kinds.runtime.evidence.outline import add_outlines
+from auditor.kinds.runtime.evidence.witness import add_loop_line
 from auditor.kinds.runtime.formats.tables import TOPO
 from auditor.kinds.runtime.load.damage import set_damage_aside
 from auditor.kinds.runtime.load.pieces import Piece
@@ -77,8 +78,15 @@ def _examine(pieces: Sequence[Piece], rules: Sequence[RuntimeRule]) -> Examined:
             if rule.collect and (collected := rule.collect(batch)) is not None:
                 result.collected[rule.name] = collected
     for dump, yielded in zip(batch.dumps, result.yielded, strict=True):
-        add_outlines(dump, (item for _, item in yielded))
+        _locate(dump, [item for _, item in yielded])
     return result
+
+
+def _locate(dump: Dump, yielded: Sequence[Detection | Gap]) -> None:
+    add_outlines(dump, yielded)
+    for item in yielded:
+        if isinstance(item, Detection):
+            add_loop_line(dump, item)
 
 
 def _running(rule: RuntimeRule, yielded: Sequence[list[tuple[str, Detection | Gap]]]) -> AbstractContextManager[None]:
@@ -104,7 +112,7 @@ def _conclude(partials: Sequence[Examined], rules: Sequence[RuntimeRule]) -> lis
         if collected and rule.conclude and any(map(rule.may_report_on, dumps)):
             with nullcontext() if len(dumps) > 1 else runners[0].running(rule):
                 for dump_index, item in rule.conclude(collected, dumps):
-                    add_outlines(dumps[dump_index], [item])
+                    _locate(dumps[dump_index], [item])
                     runners[dump_index].take(rule, [item])
     for dump, runner in zip(dumps, runners, strict=True):
         if dump.passing_failure:  # any finding may be the poorer for it, so the next scan must try again

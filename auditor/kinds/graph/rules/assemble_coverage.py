@@ -2,10 +2,10 @@
 
 **Proves:** after InferDiscontinuousInput, the windows of one raw tensor that go into one destination do not
 tile that raw tensor: one sticks out, two overlap, or a part is left over. The whole buffer becomes part of
-the destination, so the rest of it lands on other data. Sizes are exact at any magnitude.
+the destination, so the rest of it lands on other data. The pass does not promise this for a destination that a view,
+`RESHAPE` or `INDEX_OUTCAST` also writes, so that is exempt.
 
-**Can miss:** a buffer or window with a dimension that only the run knows, and destinations that a view,
-`RESHAPE` or `INDEX_OUTCAST` also writes.
+**Can miss:** a buffer or window with a dimension that only the run knows.
 
 **Remedy:** the pass should have put copies there: report it to PyPTO with `auditor extract`.
 """

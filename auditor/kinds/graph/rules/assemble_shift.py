@@ -3,10 +3,9 @@
 **Proves:** after InferDiscontinuousInput, two assembles take windows of one raw tensor into one destination
 and move them by different amounts. Such an assemble copies nothing: the buffer becomes part of the
 destination as it lies, so one of the windows ends up in the wrong place. Placing one tensor twice counts
-too, unless the memory types differ, which makes each assemble a real copy.
+too, unless the memory types differ, which makes each assemble a real copy. The exemption of `assemble-coverage` holds.
 
-**Can miss:** assembles whose offset only the run knows, and destinations that a view, `RESHAPE` or
-`INDEX_OUTCAST` also writes.
+**Can miss:** assembles whose offset only the run knows.
 
 **Remedy:** the pass should have put copies there: report it to PyPTO with `auditor extract`.
 """

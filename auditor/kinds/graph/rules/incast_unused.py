@@ -3,8 +3,8 @@
 **Proves:** before or after DuplicateOp, an incast has no consumer. Usually its only readers were dead
 code, which the compiler removed.
 
-**Can miss:** an input whose readers are dead but not yet removed, and an argument that the function never
-mentions, which is no incast.
+**Can miss:** an input whose readers are dead but not yet removed, as the file does not mark the ops that act without
+an output; and an argument that the function never mentions, which is no incast.
 
 **Remedy:** use the input in a result that reaches an output, or drop it.
 """

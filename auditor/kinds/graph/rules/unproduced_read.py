@@ -3,8 +3,8 @@
 **Proves:** before RemoveRedundantReshape, as the kernel was written, an op reads memory that holds no
 defined value. A view that only gives an `ASSEMBLE_SSA` its destination reads nothing, and is exempt.
 
-**Can miss:** a tensor that is written only in part. Also an input of the function that no earlier loop
-wrote; `unwritten-read` looks for those in a runtime dump.
+**Can miss:** a tensor that is written only in part, as the file does not show whether the rest is used, and an input
+that no earlier loop wrote. `unwritten-read` looks for both in a runtime dump.
 
 **Remedy:** write the tensor before reading it, or pass it in as an argument.
 """

@@ -12,6 +12,7 @@ from auditor.algorithms.arrays import Ints
 from auditor.algorithms.columns import Columns
 from auditor.algorithms.groups import grouped
 from auditor.core.figures import Tasks
+from auditor.core.findings import Detection
 from auditor.core.tasks import Task
 from auditor.kinds.runtime.evidence import tensors
 from auditor.kinds.runtime.formats.lines import Source
@@ -113,6 +114,15 @@ def task_evidence(dump: Dump, task: Row) -> Task:
         "core": _CORES.get(task["core"], f"type {task['core']}"),
         "source": str(source) if source else None,
     }
+
+
+def add_loop_line(dump: Dump, detection: Detection) -> None:
+    """The compiler records no line for a mere copy. Such a finding gets the line of its loop."""
+    figure = detection.evidence.figure
+    if detection.source or not isinstance(figure, Tasks) or any(task["source"] for task in figure.tasks):
+        return
+    if (roots := [task["root"] for task in figure.tasks if task["function"]]) and dump.program:
+        detection.source = dump.program.statement(dump.roots[roots[0]].hash)
 
 
 def path_figure(dump: Dump, tasks: Columns) -> tuple[Tasks, str]:

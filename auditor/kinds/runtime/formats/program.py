@@ -167,6 +167,12 @@ class Program:
         root = self._roots.get(str(root_hash))
         return root.output(frontend_slot) if root else None
 
+    def statement(self, root_hash: int) -> str | None:
+        """The line of the loop or the `if` whose body the root is."""
+        root = self._roots.get(str(root_hash))
+        place = root.statement if root else None
+        return f"{place[0]}:{place[1]}" if isinstance(place, tuple) and place[1] else None
+
     def lines(self, root_hash: int) -> tuple[str, int, int] | None:
         """The file that has most of a root's lines, with the first and the last of them."""
         root = self._roots.get(str(root_hash))
