@@ -16,7 +16,9 @@ from auditor.io.streams import past_padding
 from auditor.io.watchdog import beat
 
 SUFFIX = re.compile(r"\.(?:gz|gzip|bgz|bz2?|bzip2|xz|zst|zstd|lz4|lz|lzma|lzo|zz?|br|sz|zip|7z|rar)$", re.IGNORECASE)
+JSON_COMPRESSION = 100
 _HEAD_BYTES = 4096
+_MOST_RESERVED = 64 << 20  # from here on a buffer grows in place
 
 
 @lru_cache(maxsize=256)  # a corpus repeats a dozen names
@@ -96,7 +98,7 @@ class Compressed(File):
                 limits.JSON_BYTES.check(size := size + len(piece))
                 yield piece
 
-        data = joined(pieces())
+        data = joined(pieces(), min(self.packed.size * JSON_COMPRESSION, _MOST_RESERVED))
         return HeldFile(len(data), self.modified, data)
 
     def _unpacked(self, take: Callable[[IO[bytes]], File]) -> File:

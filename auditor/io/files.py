@@ -92,7 +92,8 @@ class StoredFile(File):
 
     def _read(self, start: int, stop: int) -> bytes:
         if self.is_remote and stop - start > _REQUEST_BYTES:
-            return joined(self._read(at, min(at + _REQUEST_BYTES, stop)) for at in range(start, stop, _REQUEST_BYTES))
+            pieces = (self._read(at, min(at + _REQUEST_BYTES, stop)) for at in range(start, stop, _REQUEST_BYTES))
+            return joined(pieces, stop - start)
         result: bytes | Exception
         try:
             if self.fs.async_impl:
@@ -133,10 +134,11 @@ class BrokenFile(File):
         raise self.error.with_traceback(None)
 
 
-def joined(pieces: Iterable[bytes | memoryview]) -> bytes:
-    """`bytes.join` would hold all the pieces beside the whole."""
-    whole = io.BytesIO()
+def joined(pieces: Iterable[bytes | memoryview], likely_size: int) -> bytes:
+    """`bytes.join` would hold all the pieces beside the whole, and a buffer that grows leaves its old places behind."""
+    whole = io.BytesIO(bytes(likely_size))
     whole.writelines(pieces)
+    whole.truncate()
     return whole.getvalue()
 
 

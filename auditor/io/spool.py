@@ -35,9 +35,11 @@ class Spool:
         while data:
             beat()
             file.size += len(data)
-            # The start of a long file would fill the room, and be held twice once the file is read.
             file.chunks.append(data if file.size <= _HELD_OF_ONE and self._makes_room(data) else self._spill(data))
             data = read(min(CHUNK_BYTES, size - file.size))
+        if file.size > _HELD_OF_ONE:  # its start would fill the room, and be held twice once the file is read
+            self._room += sum(len(chunk) for chunk in file.chunks if isinstance(chunk, bytes))
+            file.chunks = [self._spill(chunk) if isinstance(chunk, bytes) else chunk for chunk in file.chunks]
         return file
 
     def take(self, chunk: bytes | tuple[int, int]) -> bytes:
@@ -72,4 +74,5 @@ class _Chunked(File):
 
     def _read(self, start: int, stop: int) -> bytes:
         chunks = ((at, self.chunks[at // CHUNK_BYTES]) for at in range(start - start % CHUNK_BYTES, stop, CHUNK_BYTES))
-        return joined(memoryview(self.spool.take(chunk))[max(start - at, 0) : stop - at] for at, chunk in chunks)
+        pieces = (memoryview(self.spool.take(chunk))[max(start - at, 0) : stop - at] for at, chunk in chunks)
+        return joined(pieces, stop - start)

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from auditor.core.kind import DivisibleKind, Trace
-from auditor.io.compression import Compressed, any_compressed
+from auditor.io.compression import JSON_COMPRESSION, Compressed, any_compressed
 from auditor.io.files import File
 from auditor.kinds.registry import KINDS
 from auditor.sources.items import Archive, Item
@@ -30,7 +30,7 @@ _ARCHIVE_BYTES_PER_SECOND = 100e6
 _EXTRA_BYTES_PER_SECOND, _LARGE_BYTES_PER_SECOND = 1e9, 250e6
 # The first bytes of a trace cost more, as the interpreter works on each loop body that is new to it.
 _FIRST_BYTES, _FIRST_BYTES_PER_SECOND = 1 << 20, 25e6
-_USUAL_COMPRESSION, _JSON_COMPRESSION = 25, 100
+_USUAL_COMPRESSION = 25
 SHARD_SECONDS = 0.2, 60.0
 _SHARDS_PER_WORKER = 4
 _HELD_BYTES_PER_TRACE = 4000
@@ -170,7 +170,7 @@ def _likely_bytes(files: Mapping[str, File]) -> int:
 def _likely_growth(name: str, file: File) -> int:
     if not isinstance(file, Compressed) or file.is_inflated:
         return 1
-    return _JSON_COMPRESSION if is_read_whole(name) else _USUAL_COMPRESSION
+    return JSON_COMPRESSION if is_read_whole(name) else _USUAL_COMPRESSION
 
 
 def _unpacked_bytes(archive: Archive) -> int:

@@ -490,6 +490,17 @@ def test_files_wait_in_memory_and_then_on_disk(monkeypatch):
         assert (file.read(), file.read(500, 7500)) == (data[:size], data[:size][500:7500])
 
 
+def test_no_part_of_a_long_file_waits_in_memory():
+    data = bytes(20 << 20)
+    tracemalloc.start()
+    try:
+        file = spool.Spool().put(io.BytesIO(data).read, len(data), 0)
+        assert tracemalloc.get_traced_memory()[0] < len(data) / 10
+    finally:
+        tracemalloc.stop()
+    assert file.read() == data
+
+
 @pytest.mark.parametrize("is_archived", [False, True])
 def test_a_large_compressed_file_is_in_memory_once(monkeypatch, is_archived):
     monkeypatch.setattr(spool, "HELD_BYTES", 0)
