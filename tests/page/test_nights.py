@@ -71,6 +71,18 @@ def test_the_headline_agrees_with_the_gate_on_a_test_that_was_killed(visit, nigh
     assert page.locator("#unchecked .rows > li > span code").all_inner_texts() == [f"z/{output(2)}", f"a/{output(1)}"]
 
 
+def test_the_same_gap_of_many_nights_is_one_row(visit, nights):
+    for case, day in (("a", 1), ("a", 2), ("a", 3), ("b", 2)):
+        damage(nights.dump(day, case=case, racy=False))
+    nights.scan()
+    page = visit(auditor.render_report(nights.store))
+    assert page.locator("#unchecked .rows > li > span").all_inner_texts() == [
+        f"a/{output(3)} unreadable and 2 more traces of this case",
+        f"b/{output(2)} unreadable",
+    ]
+    assert "--top 0" not in page.inner_text("#unchecked")
+
+
 def test_each_case_has_its_own_reason_for_a_suppression(visit, nights):
     for case in "ab":
         nights.dump(1, case=case)

@@ -28,6 +28,10 @@ def gaps(story: Diff, by_ledger: bool, most: int) -> tuple[list[Record], list[Re
     skipped, enabled = _skipped(results), results.manifest["rules"]
     traces = results.scan("traces").select(*_TRACE, "name", "verdict", "reason", "rules_run")
     flawed = _flawed(story, traces, by_ledger).sort("stands", "dumped_at", "name", descending=[True, True, False])
+    # A test that has the same gap night after night gets one row, so that it crowds out no other.
+    same = pl.coalesce("case", "trace"), "stream", "kind", "reason", "stands", "accepted"
+    flawed = flawed.with_columns(repeats=pl.len().over(same) - 1 if by_ledger else 0)
+    flawed = flawed.filter(pl.struct(same).is_first_distinct()) if by_ledger else flawed
     rows = flawed.head(most).join(skipped, on=_TRACE, how="left", maintain_order="left").collect(engine="streaming")
     unchecked = [row | {"name": readable_name(row["name"]), "skips": _skips(row, enabled)} for row in rows.to_dicts()]
 
