@@ -2,6 +2,7 @@
 
 import gc
 import gzip
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -99,6 +100,13 @@ def test_a_thread_stands_in_where_no_process_can_start(monkeypatch):
     monkeypatch.setattr(process, "ProcessPoolExecutor", refuse)
     with closing(LocalExecutor(0, 2, load_settings())) as executor:
         assert (run(executor, os.getpid), executor.workers) == (os.getpid(), 1)
+
+
+def test_workers_start_in_a_worker_of_the_callers_own_pool(monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    with closing(LocalExecutor(0, 1, load_settings())) as executor:
+        assert run(executor, os.getpid) != os.getpid()
+    assert multiprocessing.current_process().daemon
 
 
 def test_processes_change_no_row(tiny, tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from multiprocessing import Pipe, resource_tracker
+from multiprocessing import Pipe, current_process, resource_tracker
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -21,6 +21,8 @@ _CLOSE_SECONDS = 10
 # loky would take the memory that a large dump leaves to the allocator for a leak, and start the worker again.
 _ENVIRONMENT = {"POLARS_MAX_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 _OPEN_FILES_EACH, _OPEN_FILES_KEPT = 12, 128
+
+_starting = threading.Lock()  # a start changes the state of the whole process for a moment
 
 
 def within_open_files(processes: int) -> int:
@@ -39,7 +41,7 @@ class WorkerProcess:
     def __init__(self) -> None:
         self._signs, theirs = Pipe()
         self._silence = 0.0
-        with theirs, _for_new_interpreters():
+        with theirs, _starting, _for_new_interpreters(), _as_no_daemon():
             self._pool = ProcessPoolExecutor(1, initializer=_begin, initargs=(theirs,), env=_ENVIRONMENT)
             self.started: Future[None] = self._submit_deaf_to_ctrl_c(_import_steps)
 
@@ -93,6 +95,16 @@ def _for_new_interpreters() -> Iterator[None]:
         for name in variables.keys() - before.keys():
             os.environ.pop(name, None)
         os.environ.update(before)
+
+
+@contextlib.contextmanager
+def _as_no_daemon() -> Iterator[None]:
+    """A worker of the caller's own pool may have no children, lest they outlive it. Ours end with their parent."""
+    was_daemon, current_process().daemon = current_process().daemon, False
+    try:
+        yield
+    finally:
+        current_process().daemon = was_daemon
 
 
 def _begin(signs: Connection) -> None:
