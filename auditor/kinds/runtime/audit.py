@@ -77,16 +77,15 @@ def _examine(pieces: Sequence[Piece], rules: Sequence[RuntimeRule]) -> Examined:
                 result.yielded[dump_index].append((rule.name, item))
             if rule.collect and (collected := rule.collect(batch)) is not None:
                 result.collected[rule.name] = collected
-    for dump, yielded in zip(batch.dumps, result.yielded, strict=True):
-        _locate(dump, [item for _, item in yielded])
+    if batch.is_piece:  # the step that concludes may not have the program at hand
+        _locate(batch.dumps[0], [item for _, item in result.yielded[0] if isinstance(item, Detection)])
     return result
 
 
-def _locate(dump: Dump, yielded: Sequence[Detection | Gap]) -> None:
-    add_outlines(dump, yielded)
-    for item in yielded:
-        if isinstance(item, Detection):
-            add_loop_line(dump, item)
+def _locate(dump: Dump, detections: Sequence[Detection]) -> None:
+    add_outlines(dump, (one.evidence for one in detections))
+    for one in detections:
+        add_loop_line(dump, one)
 
 
 def _running(rule: RuntimeRule, yielded: Sequence[list[tuple[str, Detection | Gap]]]) -> AbstractContextManager[None]:
@@ -112,12 +111,11 @@ def _conclude(partials: Sequence[Examined], rules: Sequence[RuntimeRule]) -> lis
         if collected and rule.conclude and any(map(rule.may_report_on, dumps)):
             with nullcontext() if len(dumps) > 1 else runners[0].running(rule):
                 for dump_index, item in rule.conclude(collected, dumps):
-                    _locate(dumps[dump_index], [item])
                     runners[dump_index].take(rule, [item])
     for dump, runner in zip(dumps, runners, strict=True):
         if dump.passing_failure:  # any finding may be the poorer for it, so the next scan must try again
             runner.take(next(iter(enabled.values())), [Gap(str(dump.passing_failure), dump.passing_failure)])
-    return [
+    outcomes = [
         runner.outcome(
             partials[0].kernels[at],
             tasks=partials[0].tasks[at],
@@ -127,6 +125,10 @@ def _conclude(partials: Sequence[Examined], rules: Sequence[RuntimeRule]) -> lis
         )
         for at, runner in enumerate(runners)
     ]
+    # Only now, since hundreds of detections can merge into one finding.
+    for dump, outcome in zip(dumps, outcomes, strict=True):
+        _locate(dump, outcome.findings)
+    return outcomes
 
 
 def _runner(dump: Dump, rules: Sequence[RuntimeRule]) -> Runner:

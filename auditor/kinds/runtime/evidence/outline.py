@@ -8,10 +8,9 @@ from functools import cached_property
 from itertools import filterfalse
 from typing import NamedTuple
 
+from auditor.core.evidence import Evidence
 from auditor.core.figures import Figure, Tasks
-from auditor.core.findings import Detection
 from auditor.core.outline import Loop, MissingOrder, Outline, Tensors
-from auditor.core.rule import Gap
 from auditor.core.tasks import Task, tensor_label
 from auditor.kinds.function_names import loop_of, without_counter
 from auditor.kinds.runtime.evidence.tensors import slot_label
@@ -219,12 +218,12 @@ class Outliner:
         return f"{file}:{min(lines)}" + f"-{max(lines)}" * (min(lines) < max(lines))
 
 
-def add_outlines(dump: Dump, yielded: Iterable[Detection | Gap]) -> None:
-    figures = [item.evidence.figure for item in yielded if isinstance(item, Detection)]
+def add_outlines(dump: Dump, evidence: Iterable[Evidence]) -> None:
+    figures = [one.figure for one in evidence if isinstance(one.figure, Tasks) and not one.figure.outline]
     if figures:
         outliner = Outliner(dump)
         for figure in figures:
-            if isinstance(figure, Tasks) and (outline := outliner.around(figure)):
+            if outline := outliner.around(figure):
                 figure.outline = outline
 
 

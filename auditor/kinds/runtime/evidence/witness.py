@@ -139,7 +139,7 @@ def sites_of(operands: Operands, dumps: Sequence[Dump]) -> tuple[Ints, list[Site
     argument = operands["base"] // ARGUMENT_STEP * operands["is_made_up"]
     rows = operands.rows.with_columns(argument=argument, wrap=np.minimum(operands["wrap"], 0))
     # A site is a line of code and a tensor, and there are far fewer of either than of their pairs.
-    code_of, codes = _looked_up(rows, _CODE_KEY, (), partial(_code, dumps))
+    code_of, codes = _looked_up(rows, _CODE_KEY, (), partial(_code, dumps, {}))
     tensor_of, known = _looked_up(rows, _TENSOR_KEY, ("slots", "is_scratch"), partial(_tensor, dumps))
     pairs, sites = grouped(code_of, tensor_of), dict[Site, int]()
     found = zip(code_of[pairs.firsts].tolist(), tensor_of[pairs.firsts].tolist(), strict=True)
@@ -157,11 +157,13 @@ def _looked_up(
     return np.array(numbers, np.int64)[alike.number], list(answers)
 
 
-def _code(dumps: Sequence[Dump], row: Row) -> _Code:
+def _code(dumps: Sequence[Dump], known: dict[object, _Code], row: Row) -> _Code:
     dump = dumps[row["dump_index"]]
     source = task_source(dump, row, row["write"], row["ordinal"])
-    term = f"{code_term(dump, row, source)} {'W' if row['write'] else 'R'}"
-    return _Code(term, str(source) if source else None, bool(source and source.is_near))
+    if (key := (dump, row["root"], row["root_hash"], row["write"], source)) not in known:
+        term = f"{code_term(dump, row, source)} {'W' if row['write'] else 'R'}"
+        known[key] = _Code(term, str(source) if source else None, bool(source and source.is_near))
+    return known[key]
 
 
 def _tensor(dumps: Sequence[Dump], row: Row) -> _Tensor:
