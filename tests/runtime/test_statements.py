@@ -55,3 +55,15 @@ def test_a_statement_keeps_its_fingerprint_unless_an_earlier_one_would_share_it(
 def test_a_mere_copy_is_near_the_line_of_its_loop(tmp_path):
     assert list(fingerprints(tmp_path, [(10, None, OUT)])) == [f"{FILE}:10"]
     assert f"in demo near {FILE}:10 [" in cli("check", tmp_path, "--select", "out-of-bounds").stdout
+
+
+def test_the_ops_of_a_copy_with_the_same_lines_are_not_decoded(tmp_path):
+    expected, path = fingerprints(tmp_path, [(10, 11, OUT)]), tmp_path / "program.json"
+    *_, root, graph = functions = json.loads(path.read_text())["functions"]
+    undecodable = [graph["operations"][0] | {"ooperands": "none"}]
+    functions += [
+        root | {"hash": "77", "funcmagic": 60, "rawname": "demo_loop_idx_i_Unroll1_PATH0", "operations": []},
+        graph | {"hash": "78", "root_func_magic": 60, "operations": undecodable},
+    ]
+    path.write_text(json.dumps({"functions": functions}))
+    assert dict(check(tmp_path, select="out-of-bounds").violations["source", "fingerprint"].rows()) == expected

@@ -88,6 +88,11 @@ class _TensorLink(msgspec.Struct, gc=False):
     rawtensor: int = -1
 
 
+class _Line(msgspec.Struct, gc=False, frozen=True):
+    file: str | None = None
+    line: int | None = None
+
+
 class RawTensor(msgspec.Struct, gc=False, eq=False):
     rawmagic: int = -1
     datatype: int = -1
@@ -102,6 +107,7 @@ class RawTensor(msgspec.Struct, gc=False, eq=False):
 
 _CASTS = msgspec.json.Decoder(list[tuple[int, list[int]]])
 _OPERATIONS = msgspec.json.Decoder(list[Operation])
+_LINES = msgspec.json.Decoder(set[_Line])
 _TENSORS = msgspec.json.Decoder(list[Tensor])
 _TENSOR_LINKS = msgspec.json.Decoder(list[_TensorLink])
 _RAW_TENSORS = msgspec.json.Decoder(list[RawTensor])
@@ -143,6 +149,11 @@ class Function(msgspec.Struct, eq=False, dict=True):
         parts = {"operations": self.operations_text, "tensors": self.tensors_text, "rawtensors": self.raw_tensors_text}
         keys = parts | {"rawname": self.rawname, "parent_funcmagic": self.parent_funcmagic}
         return next((key for key, value in keys.items() if value is None or value is _NOTHING), None)
+
+    def lines(self) -> set[tuple[str, int]]:
+        """The files and lines of its ops, for which those need not be decoded and kept."""
+        ops = self.operations if "operations" in vars(self) else self._decoded(_LINES, self.operations_text)
+        return {(op.file, op.line) for op in ops if op.file and op.line}
 
     def raw_magics(self) -> dict[int, int]:
         """The raw tensor of each tensor. The `tensors` of a tile graph would take ten times the memory."""

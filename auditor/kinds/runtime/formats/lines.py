@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from auditor.kinds.program_file.lines import is_kernel_file
-from auditor.kinds.program_file.schema import Operation
+from auditor.kinds.program_file.schema import Function, Operation
 
 ALIASING = {"VIEW", "SLICE", "RESHAPE"}
 _COPIES = {"COPY_IN", "COPY_OUT"}
@@ -64,12 +64,16 @@ class Located:
 class Code:
     """The ops of a leaf or of a tile graph."""
 
-    def __init__(self, operations: list[Operation]) -> None:
-        self.operations = operations
+    def __init__(self, function: Function) -> None:
+        self._function = function
+
+    @property
+    def operations(self) -> list[Operation]:
+        return self._function.operations
 
     @cached_property
     def line_ranks(self) -> dict[tuple[str, int], int]:
-        lines = sorted({(op.file, op.line) for op in self.operations if op.file and op.line})
+        lines = sorted(self._function.lines())
         return {place: rank for _, own in groupby(lines, lambda place: place[0]) for rank, place in enumerate(own)}
 
     @cached_property

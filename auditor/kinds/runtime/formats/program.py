@@ -12,6 +12,8 @@ from auditor.kinds.runtime.formats.lines import Code, Located, Source
 
 _FIRST_OP = re.compile(rb"\[\s*\{")
 _Place = tuple[str, int]
+# A line as a fingerprint has it: its loop's name, its file and its rank.
+_Term = tuple[str, str, int]
 
 
 class RawTensor(NamedTuple):
@@ -33,7 +35,7 @@ class Leaf(Code):
     """`casts[writes]` has a tensor for each of a task's `R` or `W` rows."""
 
     def __init__(self, function: Function) -> None:
-        super().__init__(function.operations)
+        super().__init__(function)
         self.text = function.operations_text
         self.casts = [[tensor for tensor, _ in function.casts(writes)] for writes in (False, True)]
 
@@ -66,7 +68,7 @@ class _Root:
 
     @cached_property
     def graph(self) -> Code | None:
-        return Code(self._tile_graph.operations) if self._tile_graph else None
+        return Code(self._tile_graph) if self._tile_graph else None
 
     @cached_property
     def _casts(self) -> list[dict[int, list[int]]]:
@@ -98,8 +100,10 @@ class _Root:
         lines = (f"{op.file}:{op.line}" for op in self.graph.nearest_to(True, tensor))
         return Output(raw, next(lines, None), next(iter(viewed), None))
 
-    def slots_of(self, writes: bool, tensors: Iterable[int]) -> set[int]:
-        return {slot for tensor in tensors for slot in self._casts[writes].get(tensor, ())}
+    def slots_of(self, writes: bool, tensors: Iterable[int] | None = None) -> set[int]:
+        """Those of these tensors, or of all."""
+        casts = self._casts[writes]
+        return {slot for tensor in (casts if tensors is None else tensors) for slot in casts.get(tensor, ())}
 
     def places_on(self, writes: bool, slot: int) -> set[_Place]:
         """The lines at which the root writes the slot, or reads it."""
@@ -128,6 +132,7 @@ class Program:
         }
         self._leaf_functions = {str(one.hash): one for one in functions if one.graphtype == LEAF}
         self._leaves: dict[int, Leaf | None] = {}
+        self._terms: dict[_Root, dict[_Term, list[_Place]]] = {}
         self._sources: dict[tuple[int, ...], Source | None] = {}
 
     @cached_property
@@ -217,15 +222,32 @@ class Program:
 
     def _rivals(self, root: _Root, place: _Place, writes: bool, slots: set[int]) -> set[_Place]:
         """The earlier lines whose accesses to these slots the loop's name and the rank do not tell from this one's."""
+        own = self._term(root, place)
+        namesakes = dict.fromkeys(one for slot in slots for one in self._users.get((own[0], writes, slot), ()))
+        # Lines are compared first, since the ops of a tile graph are the costliest part of a program.
+        alike = ((one, other) for one in namesakes for other in self._lines_by_term(one).get(own, ()) if other < place)
+        return {other for one, other in alike if any(other in one.places_on(writes, slot) for slot in slots)}
 
-        def term(root: _Root, place: _Place) -> tuple[str, str, int]:
-            first, rank = self._rank(root, place)
-            return loop_of(self._roots[str(first)].name), place[0], rank
+    def _term(self, root: _Root, place: _Place) -> _Term:
+        first, rank = self._rank(root, place)
+        return loop_of(self._roots[str(first)].name), place[0], rank
 
-        own = term(root, place)
-        namesakes = (one for key, one in self._roots.items() if key.isdecimal() and loop_of(one.name) == own[0])
-        others = ((one, other) for one in namesakes for slot in slots for other in one.places_on(writes, slot))
-        return {other for one, other in others if other < place and term(one, other) == own}
+    def _lines_by_term(self, root: _Root) -> dict[_Term, list[_Place]]:
+        if root not in self._terms:
+            self._terms[root] = {}
+            for place in root.graph.line_ranks if root.graph else ():
+                self._terms[root].setdefault(self._term(root, place), []).append(place)
+        return self._terms[root]
+
+    @cached_property
+    def _users(self) -> dict[tuple[str, bool, int], list[_Root]]:
+        """For each loop's name, the roots that write a slot and those that read it."""
+        users: dict[tuple[str, bool, int], list[_Root]] = {}
+        for root in (root for key, root in self._roots.items() if key.isdecimal()):
+            for writes in (False, True):
+                for slot in root.slots_of(writes):
+                    users.setdefault((loop_of(root.name), writes, slot), []).append(root)
+        return users
 
     @cached_property
     def _loops(self) -> dict[object, list[tuple[int, _Root]]]:
