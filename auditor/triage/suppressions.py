@@ -9,7 +9,7 @@ import polars as pl
 
 _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 SELECTORS = ("rule", "kernel", "tensor", "fingerprint", "case", "stream", "source")
-Subject = Literal["faults", "gaps", "retired"]
+Subject = Literal["faults", "gaps", "retired", "absence"]
 _FITTING_SELECTORS = {"faults": SELECTORS, "gaps": ("kernel", "case", "stream"), "retired": ("case", "stream")}
 
 
@@ -42,6 +42,10 @@ class Suppression(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     def subject(self) -> Subject:
         return "gaps" if self.gaps else "retired" if self.retired else "faults"
 
+    def accepts(self, subject: Subject) -> bool:
+        """A stream that has ended gets no later build, so an entry that retires it accepts its absence outright."""
+        return bool(self.retired and self.stream) if subject == "absence" else subject == self.subject
+
     def has_expired(self, today: date) -> bool:
         return self.expires is not None and self.expires < today
 
@@ -51,9 +55,7 @@ class Suppression(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
 
 def first_fitting(entries: Sequence[Suppression], subject: Subject, today: date, expired: bool = False) -> pl.Expr:
     """For each row, the index of the first entry that fits it, among those that hold or the `expired` ones."""
-    chosen = [
-        (at, one) for at, one in enumerate(entries) if (one.subject, one.has_expired(today)) == (subject, expired)
-    ]
+    chosen = [(at, one) for at, one in enumerate(entries) if one.accepts(subject) and one.has_expired(today) == expired]
     return pl.coalesce(*(pl.when(one.matches()).then(at) for at, one in chosen), pl.lit(None)).cast(pl.Int32)
 
 

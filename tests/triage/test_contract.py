@@ -462,3 +462,34 @@ def test_polars_reads_the_new_tables(nights):
     run = nights.scan().run
     assert pl.read_parquet(nights.store / "faults")["run", "case", "state"].rows() == [(run, "a", "open")]
     assert pl.read_parquet(nights.store / "dumps")["dumped_at"].dt.to_string("%F %T %Z")[0] == "2026-01-01 02:00:00 UTC"
+
+
+def test_a_fault_of_another_kernel_takes_no_suppression(nights):
+    """Loops that their author has not named are called alike in every kernel."""
+    for day, name in enumerate(("first", "second"), 1):
+        program = copy_of("scatter_overwrites_input", nights.corpus / "a" / output(day)) / "program.json"
+        program.write_text(program.read_text().replace("change_by_scatter", name))
+        code, *states = nights.gate(select="program", suppress=[{"kernel": "first", "reason": "known"}])
+    assert (code, sorted(states)) == (1, ["new", "suppressed"])
+
+
+def test_of_two_races_that_take_the_place_of_one_the_second_is_new(nights):
+    nights.add(f"a/{output(1)}", writers(10))
+    entry = {"fingerprint": nights.scan().violations["fingerprint"][0], "reason": "known"}
+    nights.add(f"a/{output(2)}", writers(-9, 11, 12))
+    code, *states = nights.gate("new", suppress=[entry])
+    assert (code, sorted(states)) == (1, ["new", "suppressed"])
+
+
+def test_the_commits_of_one_source_do_not_order_those_of_another(nights):
+    for day, source, commit, racy in ((1, "b", "c2", False), (2, "a", "c1", False), (3, "a", "c2", True)):
+        nights.dump(day, case=f"{source}/t", racy=racy)
+        outcome = nights.gate(source=source, labels={"commit": commit})
+    assert outcome == (1, "new")
+
+
+def test_an_earlier_commit_stays_earlier_in_a_scan_of_a_subfolder(nights):
+    for day, source, commit, racy in ((1, "", "c1", False), (2, "", "c2", True), (3, "a", "c1", False)):
+        nights.dump(day, case="a/t", racy=racy)
+        outcome = nights.gate(source=source, labels={"commit": commit})
+    assert outcome == (1, "new")

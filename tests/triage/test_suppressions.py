@@ -76,6 +76,8 @@ def test_a_retired_case_is_not_missed_but_counts_if_it_dumps_again(nights):
     settings = {"max_age": "36h", "suppress": [{"case": "a", "retired": True, "reason": "test removed"}]}
     nights.dump(1)
     damage(nights.dump(1, "030000"))
+    assert nights.gate(**settings) == (1, "new")
+    nights.add(f"b/{output_of(2)}", kernel(racy=False))
     assert [nights.gate(**settings), nights.gate(**settings)] == [(0, "suppressed")] * 2
     nights.add(f"a/{output_of(1)}", kernel())
     assert [nights.gate(**settings), nights.gate(**settings)] == [(1, "new")] * 2
@@ -94,7 +96,26 @@ def test_a_retired_pattern_does_not_cover_a_new_branch(nights, selector):
     nights.dump(2, case="release-1/b", racy=False)
     assert gate() == (0, "suppressed")
     nights.add(f"release-2/a/{output_of(1)}", kernel())
-    assert [gate(), gate(max_age="36h")] == [(1, "suppressed", "new")] * 2
+    assert [gate(), gate(max_age="36h"), gate(max_age="1m")] == [(1, "suppressed", "new")] * 3
+
+
+def test_a_retired_stream_that_has_ended_is_not_missed_but_its_faults_and_gaps_count(nights):
+    def gate(*more):
+        entries = [{"stream": "branch=old", "reason": "gone"} | entry for entry in ({"retired": True}, *more)]
+        return nights.gate(suppress=entries, labels={"branch": "old"}, max_age="36h")
+
+    nights.dump(1, racy=False)
+    assert gate() == (0,)
+    damage(nights.dump(1, case="b"))
+    assert [gate(), gate({"gaps": True})] == [(3,), (0,)]
+    nights.dump(1, case="c")
+    assert [gate({"gaps": True}), gate({"gaps": True}, {})] == [(1, "new"), (0, "suppressed")]
+
+
+def test_a_retired_pattern_does_not_cover_a_cut_archive_of_the_newest_build(nights):
+    nights.dump(1, racy=False)
+    (nights.corpus / "release-2.tar.gz").write_bytes(b"\x1f\x8b broken")
+    assert nights.gate(suppress=[{"case": "release-*", "retired": True, "reason": "gone"}]) == (3,)
 
 
 @pytest.mark.parametrize(

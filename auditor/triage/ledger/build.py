@@ -99,7 +99,9 @@ def build(results: Results, reading: Reading, past: Past, policy: Policy) -> Led
         tables={name: conformed(rows, SCHEMAS[name]) for name, rows in tables.items()},
         accepted=shown.filter("is_present").drop_nulls("entry").select("spot", "fingerprint", "entry"),
         accepted_gaps=present["accepted"].count(),
-        usage=list(_usage(faults, shown.filter(last_run=run), [cases["retired"], gaps["accepted"]], policy)),
+        usage=list(
+            _usage(faults, shown.filter(last_run=run), [cases["retired"], cases["excused"], gaps["accepted"]], policy)
+        ),
         record={
             "includes": list(past.includes),
             "forgotten_until": max(times, default=None),

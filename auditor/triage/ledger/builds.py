@@ -4,8 +4,8 @@ A dump's `at` is the place of its build in time. One dump is of a later build th
 `margin` of both: by anything for commits, and by a night without them.
 """
 
-import posixpath
 from dataclasses import replace
+from itertools import accumulate
 
 import polars as pl
 
@@ -33,7 +33,11 @@ def newest(prefix: str) -> list[pl.Expr]:
 
 
 def with_builds(log: Log, run: str, forgotten_until: int | None, policy: Policy) -> Log:
-    """Adds `labels`, `stream`, `test`, `commit`, `at` and `margin`. `named` is the stream if labels name it."""
+    """Adds `labels`, `stream`, `test`, `commit`, `at` and `margin`.
+
+    `named` is the stream if labels name it. Commits have one order within a `history`, which is a stream together with
+    the sources that lie in it.
+    """
     log = _with_lost_records(log)
     dumps = _with_tests(log.dumps, policy)
     first = dumps.select(first_of("copy", *FIRST_SEEN, "time")) if dumps["copy"].is_duplicated().any() else None
@@ -45,7 +49,8 @@ def with_builds(log: Log, run: str, forgotten_until: int | None, policy: Policy)
             bare = as_json({key: value for key, value in from_json(str(given)).items() if key != COMMIT})
             labels = pl.when(is_old).then(pl.lit(bare, pl.Categorical)).otherwise("scan_labels")
             dumps = _with_tests(log.dumps.with_columns(dumps.select(*FIRST_SEEN[::2], scan_labels=labels)), policy)
-    dumps = dumps.join(_commits(dumps), on=("named", "commit"), how="left", maintain_order="left").with_columns(
+    dumps = dumps.with_columns(history=pl.col("stream").cast(pl.String).replace(_outermost(dumps)).hash())
+    dumps = dumps.join(_commits(dumps), on=("history", "commit"), how="left", maintain_order="left").with_columns(
         at=pl.coalesce("at", "time"),
         margin=pl.when(pl.col("commit").is_null()).then(policy.night).otherwise(1).cast(pl.Int64),
     )
@@ -56,7 +61,7 @@ def streams(dumps: pl.DataFrame) -> pl.DataFrame:
     """For each stream its newest build, with the prefix `stream_`, and the run `since` which the store has had that."""
     runs = dumps.filter(IS_DUMP).group_by("stream", "named", "first_run").agg(newest(""))
     runs = runs.with_columns(pl.col("first_run").cast(pl.String)).drop_nulls("first_run")
-    joined = _joined_sources(runs.filter(named="").select("stream", "first_run").rows())
+    joined = _joined_sources(runs.filter(named="").select("stream", "first_run").rows(), _outermost(dumps))
     runs = runs.with_columns(group=pl.col("stream").cast(pl.String).replace(joined))
     runs = runs.join(runs.group_by("group").agg(newest("stream_")), on="group")
     since = pl.col("first_run").filter(~is_later("stream_", "")).min().over("group")
@@ -95,18 +100,26 @@ def _with_tests(dumps: pl.DataFrame, policy: Policy) -> pl.DataFrame:
 
 def _commits(dumps: pl.DataFrame) -> pl.DataFrame:
     """Each commit stands at its first dump, but before every commit that a record says is younger."""
-    commits = dumps.drop_nulls("commit").group_by("named", "commit").agg(pl.col("time", "commit_time").min())
+    commits = dumps.drop_nulls("commit").group_by("history", "commit").agg(pl.col("time", "commit_time").min())
     commits = commits.sort("commit_time", "time", descending=True)
     is_timed = pl.col("commit_time").is_not_null()
-    commits = commits.with_columns(at=pl.when(is_timed).then("time").cum_min().over("named"))
-    turn = pl.struct("commit_time", "time").rle_id().over("named", "at")
-    return commits.select("named", "commit", at=pl.coalesce(pl.col("at") - turn, "time"))
+    commits = commits.with_columns(at=pl.when(is_timed).then("time").cum_min().over("history"))
+    turn = pl.struct("commit_time", "time").rle_id().over("history", "at")
+    return commits.select("history", "commit", at=pl.coalesce(pl.col("at") - turn, "time"))
 
 
-def _joined_sources(seen: list[tuple[str, str]]) -> dict[str, str]:
+def _outermost(dumps: pl.DataFrame) -> dict[str, str]:
+    """For each source without labels, the outermost one in which it lies."""
+    sources = set(dumps["stream"].filter(dumps["named"] == "").unique())
+    return {
+        source: next(above for above in accumulate(source.split("/"), "{}/{}".format) if above and above in sources)
+        for source in sources - {""}
+    }
+
+
+def _joined_sources(seen: list[tuple[str, str]], outermost: dict[str, str]) -> dict[str, str]:
     """Sources without labels have their builds in common if one lies in another, or one scan has brought both."""
-    sources = {source for source, _ in seen}
-    heads = {source: source for source in sources}
+    heads = {"": ""} | outermost
 
     def head(source: str) -> str:
         while heads[source] != source:
@@ -117,9 +130,4 @@ def _joined_sources(seen: list[tuple[str, str]]) -> dict[str, str]:
     first_of_run: dict[str, str] = {}
     for source, run in seen:
         heads[head(source)] = head(first_of_run.setdefault(run, source))
-    for source in sources:
-        above = source
-        while above != (above := posixpath.dirname(above)):
-            if above and above in sources:
-                heads[head(source)] = head(above)
-    return {source: head(source) for source in sources}
+    return {source: head(source) for source in heads}

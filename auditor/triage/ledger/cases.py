@@ -11,7 +11,10 @@ from auditor.triage.policy import Policy, microseconds
 
 
 def attendance(log: Log, policy: Policy) -> pl.DataFrame:
-    """A row for each `test`, with its newest dump, the newest builds of it and of its stream, and what `retired` it."""
+    """A row for each `test`, with its newest dump and the newest builds of it and of its stream.
+
+    `retired` and `excused` are the entries that accept all of it, and only its absence.
+    """
     cases = log.dumps.filter(IS_DUMP).group_by("test").agg(
         *newest("test_"), pl.col("row", "stream", "kind").max_by("time"), pl.col("time").max()
     )  # fmt: skip
@@ -19,9 +22,10 @@ def attendance(log: Log, policy: Policy) -> pl.DataFrame:
     if policy.max_age:
         is_missing = (pl.col("time") < microseconds(policy.now) - policy.max_age) & (pl.col("kind") != LOST_LEDGER)
     cases = cases.join(streams(log.dumps), on="stream", how="left").with_columns(is_missing=is_missing)
-    # A stream that has stopped gets no later build, so its cases can be retired once they are missing.
-    has_stopped = is_later("stream_", "test_") | pl.col("is_missing")
-    return cases.with_columns(retired=pl.when(has_stopped).then(entries_for(log, cases, "retired", policy)))
+    return cases.with_columns(
+        retired=pl.when(is_later("stream_", "test_")).then(entries_for(log, cases, "retired", policy)),
+        excused=pl.when("is_missing").then(entries_for(log, cases, "absence", policy)),
+    )
 
 
 def gaps(log: Log, cases: pl.DataFrame, accepted: pl.DataFrame, policy: Policy) -> pl.DataFrame:
@@ -34,7 +38,9 @@ def gaps(log: Log, cases: pl.DataFrame, accepted: pl.DataFrame, policy: Policy) 
     )
     if rows.is_empty():
         return rows.with_columns(accepted=pl.lit(None, pl.Int32), stands=False)
-    retired = pl.when(IS_DUMP).then("retired").otherwise(entries_for(log, rows, "retired", policy))
+    rows = rows.join(streams(log.dumps), on="stream", how="left", maintain_order="left")
+    has_stopped = is_later("stream_", "")
+    retired = pl.when(IS_DUMP).then("retired").when(has_stopped).then(entries_for(log, rows, "retired", policy))
     rows = rows.join(_stopped(log, rows, accepted), on="row", how="left", maintain_order="left")
     is_unfilled = ~is_later("test_", "") & ~pl.col("row").is_in(_filled(log, rows, policy).implode())
     stands = pl.when(IS_DUMP).then(is_unfilled).otherwise(pl.col("row").is_in(standing_failures(log).implode()))
@@ -50,8 +56,9 @@ def cases_table(log: Log, cases: pl.DataFrame, gaps: pl.DataFrame) -> pl.DataFra
         rows.select("test", "row", "stream", "retired", state=pl.lit(state), dumped_at="time")
         for state, rows in (
             ("retired", cases.drop_nulls("retired")),
-            ("missing", cases.filter("is_missing")),
+            ("missing", cases.filter("is_missing", pl.col("excused").is_null())),
             ("unchecked", unchecked),
+            ("retired", cases.drop_nulls("excused").with_columns(retired="excused")),
         )
     )
     return log.with_text(told.unique("test", keep="first").sort("row"), "case", "name", "reason")

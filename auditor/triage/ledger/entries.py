@@ -14,7 +14,7 @@ def entries_for(log: Log, rows: pl.DataFrame, subject: Subject, policy: Policy, 
     """
     entries = policy.suppressions
     fitting = first_fitting(entries, subject, policy.now.date(), expired).alias("entry")
-    if not any(entry.subject == subject and (entry.case or entry.stream) for entry in entries):
+    if not any(entry.accepts(subject) and (entry.case or entry.stream) for entry in entries):
         return rows.with_columns(fitting)["entry"]
     names = log.dumps.filter(pl.col("test").is_in(rows["test"].implode()), pl.struct("test", "case").is_last_distinct())
     texts = log.text(names.select("row", "test", "stream"), "case").drop("row")

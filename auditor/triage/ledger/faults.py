@@ -71,7 +71,8 @@ def fold(log: Log, run: str, fresh_after: int | None, policy: Policy) -> pl.Data
     shown = log.sightings.join(dumps.select(*_OF_DUMP, "is_fresh"), on="row", maintain_order="left")
     shown = shown.sort(pl.col("withdrawn_in").is_null(), "row", maintain_order=True)
     shown = shown.filter(hashed("copy", "fingerprint").is_last_distinct())
-    shown = shown.with_columns(kin=hashed(*_RULE, "loops"), alike=_ALIKE).sort("kin", "at", "time", maintain_order=True)
+    shown = shown.with_columns(kin=hashed(*_RULE, "loops"), alike=_ALIKE, same=_SAME)
+    shown = shown.sort("kin", "at", "time", maintain_order=True)
     shown = _with_entries(shown.with_row_index("index"), log, policy)
     checks = dumps.join(shown.select(_RULE).unique(), on="test").filter(has_finished())
 
@@ -190,6 +191,7 @@ def _condensed(shown: pl.DataFrame, checks: pl.DataFrame) -> pl.DataFrame:
         "withdrawn_in"
     ).is_not_null()
     continues = is_same_kin & ~is_odd.any().over("kin") & (pl.col("turn").diff() == 1) & is_later("", "last_")
+    continues &= pl.col("same") == pl.col("same").shift()
     rows = rows.with_columns(continues=continues.fill_null(False), found_in=pl.col("found_in").cast(pl.String))
     rows = rows.with_columns(stretch=(~pl.col("continues")).cum_sum()).with_columns(
         pl.col("found_in").min().over("stretch")
@@ -210,7 +212,6 @@ def _sightings(shown: pl.DataFrame, runs: Sequence[str], run: str) -> Iterable[S
         pl.col("severity").cast(pl.String).cast(pl.Enum(SEVERITIES)).to_physical(),
         tensor=pl.when(~tensor.str.contains(_GENERATED_TENSOR)).then(tensor),
         is_finished=has_finished(),
-        same=_SAME,
         passed=hashed(*_RULE),
     ).select(Sighting.__struct_fields__)
     for some in columns.iter_slices():

@@ -3,7 +3,8 @@
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -40,6 +41,7 @@ class Sighting(msgspec.Struct, gc=False):
     fixed_by: int | None
     entry: int | None
     expired: int | None
+    kernel: str | None
     tensor: str | None
     slot: int | None
     source: str | None
@@ -107,7 +109,7 @@ class Fault(msgspec.Struct):
     expired: int | None = None
     seen: int = 0
     unfinished: int = 0
-    landmarks: list[int] = []
+    landmarks: list[int | None] = []
 
     @property
     def is_withdrawn(self) -> bool:
@@ -145,16 +147,25 @@ def follow(sightings: Iterable[Sighting], checks: Checks) -> Iterable[Fault]:
             elif own[0].withdrawn_in is None or name not in replaced:
                 arrivals[math.inf if own[0].withdrawn_in is None else own[0].withdrawn_in][name] = own
         for _, news in sorted(arrivals.items()):
-            tensors = {own[0].tensor for own in news.values()}
-            recent = {
-                name: None for some in (previous, build, *map(last_on_tensor.get, tensors)) for name in some or ()
-            }
-            replaced.update(_arrive(news, [name for name in recent if name in faults], faults, build, checks))
+            olds = {}
+            if faults:
+                tensors = {own[0].tensor for own in news.values()}
+                recent = previous, build, *(last_on_tensor.get(tensor, {}) for tensor in tensors)
+                olds = _replaced(news, {name: faults[name] for name in chain(*recent) if name in faults}, build, checks)
+            heirs = Counter(chain(*olds.values())) if olds else {}
+            for name, own in news.items():
+                if name in olds:
+                    faults[name] = _inherit([faults[old] for old in olds[name]], own, heirs, checks)
+                else:
+                    faults[name] = _opened(own, checks)
+            for name in heirs:
+                replaced.add(name)
+                del faults[name]
         previous = build
         for own in build.values():
             last_on_tensor[own[0].tensor] = build
     for fault in faults.values():
-        _close(fault, _proof(fault, None, checks))
+        _close(fault, _proof(fault, None, checks), checks)
     return faults.values()
 
 
@@ -175,27 +186,22 @@ def _builds(sightings: Iterable[Sighting]) -> Iterator[Build]:
     yield build
 
 
-def _arrive(news: Build, recent: list[str], faults: dict[str, Fault], build: Build, checks: Checks) -> Iterable[str]:
-    """Gives each new fingerprint a fault. Returns those of the `recent` ones that they take the place of."""
+def _replaced(news: Build, recent: dict[str, Fault], build: Build, checks: Checks) -> dict[str, list[str]]:
+    """For each new fingerprint, those of the `recent` faults that it takes the place of."""
     firsts = [own[0] for own in news.values()]
     start = min(firsts, key=lambda sighting: sighting.at)
     gone = [build[name][0] for name in recent if name in build and build[name][0].withdrawn_in is not None]
-    absent = (faults[name] for name in recent if name not in build)
+    absent = (fault for name, fault in recent.items() if name not in build)
     gone += (fault.last[-1] for fault in absent if not fault.is_withdrawn and not _proof(fault, start, checks))
-    olds = forerunners(firsts, gone) if gone else {}
-    heirs = Counter(old for names in olds.values() for old in names)
-    for name, own in news.items():
-        if name in olds:
-            faults[name] = _inherit([faults[old] for old in olds[name]], own, heirs, checks)
-        else:
-            first = own[0]
-            faults[name] = Fault(
-                first, first, own, [Spell(checks.before(first), first.row)], {name: None}, first.found_in
-            )
-            _note(faults[name], own)
-    for name in heirs:
-        del faults[name]
-    return heirs
+    return forerunners(firsts, gone)
+
+
+def _opened(own: list[Sighting], checks: Checks) -> Fault:
+    first = own[0]
+    spell = Spell(checks.before(first), first.row)
+    fault = Fault(first, first, own, [spell], {first.fingerprint: None}, first.found_in)
+    _note(fault, own)
+    return fault
 
 
 def _show_again(fault: Fault, own: list[Sighting], checks: Checks, is_renamed: bool = False) -> None:
@@ -206,7 +212,7 @@ def _show_again(fault: Fault, own: list[Sighting], checks: Checks, is_renamed: b
         if proof or not {one.same for one in fault.last} <= {one.same for one in own}:
             return
     elif proof or (was_withdrawn and stands and not is_renamed):
-        _close(fault, proof)
+        _close(fault, proof, checks)
         if was_withdrawn:  # then it never stood
             fault.spells.pop()
         fault.spells.append(Spell(checks.before(first), first.row))
@@ -214,7 +220,7 @@ def _show_again(fault: Fault, own: list[Sighting], checks: Checks, is_renamed: b
     _note(fault, own)
 
 
-def _inherit(olds: Sequence[Fault], own: list[Sighting], heirs: Counter[str], checks: Checks) -> Fault:
+def _inherit(olds: Sequence[Fault], own: list[Sighting], heirs: Mapping[str, int], checks: Checks) -> Fault:
     """The oldest goes on under the new fingerprint. It stays suppressed only if all of them are."""
     oldest, first = min(olds, key=lambda old: (old.first.at, old.first.index)), own[0]
     fault = oldest
@@ -241,6 +247,9 @@ def _inherit(olds: Sequence[Fault], own: list[Sighting], heirs: Counter[str], ch
 
 def _note(fault: Fault, own: list[Sighting]) -> None:
     """A dump that did not finish the rule, as one without program.json, makes no proved error a mere warning."""
+    if own[0].same != fault.last[0].same or len(own) > 1 or len(fault.last) > 1:
+        shapes = {sighting.same for sighting in fault.last}
+        fault.landmarks += (sighting.row for sighting in own if sighting.same not in shapes)
     fault.last = own
     for sighting in own:
         if sighting.is_finished or sighting.fingerprint == fault.told.fingerprint:
@@ -267,8 +276,9 @@ def _proof(fault: Fault, again: Sighting | None, checks: Checks) -> Check | None
     return proof if proof and not fault.is_withdrawn and (again is None or is_later(again, proof)) else None
 
 
-def _close(fault: Fault, proof: Check | None) -> None:
+def _close(fault: Fault, proof: Check | None, checks: Checks) -> None:
     spell = fault.spells[-1]
     spell.fixed = proof.row if proof else None
-    rows = spell.passed, spell.opened, spell.fixed, fault.told.row, *(sighting.row for sighting in fault.last)
-    fault.landmarks += (row for row in rows if row is not None)
+    fault.landmarks += spell.passed, spell.opened, spell.fixed, fault.told.row, *[one.row for one in fault.last]
+    if len(fault.last) > 1:  # each shape has a check of its own
+        fault.landmarks += (check.row for one in fault.last if (check := checks.after(one.same, fault.last[-1])))

@@ -12,19 +12,21 @@ REMEMBERED = 50_000
 def forgotten(log: Log, cases: pl.DataFrame, faults: pl.DataFrame) -> pl.DataFrame:
     """The `row` and `time` of the oldest dumps, for which there is no room.
 
-    Each test keeps its newest build and those that matter in a fault's life, and each commit its first dump.
+    Each test keeps its newest build, what has come since, and the builds that matter in a fault's life. Each commit
+    keeps its first dump.
     """
     gone = log.dumps.filter(~pl.col("is_present")).select("row", "test", "time", "at", "margin")
     if len(gone) <= REMEMBERED:
         return gone.clear()
-    old = gone.join(cases.select("test", "test_at", "test_margin"), on="test").filter(is_later("test_", ""))
+    old = gone.join(cases.select("test", "test_at", "test_margin"), on="test")
+    old = old.filter(is_later("test_", ""), pl.col("time") < pl.col("test_at"))
     is_faulty = pl.col("test").is_in(faults["test"].implode())
-    spare = pl.concat(
-        old.filter(is_faulty == faulty).sort("time", "row", descending=True).slice(REMEMBERED)
-        for faulty in (True, False)
-    )
-    firsts = log.dumps.drop_nulls("commit").group_by("named", "commit").agg(pl.col("row").min_by("time"))
-    rows = pl.concat([faults["landmarks"].explode(), firsts["row"], log.sightings["fixed_by"]])
+    ages = [old.filter(is_faulty == faulty).sort("at", "row", descending=True) for faulty in (True, False)]
+    spare = pl.concat(some.slice(REMEMBERED) for some in ages)
+    # A clean dump would pass for a fix if the rest of its build were forgotten.
+    edges = ages[0].head(REMEMBERED).unique("test", keep="last")
+    firsts = log.dumps.drop_nulls("commit").group_by("history", "commit").agg(pl.col("row").min_by("time"))
+    rows = pl.concat([faults["landmarks"].explode(), firsts["row"], edges["row"], log.sightings["fixed_by"]])
     kept = log.dumps.filter(pl.col("row").is_in(rows.implode())).select("test", kept_at="at", kept_margin="margin")
     spare = spare.sort("at").join_asof(
         kept.sort("kept_at"), left_on="at", right_on="kept_at", by="test", strategy="nearest", check_sortedness=False

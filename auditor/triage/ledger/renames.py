@@ -10,6 +10,8 @@ class Seen(Protocol):
     """`tensor` is None unless it is the author's name for it."""
 
     fingerprint: str
+    kernel: str | None
+    is_finished: bool
     tensor: str | None
     slot: int | None
     source: str | None
@@ -18,14 +20,14 @@ class Seen(Protocol):
 
 
 def forerunners(news: Sequence[Seen], olds: Sequence[Seen]) -> dict[str, list[str]]:
-    """For each new fingerprint, the old ones of the same tensor."""
+    """For each new fingerprint, the old ones of the same kernel and tensor."""
     by_key: dict[object, list[Seen]] = defaultdict(list)
     for old in olds:
         for key in _keys(old):
-            by_key[key].append(old)
+            by_key[old.kernel, key].append(old)
     groups: dict[object, list[Seen]] = defaultdict(list)
     for new in news:
-        if key := next((key for key in _wanted(new) if key in by_key), None):
+        if key := next(((new.kernel, key) for key in _wanted(new) if (new.kernel, key) in by_key), None):
             groups[key].append(new)
     found: dict[str, list[str]] = defaultdict(list)
     for key, own in groups.items():
@@ -48,7 +50,11 @@ def _wanted(new: Seen) -> list[object]:
 
 
 def _pairs(news: Sequence[Seen], olds: Sequence[Seen]) -> Iterator[tuple[Seen, Seen]]:
-    """Those on one line belong together, and the rest keep their order. An old one that is left over joins the last."""
+    """Those on one line belong together, and the rest keep their order. An old one that is left over joins the last.
+
+    A new one that is left over is another fault, unless the last old one may have stood for several: its dump lacked an
+    input of the rule, or was audited again.
+    """
     lines: dict[str | None, tuple[list[Seen], list[Seen]]] = defaultdict(lambda: ([], []))
     shared = {new.source for new in news} & {old.source for old in olds}
     for side, some in enumerate((news, olds)):
@@ -57,7 +63,9 @@ def _pairs(news: Sequence[Seen], olds: Sequence[Seen]) -> Iterator[tuple[Seen, S
     for own_news, own_olds in lines.values():
         own_news = own_news or [news[-1]]
         for at in range(max(len(own_news), len(own_olds)) if own_olds else 0):
-            yield own_news[min(at, len(own_news) - 1)], own_olds[min(at, len(own_olds) - 1)]
+            old = own_olds[min(at, len(own_olds) - 1)]
+            if at < len(own_olds) or not old.is_finished or old.withdrawn_in is not None:
+                yield own_news[min(at, len(own_news) - 1)], old
 
 
 def _line(seen: Seen) -> int:
