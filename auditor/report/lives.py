@@ -12,7 +12,7 @@ HOW_TO_CLOSE = (
     "A fault stays open until a later build passes the rule on its case, kernel and shapes, "
     "or a [[suppress]] entry accepts it."
 )
-HOW_TO_RETIRE = "If a case will dump no more, add a [[suppress]] entry with its case and retired = true."
+HOW_TO_RETIRE = "If a case will dump no more, add a [[suppress]] entry with its case or stream and retired = true."
 _PROPOSALS = {
     "note_labels": 'add "{value}" to note_labels',
     "label": "give every scan one label, as in --label {value}",

@@ -32,6 +32,7 @@ from auditor.store.writer import RunWriter
 from auditor.triage.judgement import judge
 from auditor.triage.results import Results
 from auditor.triage.store import held_results
+from auditor.triage.verdicts import GATES
 
 
 def scan_sources(given: Sequence[str], out: str, settings: Settings, progress: Progress) -> Results:
@@ -49,7 +50,10 @@ def scan_sources(given: Sequence[str], out: str, settings: Settings, progress: P
             chunks = [chunk for result in driver.results for chunk in result.chunks]
             if not driver.tally.traces:  # then there is nothing to resume
                 store.remove_files(sorted({chunk.path for chunk in chunks}))
-            require_traces(driver, sources, settings)
+            # A night without dumps leaves a source empty too. The ledger tells that from a wrong path.
+            may_be_silence = bool(settings.max_age and run.earlier and not driver.tally.traces)
+            if not may_be_silence:
+                require_traces(driver, sources, settings)
             return_free_memory()
             tables = _merged(executor, run, chunks, progress)
         # Several steps may each have met the failure of an archive that they share.
@@ -57,6 +61,8 @@ def scan_sources(given: Sequence[str], out: str, settings: Settings, progress: P
         progress.stage("Writing the run")
         facts: Manifest = {"code_version": code_version(), "reuse_key": stamper.key, "audited": audited}
         results = judge(tables, {"run": run.run, **record_of(given, settings, started), **facts}, run)
+        if may_be_silence and not (settings.fail_on in GATES and results.manifest["diff"]["missing"]):
+            require_traces(driver, sources, settings)
         run.publish(results.scan, results.manifest)
         return held_results(store, run.run)
 

@@ -307,6 +307,22 @@ def test_the_nightly_settings_turn_green_with_the_fix_and_notice_silence(nights)
     assert gate() == 0
 
 
+def test_an_empty_source_is_a_night_without_dumps_once_cases_are_missing(nights):
+    nights.add(f"a/{output_of(30)}", kernel(racy=False))
+    nights.scan()
+    nights.empty()
+    nights.corpus.mkdir()
+    with pytest.raises(auditor.AuditorError, match="no trace found"):
+        nights.scan(config=NIGHTLY, max_age="2d")
+    for _ in range(2):
+        outcome = cli("scan", nights.corpus, "--out", nights.store, "--config", NIGHTLY)
+        assert (outcome.exit_code, "missing" in outcome.stdout) == (3, True)
+    assert [cli(command, nights.store).exit_code for command in ("summary", "diff")] == [3, 3]
+    assert all(auditor.render_report(nights.store, name) for name in ("html", "junit", "sarif", "markdown"))
+    nights.add(f"a/{output_of(1)}", kernel(racy=False))
+    assert nights.scan(config=NIGHTLY).exit_code == 0
+
+
 def test_a_racy_test_that_stops_dumping_is_not_forgotten(nights):
     nights.dump(1)
     nights.scan()
