@@ -480,12 +480,14 @@ def test_polars_reads_the_new_tables(nights):
     assert pl.read_parquet(nights.store / "dumps")["dumped_at"].dt.to_string("%F %T %Z")[0] == "2026-01-01 02:00:00 UTC"
 
 
-def test_a_fault_of_another_kernel_takes_no_suppression(nights):
+@pytest.mark.parametrize("clean", [(1, "second"), (2, "first")])
+def test_a_fault_of_another_kernel_takes_no_suppression(nights, clean):
     """Loops that their author has not named are called alike in every kernel."""
-    for day, name in enumerate(("first", "second"), 1):
-        program = copy_of("scatter_overwrites_input", nights.corpus / "a" / output(day)) / "program.json"
-        program.write_text(program.read_text().replace("change_by_scatter", name))
-        code, *states = nights.gate(select="program", suppress=[{"kernel": "first", "reason": "known"}])
+    racy, whole = ("scatter_overwrites_input", "change_by_scatter"), ("producer_consumer", "prod_cons")
+    for at, (day, name, (example, own)) in enumerate(((1, "first", racy), (2, "second", racy), (*clean, whole))):
+        program = copy_of(example, nights.corpus / "a" / output(day, f"02000{at}")) / "program.json"
+        program.write_text(program.read_text().replace(own, name))
+    code, *states = nights.gate(select="program", suppress=[{"kernel": "first", "reason": "known"}])
     assert (code, sorted(states)) == (1, ["new", "suppressed"])
 
 

@@ -193,7 +193,13 @@ def _replaced(news: Build, recent: dict[str, Fault], build: Build, checks: Check
     gone = [build[name][0] for name in recent if name in build and build[name][0].withdrawn_in is not None]
     absent = (fault for name, fault in recent.items() if name not in build)
     gone += (fault.last[-1] for fault in absent if not fault.is_withdrawn and not _proof(fault, start, checks))
-    return forerunners(firsts, gone)
+    # A kernel that arrives as another ends may be that one under a new name, as after our own upgrade.
+    arrived = {one.kernel for one in firsts if checks.before(one) is None} - {one.kernel for one in gone}
+    ended = {one.kernel for one in gone if not checks.after(one.alike, one)} - {one.kernel for one in firsts}
+    return forerunners(
+        [replace(one, kernel=None) if one.kernel in arrived else one for one in firsts],
+        [replace(one, kernel=None) if one.kernel in ended else one for one in gone],
+    )
 
 
 def _opened(own: list[Sighting], checks: Checks) -> Fault:
