@@ -61,6 +61,7 @@ def test_the_master_layout_gives_the_same_findings_beside_a_runtime_dump(samples
     mixed = auditor.check(tmp_path)
     assert sorted(mixed.traces["kind", "verdict"].rows()) == [("graph", "clean")] * 2 + [
         ("graph", "violations"),
+        ("program", "clean"),
         ("runtime", "clean"),
     ]
     columns = "fingerprint", "message", "evidence"

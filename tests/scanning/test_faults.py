@@ -35,7 +35,9 @@ def test_a_killed_scan_goes_on_from_its_finished_shards(corpus, expected, tmp_pa
     arguments = "scan", f"faulty://{corpus}", "--out", tmp_path / "store", "--workers", 1
     assert run_cli(*arguments, env=HOOKS | {"FAULT": f"kill:{cue}"}).returncode == -signal.SIGKILL
     assert run_cli(*arguments, env=HOOKS | {"READ_LOG": str(tmp_path / "reads")}).returncode == 1
-    assert (tmp_path / "reads").exists() != is_audit_done
+    # Every listing looks at the first bytes of the files that belong to no dump.
+    strays = {str(corpus / name) for name in ("README.md", "superkernel_tasks.json")}
+    assert bool(set((tmp_path / "reads").read_text().splitlines()) - strays) != is_audit_done
     assert_only_run(tmp_path / "store", expected)
 
 
