@@ -52,6 +52,8 @@ SUITE = """
 
     def test_without_a_kernel():
         assert not torch.equal(torch.zeros(1), torch.ones(1))
+        x = torch.ones(4).npu()
+        assert x.data_ptr() not in (x.cpu().npu().data_ptr(), x.to("cpu").data_ptr())
         blocked = torch_npu.npu_format_cast(torch.ones(16, 64).npu(), torch_npu.Format.FRACTAL_NZ)
         assert pypto.from_torch(blocked).format == pypto.TileOpFormat.TILEOP_NZ
 

@@ -40,6 +40,10 @@ def _is_npu(device: Any) -> bool:
     return isinstance(device, torch.device) and device == _HOST_COPY
 
 
+def _is_host(device: Any) -> bool:
+    return isinstance(device, (str, torch.device)) and str(device) == "cpu"
+
+
 def _is_placed(tensor: Any) -> bool:
     return isinstance(tensor, torch.Tensor) and hasattr(tensor.untyped_storage(), "_is_on_npu")
 
@@ -49,7 +53,9 @@ class _OnHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         options, name = options or {}, getattr(function, "__name__", "")
         device = options.get("device")
         if not (_is_npu(device) or type(device) is int or (name in _TAKE_A_DEVICE and any(map(_is_npu, arguments)))):
-            return function(*arguments, **options)
+            result = function(*arguments, **options)
+            is_fetched = name == "cpu" or (name == "to" and any(map(_is_host, (device, *arguments))))
+            return result.clone() if is_fetched and _is_placed(result) else result  # a device would have copied it
         if name == "device":
             return _HOST_COPY
         host = "cpu" if name == "to" and _is_placed(arguments[0]) else _HOST_COPY
