@@ -11,11 +11,11 @@ from tests.triage.helpers import cli
 FILE = "kernels/demo.py"
 
 
-def fingerprints(folder, stores):
-    """Each store is (loop's line, own line, buffer) and overruns. Their roots differ in name only by branch path."""
+def saved(folder, stores, row):
+    """Each store is (loop's line, own line, buffer). Their roots differ in name only by branch path."""
     dump = Builder()
     for _, line, buffer in stores:
-        dump.task(write(buffer, (60, 0), (16, 64)), after=dump.tasks[-1:], line=line)
+        dump.task(write(buffer, (row, 0), (16, 64)), line=line)
     dump.save(folder)
     functions = json.loads((folder / "program.json").read_text())["functions"]
     for root, (loop, line, buffer) in enumerate(stores):
@@ -30,7 +30,11 @@ def fingerprints(folder, stores):
             {"hash": str(root + 1), "graphtype": 1, "root_func_magic": 50 + root} | graph,
         ]
     (folder / "program.json").write_text(json.dumps({"functions": functions}))
-    return dict(check(folder, select="out-of-bounds").violations["source", "fingerprint"].rows())
+    return folder
+
+
+def fingerprints(folder, stores):
+    return dict(check(saved(folder, stores, row=60), select="out-of-bounds").violations["source", "fingerprint"].rows())
 
 
 @pytest.mark.parametrize(
@@ -67,3 +71,9 @@ def test_the_ops_of_a_copy_with_the_same_lines_are_not_decoded(tmp_path):
     ]
     path.write_text(json.dumps({"functions": functions}))
     assert dict(check(tmp_path, select="out-of-bounds").violations["source", "fingerprint"].rows()) == expected
+
+
+@pytest.mark.parametrize(("second_loop", "words"), [(10, "wrap the loop's body"), (12, "wrap the later loop's body")])
+def test_the_remedy_says_which_of_two_loops_with_one_name(tmp_path, second_loop, words):
+    folder = saved(tmp_path, [(10, 11, OUT), (second_loop, 13, OUT)], row=0)
+    assert words in check(folder, select="write-write-race").violations["message"].item()

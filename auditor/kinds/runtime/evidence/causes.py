@@ -62,12 +62,19 @@ _TWO_WRITES = Explanation("make the boxes disjoint, or drop parallel=True from t
 
 def explain_race(dump: Dump, first: Side, second: Side, is_certain: bool) -> Explanation:
     explanation = proved_cause(dump, first, second) if is_certain else _IN_DOUBT
-    if loop_label(dump, first.row["root"]) == loop_label(dump, second.row["root"]):
-        order = INNER_BARRIER  # a barrier ends the sequence only on entry to its loop
-    else:
-        loop = "later" if first.row["write"] == second.row["write"] else "writing" if second.row["write"] else "reading"
+    roots = first.row["root"], second.row["root"]
+    loop = "later" if first.row["write"] == second.row["write"] else "writing" if second.row["write"] else "reading"
+    if loop_label(dump, roots[0]) != loop_label(dump, roots[1]):
         order = f"set {BARRIER} on the {loop} loop"
+    elif _statement(dump, roots[0]) == _statement(dump, roots[1]):
+        order = INNER_BARRIER  # a barrier ends the sequence only on entry to its loop
+    else:  # two parts of one loop, or two loops of one name: this orders either
+        order = INNER_BARRIER.replace("the loop's", f"the {loop} loop's")
     return _with_order(explanation, order)
+
+
+def _statement(dump: Dump, root: int) -> str | None:
+    return dump.program.statement(dump.roots[root].hash) if dump.program and root in dump.roots else None
 
 
 @cache
