@@ -66,7 +66,7 @@ def build(results: Results, reading: Reading, past: Past, policy: Policy) -> Led
     audits = [results, *(one for one, own in zip(past.results, past.loaded, strict=True) if own.reading.is_audit)]
     log = replace(log, sightings=with_loops(log.sightings, (one.scan("violations") for one in audits)))
 
-    cases = case_states.attendance(log, policy)
+    cases = case_states.latest_dumps(log, policy)
     lives = fold(log, run, past.forgotten_until, policy).join(cases.select("test", "retired"), on="test")
     lives = lives.with_columns(pl.coalesce("suppressed", "retired"))
     accepted = _accepted(lives)

@@ -10,7 +10,7 @@ from auditor.triage.ledger.unreadable import standing_failures
 from auditor.triage.policy import Policy, microseconds
 
 
-def attendance(log: Log, policy: Policy) -> pl.DataFrame:
+def latest_dumps(log: Log, policy: Policy) -> pl.DataFrame:
     """A row for each `test`, with its newest dump and the newest builds of it and of its stream.
 
     `retired` and `excused` are the entries that accept all of it, and only its absence.

@@ -71,8 +71,8 @@ def fold(log: Log, run: str, fresh_after: int | None, policy: Policy) -> pl.Data
     shown = log.sightings.join(dumps.select(*_OF_DUMP, "is_fresh"), on="row", maintain_order="left")
     shown = shown.sort(pl.col("withdrawn_in").is_null(), "row", maintain_order=True)
     shown = shown.filter(hashed("copy", "fingerprint").is_last_distinct())
-    shown = shown.with_columns(kin=hashed(*_RULE, "loops"), alike=_ALIKE, same=_SAME)
-    shown = shown.sort("kin", "at", "time", maintain_order=True)
+    shown = shown.with_columns(group=hashed(*_RULE, "loops"), alike=_ALIKE, same=_SAME)
+    shown = shown.sort("group", "at", "time", maintain_order=True)
     shown = _with_entries(shown.with_row_index("index"), log, policy)
     checks = dumps.join(shown.select(_RULE).unique(), on="test").filter(has_finished())
 
@@ -82,7 +82,7 @@ def fold(log: Log, run: str, fresh_after: int | None, policy: Policy) -> pl.Data
     indexed = _indexed(checks, dumps, log.dumps.filter(pl.col("row").is_in(shown["fixed_by"].implode())))
     lives = [
         _life(fault, indexed)
-        for _, own in groupby(_sightings(_condensed(shown, checks), runs, run), attrgetter("kin"))
+        for _, own in groupby(_sightings(_condensed(shown, checks), runs, run), attrgetter("group"))
         for fault in follow(own, indexed)
     ]
     # polars reads lists from JSON twenty times as fast as from Python's.
@@ -182,15 +182,15 @@ def _with_entries(shown: pl.DataFrame, log: Log, policy: Policy) -> pl.DataFrame
 
 
 def _condensed(shown: pl.DataFrame, checks: pl.DataFrame) -> pl.DataFrame:
-    """Where a kin's one fault shows in build after build, the fold needs only the first and the last of them."""
+    """Where a group's one fault shows in build after build, the fold needs only the first and the last of them."""
     turns = checks.sort(*_RULE, "at").select("row", "rule", turn=pl.struct(*_RULE, "at").rle_id().cast(pl.Int64))
     rows = shown.join(turns, on=("row", "rule"), how="left", maintain_order="left")
     rows = rows.with_columns(pl.col("at", "margin").shift().name.prefix("last_"))
-    is_same_kin = pl.col("kin") == pl.col("kin").shift()
-    is_odd = (is_same_kin & (pl.col("fingerprint") != pl.col("fingerprint").shift())) | pl.col(
+    is_same_group = pl.col("group") == pl.col("group").shift()
+    is_odd = (is_same_group & (pl.col("fingerprint") != pl.col("fingerprint").shift())) | pl.col(
         "withdrawn_in"
     ).is_not_null()
-    continues = is_same_kin & ~is_odd.any().over("kin") & (pl.col("turn").diff() == 1) & is_later("", "last_")
+    continues = is_same_group & ~is_odd.any().over("group") & (pl.col("turn").diff() == 1) & is_later("", "last_")
     continues &= pl.col("same") == pl.col("same").shift()
     rows = rows.with_columns(continues=continues.fill_null(False), found_in=pl.col("found_in").cast(pl.String))
     rows = rows.with_columns(stretch=(~pl.col("continues")).cum_sum()).with_columns(

@@ -22,7 +22,7 @@ class Sighting(msgspec.Struct, gc=False):
     One that `continues` has no check between it and the one before, and its `weight` counts those left out between.
     """
 
-    kin: int
+    group: int
     index: int
     row: int
     at: int
@@ -133,7 +133,7 @@ def is_later(one: Sighting | Check, other: Sighting | Check) -> bool:
 
 
 def follow(sightings: Iterable[Sighting], checks: Checks) -> Iterable[Fault]:
-    """The faults of one kin, which is one rule in one test and one set of loops. The sightings are in order."""
+    """The faults of one group, which is one rule in one test and one set of loops. The sightings are in order."""
     faults: dict[str, Fault] = {}
     replaced: set[str] = set()
     previous: Build = {}
@@ -152,13 +152,13 @@ def follow(sightings: Iterable[Sighting], checks: Checks) -> Iterable[Fault]:
                 tensors = {own[0].tensor for own in news.values()}
                 recent = previous, build, *(last_on_tensor.get(tensor, {}) for tensor in tensors)
                 olds = _replaced(news, {name: faults[name] for name in chain(*recent) if name in faults}, build, checks)
-            heirs = Counter(chain(*olds.values())) if olds else {}
+            successors = Counter(chain(*olds.values())) if olds else {}
             for name, own in news.items():
                 if name in olds:
-                    faults[name] = _inherit([faults[old] for old in olds[name]], own, heirs, checks)
+                    faults[name] = _inherit([faults[old] for old in olds[name]], own, successors, checks)
                 else:
                     faults[name] = _opened(own, checks)
-            for name in heirs:
+            for name in successors:
                 replaced.add(name)
                 del faults[name]
         previous = build
@@ -226,11 +226,11 @@ def _show_again(fault: Fault, own: list[Sighting], checks: Checks, is_renamed: b
     _note(fault, own)
 
 
-def _inherit(olds: Sequence[Fault], own: list[Sighting], heirs: Mapping[str, int], checks: Checks) -> Fault:
+def _inherit(olds: Sequence[Fault], own: list[Sighting], successors: Mapping[str, int], checks: Checks) -> Fault:
     """The oldest goes on under the new fingerprint. It stays suppressed only if all of them are."""
     oldest, first = min(olds, key=lambda old: (old.first.at, old.first.index)), own[0]
     fault = oldest
-    if heirs[oldest.last[0].fingerprint] > 1:
+    if successors[oldest.last[0].fingerprint] > 1:
         spells = [replace(spell) for spell in oldest.spells]
         fault = replace(oldest, spells=spells, fingerprints=dict(oldest.fingerprints), landmarks=[*oldest.landmarks])
     entries, expired = [old.accepted_by for old in olds], [old.expired_by for old in olds if old.expired_by is not None]
