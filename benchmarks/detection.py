@@ -20,7 +20,7 @@ def main() -> None:
     for group in ("real", "constructed"):
         labels = json.loads((runtime / group / "EXPECTED.json").read_text())
         counts: Counter[tuple[str, str, str]] = Counter()
-        for name, verdict in auditor.check(runtime / group).traces["name", "verdict"].rows():
+        for name, verdict in auditor.check(runtime / group, ignore=["program"]).traces["name", "verdict"].rows():
             label = labels[re.sub(r".*!/", "", name)]
             counts[label["verdict"], verdict, upstream_answer(label)] += 1
         for (label, ours, theirs), count in sorted(counts.items()):

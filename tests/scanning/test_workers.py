@@ -10,6 +10,7 @@ import sys
 import time
 import tracemalloc
 from contextlib import closing
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -22,7 +23,8 @@ from auditor.scanning import audit, batches, shards
 from auditor.scanning.executors import choice, process
 from auditor.scanning.executors.base import Step, run_chains
 from auditor.scanning.executors.local import LocalExecutor
-from auditor.settings import load_settings
+from auditor.scanning.progress import Tally
+from auditor.settings import Settings, load_settings
 from tests.runtime.helpers import copy_of
 from tests.scanning.servers import HOOKS, stop, wait_for
 from tests.support import COMMAND, REPOSITORY, comparable
@@ -242,3 +244,18 @@ def test_damaged_programs_do_not_pile_up(tiny, monkeypatch, ending):
     finally:
         tracemalloc.stop()
         gc.enable()
+
+
+@pytest.mark.parametrize(("steps", "threads"), [(10, 1), (5000, 0)])
+def test_a_long_job_is_left_to_workers_however_small_its_first_listing_is(monkeypatch, steps, threads):
+    tally = Tally()
+
+    def list_here(_, is_enough):
+        while not is_enough(tally):
+            tally.cost, tally.listed = tally.cost + 0.1, tally.listed + 1 / steps
+
+    driver = SimpleNamespace(
+        tally=tally, list_here=list_here, most_steps=99, has_work=True, can_leave_this_process=True
+    )
+    monkeypatch.setattr(choice, "LocalExecutor", lambda threads, processes, _: (threads, processes))
+    assert choice.local_executor(driver, Settings(workers=2)) == (threads, 2 - threads)

@@ -18,6 +18,8 @@ PROCESS_SECONDS = 0.3
 _THREAD_SECONDS = 4.0
 # In a longer job this process audits nothing, so that no trace can kill it and no worker waits for it.
 LONG_SECONDS = 60.0
+# A smaller share of the listing says little of the rest.
+_TELLING_SHARE = 0.02
 # The first shards are cut before the size of a cluster is known.
 _LIKELY_WORKERS = 32
 _PROCESS_BYTES = 1 << 30
@@ -40,7 +42,7 @@ def local_executor(driver: Driver, settings: Settings, is_second_try: bool = Fal
     """After a scan that did not finish, even a small job is left to workers, in case a trace killed it."""
     cores, tally = pl.thread_pool_size(), driver.tally  # which heeds affinity and container quotas
     most = settings.workers or max(1, min(cores, _memory() // _PROCESS_BYTES))
-    driver.list_here(most, lambda tally: _processes_paid_for(tally) >= max(most, 2))
+    driver.list_here(most, lambda tally: _is_size_known(tally, max(most, 2)))
     count = min(most, _processes_paid_for(tally), driver.most_steps)
     is_apart = is_second_try or _seconds(tally) > LONG_SECONDS
     if driver.has_work and driver.can_leave_this_process and (count > 1 or is_apart):
@@ -49,6 +51,12 @@ def local_executor(driver: Driver, settings: Settings, is_second_try: bool = Fal
         if processes := within_open_files(max(count, 1) if is_apart else count - 1):
             return LocalExecutor(0 if is_apart else 1, processes, settings)
     return LocalExecutor((settings.workers or cores) if _suits_threads(tally) else 1, 0, settings)
+
+
+def _is_size_known(tally: Tally, processes: int) -> bool:
+    """While little is listed, the guess is only a lower bound, and the job may yet be a long one."""
+    is_telling = tally.listed >= _TELLING_SHARE or _seconds(tally) > LONG_SECONDS
+    return is_telling and _processes_paid_for(tally) >= processes
 
 
 def _suits_threads(tally: Tally) -> bool:
@@ -63,7 +71,7 @@ def _processes_paid_for(tally: Tally) -> int:
 
 def _seconds(tally: Tally) -> float:
     """Of the whole job, with a cautious guess at what is not listed yet."""
-    return (tally.listing_seconds + tally.cost) / max(tally.listed, 0.02)
+    return (tally.listing_seconds + tally.cost) / max(tally.listed, _TELLING_SHARE)
 
 
 def _memory() -> int:
