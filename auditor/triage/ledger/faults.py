@@ -1,7 +1,7 @@
 """From the log to a row for each fault: polars selects what the fold needs, and names what it returns."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter
 from typing import Any
 
@@ -21,6 +21,7 @@ from auditor.triage.policy import Policy
 from auditor.triage.suppressions import reason_of
 
 _FINDINGS_AT_ONCE = 5000
+_LIVES_AT_ONCE = 2000
 _GENERATED_TENSOR = r"^(?:IN|OUT)CAST_SYMBOL\d+$"
 _RULE = "test", "rule"
 _ALIKE = hashed(*_RULE, "kind", "kernel", "part")
@@ -79,14 +80,8 @@ def fold(log: Log, run: str, fresh_after: int | None, policy: Policy) -> pl.Data
     runs = sorted(
         {run, *(one for name in ("first_run", "found_in", "withdrawn_in") for one in shown[name].unique() if one)}
     )
-    indexed = _indexed(checks, dumps, log.dumps.filter(pl.col("row").is_in(shown["fixed_by"].implode())))
-    lives = [
-        _life(fault, indexed)
-        for _, own in groupby(_sightings(_condensed(shown, checks), runs, run), attrgetter("group"))
-        for fault in follow(own, indexed)
-    ]
-    # polars reads lists from JSON twenty times as fast as from Python's.
-    faults = pl.read_json(msgspec.json.encode(lives), schema=_LIFE).with_row_index("fault")
+    stated = log.dumps.filter(pl.col("row").is_in(shown["fixed_by"].implode()))
+    faults = _lives(_sightings(_condensed(shown, checks), runs, run), _indexed(checks, dumps, stated))
     faults = faults.hstack(shown.select("test", "alike", *_TOLD)[faults["told"]]).with_columns(
         found_in=pl.Series(runs, dtype=pl.String).gather(faults["found_in"]),
         first_fingerprint=shown["fingerprint"].gather(faults["first_index"]),
@@ -107,6 +102,16 @@ def fold(log: Log, run: str, fresh_after: int | None, policy: Policy) -> pl.Data
         .join(fresh_seen, on=("test", "fingerprint"), how="left")
         .join(fresh_checked, on="alike", how="left")
     )
+
+
+def _lives(sightings: Iterable[Sighting], checks: Checks) -> pl.DataFrame:
+    """polars reads lists from JSON twenty times as fast as from Python's, but needs 4 kB for each life meanwhile."""
+    groups = groupby(sightings, attrgetter("group"))
+    lives = (_life(fault, checks) for _, own in groups for fault in follow(own, checks))
+    frames = [pl.DataFrame(schema=_LIFE)]
+    while some := list(islice(lives, _LIVES_AT_ONCE)):
+        frames.append(pl.read_json(msgspec.json.encode(some), schema=_LIFE))
+    return pl.concat(frames, rechunk=True).with_row_index("fault")
 
 
 def faults_table(log: Log, faults: pl.DataFrame, cases: pl.DataFrame, policy: Policy) -> pl.DataFrame:
