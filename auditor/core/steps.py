@@ -2,6 +2,8 @@
 
 from typing import Literal, NotRequired, TypedDict
 
+HolderState = Literal["needed", "intruding", "unwritten", "misfit"]
+
 
 class Step(TypedDict):
     """An op, or a set or wait of a `flag`, or a barrier. `position` counts the steps that its core lists before it.
@@ -30,7 +32,7 @@ class Holder(TypedDict):
     high: int
     first: int
     last: int
-    state: Literal["needed", "intruding", "unwritten", "misfit"]
+    state: HolderState
 
 
 class Buffer(TypedDict):

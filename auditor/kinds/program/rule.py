@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from auditor.core.rule import Gap, Rule
+from auditor.core.steps import HolderState
 from auditor.kinds.program.model.batch import Batch
 from auditor.kinds.program.model.buffers import Buffers
 
@@ -47,7 +48,7 @@ class Argument:
     tensor: str | None = None
     context: Sequence[int] = ()
     missing: tuple[int, int] | None = None
-    holders: dict[int, Literal["needed", "intruding", "unwritten", "misfit"]] = field(default_factory=dict)
+    holders: dict[int, HolderState] = field(default_factory=dict)
 
 
 class Suspect(NamedTuple):
