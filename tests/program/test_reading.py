@@ -59,6 +59,12 @@ def test_only_a_tensor_that_an_op_touches_needs_an_address(tmp_path, opcode, ver
     assert audit(kernel, tmp_path).traces["verdict"].to_list() == [verdict]
 
 
+def test_a_program_that_lost_its_leaves_and_its_ops_is_no_empty_kernel(tmp_path):
+    program = without("operations", exp_kernel(skip="load").document())
+    del program["functions"][-1]
+    assert audit(program, tmp_path).traces["verdict"].to_list() == ["incomplete"]
+
+
 def test_an_unknown_opcode_leaves_only_its_own_task_unchecked(tmp_path):
     program, other = exp_kernel(skip="load").document(), exp_kernel(skip="store")
     other.op("SCATTER_SOMEHOW")

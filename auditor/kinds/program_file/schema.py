@@ -120,7 +120,6 @@ class Function(msgspec.Struct, eq=False, dict=True):
     graphtype: int = -1
     funcmagic: int = -1
     rawname: str | None = None
-    func_magicname: str | None = None
     parent_funcmagic: int | None = None
     root_func_magic: int | None = None
     file: str | None = None
@@ -142,6 +141,11 @@ class Function(msgspec.Struct, eq=False, dict=True):
     @cached_property
     def raw_tensors(self) -> list[RawTensor]:
         return self._decoded(_RAW_TENSORS, self.raw_tensors_text)
+
+    @property
+    def is_empty(self) -> bool:
+        """One that lacks the key for its ops may have had some."""
+        return self.operations_text is not _NOTHING and not self.operations
 
     @property
     def absent_key(self) -> str | None:

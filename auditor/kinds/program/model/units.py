@@ -43,7 +43,7 @@ class Program:
     def is_empty(self) -> bool:
         """Whether it was compiled to the end, and the kernel has no op."""
         own = [function for function in self.document.functions if function.graphtype != ENTRY]
-        return any(function.graphtype == ROOT for function in own) and not any(function.operations for function in own)
+        return any(function.graphtype == ROOT for function in own) and all(function.is_empty for function in own)
 
     @cached_property
     def chip(self) -> str | None:
